@@ -1,0 +1,1 @@
+//! Bindings for amd-dbgapi, loaded at run time.

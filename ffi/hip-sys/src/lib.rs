@@ -1,0 +1,1 @@
+//! Bindings for HIP and hiprtc, loaded at run time.

@@ -1,0 +1,1 @@
+//! Bindings for the HSA runtime, loaded at run time.

@@ -1,0 +1,1 @@
+//! Bindings for the ioctls of Linux's KFD driver.

@@ -1,0 +1,1 @@
+//! The library that waveprobe preloads: the driver tap and the software GPU.

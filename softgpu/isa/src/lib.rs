@@ -1,0 +1,1 @@
+//! An AMDGCN decoder and interpreter.

@@ -1,0 +1,1 @@
+//! A software AMD GPU below /dev/kfd.

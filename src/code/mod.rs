@@ -1,0 +1,1 @@
+//! Code objects: kernels, sites, lines and barrier regions.

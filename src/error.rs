@@ -1,0 +1,88 @@
+//! The one error type that leaves the crate.
+//!
+//! Each layer keeps a specific enum of its own and converts it with [`Error::new`], choosing the
+//! [`ErrorKind`] that decides the exit code.
+
+use std::fmt;
+
+/// A result whose error is waveprobe's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// Whose fault an [`Error`] is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A kernel, a check or a call into ROCm failed.
+    Failed,
+    /// Wrong usage or bad input.
+    Input,
+    /// This machine or its ROCm installation cannot do it.
+    Environment,
+    /// The GPU lacks what was asked for.
+    Unsupported,
+    /// An awaited event did not come before its deadline.
+    Timeout,
+}
+
+/// A failure, with a message that names its cause.
+pub struct Error {
+    kind: ErrorKind,
+    cause: Cause,
+}
+
+impl Error {
+    /// Wraps a layer's own error, or a message.
+    pub(crate) fn new(kind: ErrorKind, cause: impl Into<Cause>) -> Self {
+        Self {
+            kind,
+            cause: cause.into(),
+        }
+    }
+
+    pub(crate) fn failed(cause: impl Into<Cause>) -> Self {
+        Self::new(ErrorKind::Failed, cause)
+    }
+
+    pub(crate) fn input(cause: impl Into<Cause>) -> Self {
+        Self::new(ErrorKind::Input, cause)
+    }
+
+    pub(crate) fn environment(cause: impl Into<Cause>) -> Self {
+        Self::new(ErrorKind::Environment, cause)
+    }
+
+    pub(crate) fn unsupported(cause: impl Into<Cause>) -> Self {
+        Self::new(ErrorKind::Unsupported, cause)
+    }
+
+    /// Whose fault this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The layer's own error, if it is a `T`.
+    pub fn downcast_ref<T: std::error::Error + 'static>(&self) -> Option<&T> {
+        self.cause.downcast_ref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.cause.fmt(f)
+    }
+}
+
+// A test or a `main` that returns this error prints it with `Debug`, so keep it readable.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.kind, self.cause)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.cause.source()
+    }
+}

@@ -1,0 +1,5 @@
+//! The `waveprobe` command.
+
+fn main() -> std::process::ExitCode {
+    waveprobe::cli::main()
+}

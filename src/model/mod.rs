@@ -1,0 +1,4 @@
+//! Plain, serialisable data. Nothing here calls ROCm.
+
+pub(crate) mod environment;
+pub(crate) mod value;

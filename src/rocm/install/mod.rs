@@ -1,0 +1,1 @@
+//! Installing ROCm's libraries into a private prefix.

@@ -1,0 +1,9 @@
+//! Finding, installing and loading ROCm's libraries, and safe wrappers over them.
+
+pub(crate) mod dbgapi;
+pub(crate) mod hip;
+pub(crate) mod hiprtc;
+pub(crate) mod hsa;
+pub(crate) mod install;
+pub(crate) mod platform;
+pub(crate) mod tap;

@@ -1,0 +1,1 @@
+//! Which ROCm and which GPU a process runs on.

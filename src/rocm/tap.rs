@@ -1,0 +1,1 @@
+//! Reads the preloaded library's driver tap.
