@@ -1,2 +1,9 @@
 //! The project's chores.
-fn main() {}
+
+mod bindings;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn main() -> Result<()> {
+    bindings::run()
+}

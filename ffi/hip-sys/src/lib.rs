@@ -1,1 +1,14 @@
-//! Bindings for HIP and hiprtc, loaded at run time.
+//! Bindings for HIP and hiprtc, loaded at run time through [`Hip`] and [`Hiprtc`].
+//!
+//! Internal to waveprobe, with no promise of stability. `cargo xtask bindings` writes the other
+//! files of this crate; never edit them.
+
+#![allow(missing_docs, unsafe_code, nonstandard_style, unnecessary_transmutes)]
+#![allow(clippy::all, clippy::cast_possible_truncation)]
+#![allow(clippy::undocumented_unsafe_blocks)]
+
+mod generated;
+mod rtc;
+
+pub use generated::*;
+pub use rtc::*;
