@@ -1,0 +1,220 @@
+//! The registers of one wave.
+//!
+//! A wave holds no hidden state: saving every public field and [`Wave::vector_bytes`], and loading
+//! them into a new wave, loses nothing.
+#![allow(unsafe_code)]
+
+/// Lanes in a wave.
+pub const LANES: usize = 64;
+
+/// One vector register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, align(64))]
+pub struct Lanes(pub [u32; LANES]);
+
+impl Lanes {
+    /// Zero in every lane.
+    pub const ZERO: Self = Self([0; LANES]);
+}
+
+/// Indices into [`Wave::sgpr`], which are the operand encodings. `s0` to `s101` are 0 to 101.
+pub mod sreg {
+    /// The low half of FLAT_SCRATCH, the address of the wave's scratch. A gfx90a kernel sets it
+    /// itself; on gfx942 the device does, at launch.
+    pub const FLAT_SCRATCH: usize = 102;
+    /// The low half of XNACK_MASK.
+    pub const XNACK_MASK: usize = 104;
+    /// The low half of VCC.
+    pub const VCC: usize = 106;
+    /// The first of the sixteen trap temporaries.
+    pub const TTMP0: usize = 108;
+    /// M0.
+    pub const M0: usize = 124;
+    /// The low half of EXEC.
+    pub const EXEC: usize = 126;
+}
+
+/// Bits of [`Wave::status`].
+pub mod status {
+    /// The scalar condition code.
+    pub const SCC: u32 = 1 << 0;
+    /// In the trap handler. The device sets it on entry, and `s_rfe_b64` clears it.
+    pub const PRIV: u32 = 1 << 5;
+    /// A trap handler is present. The interpreter ignores it.
+    pub const TRAP_EN: u32 = 1 << 6;
+    /// EXEC is zero. Brought up to date at every exit.
+    pub const EXECZ: u32 = 1 << 9;
+    /// VCC is zero. Brought up to date at every exit.
+    pub const VCCZ: u32 = 1 << 10;
+    /// The workgroup has more than one wave. The device's.
+    pub const IN_TG: u32 = 1 << 11;
+    /// Waiting at `s_barrier`. The device's.
+    pub const IN_BARRIER: u32 = 1 << 12;
+    /// The wave does not run, unless [`PRIV`] is set too.
+    pub const HALT: u32 = 1 << 13;
+    /// The wave is valid. The device's.
+    pub const VALID: u32 = 1 << 16;
+}
+
+/// Fields of [`Wave::mode`].
+pub mod mode {
+    /// Rounding (bits 3:0) and denormal (7:4) modes, as in bits 19:12 of COMPUTE_PGM_RSRC1.
+    pub const FLOAT_MODE: u32 = 0xff;
+    /// Clamping turns NaN into zero.
+    pub const DX10_CLAMP: u32 = 1 << 8;
+    /// Signalling NaNs are quieted and propagated.
+    pub const IEEE: u32 = 1 << 9;
+    /// Trap after every instruction outside the trap handler.
+    pub const DEBUG_EN: u32 = 1 << 11;
+    /// Bit `EXCP_EN_SHIFT + n` enables the trap for bit `n` of TRAPSTS, for `n` up to 8.
+    pub const EXCP_EN_SHIFT: u32 = 12;
+    /// Enables the trap for all four address watches.
+    pub const EXCP_EN_ADDR_WATCH: u32 = 1 << 19;
+    /// Half-precision overflow saturates.
+    pub const FP16_OVFL: u32 = 1 << 23;
+    /// VGPR indexing is on.
+    pub const GPR_IDX_EN: u32 = 1 << 27;
+    /// Vector instructions are skipped.
+    pub const VSKIP: u32 = 1 << 28;
+}
+
+/// Bits of [`Wave::trapsts`]. The interpreter sets them and never clears them.
+pub mod trapsts {
+    /// Invalid floating-point operation.
+    pub const INVALID: u32 = 1 << 0;
+    /// Denormal input.
+    pub const INPUT_DENORMAL: u32 = 1 << 1;
+    /// Floating-point division by zero.
+    pub const FLOAT_DIV0: u32 = 1 << 2;
+    /// Overflow.
+    pub const OVERFLOW: u32 = 1 << 3;
+    /// Underflow.
+    pub const UNDERFLOW: u32 = 1 << 4;
+    /// Inexact result.
+    pub const INEXACT: u32 = 1 << 5;
+    /// Integer division by zero.
+    pub const INT_DIV0: u32 = 1 << 6;
+    /// The bit of each address watch.
+    pub const ADDR_WATCH: [u32; 4] = [1 << 7, 1 << 12, 1 << 13, 1 << 14];
+    /// Memory violation.
+    pub const MEM_VIOL: u32 = 1 << 8;
+    /// Illegal instruction.
+    pub const ILLEGAL_INST: u32 = 1 << 11;
+}
+
+/// One wave's registers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wave {
+    /// The scalar file, indexed by operand encoding: see [`sreg`].
+    pub sgpr: [u32; 128],
+    /// The address of the next instruction.
+    pub pc: u64,
+    /// STATUS: see [`status`].
+    pub status: u32,
+    /// MODE: see [`mode`].
+    pub mode: u32,
+    /// TRAPSTS: see [`trapsts`].
+    pub trapsts: u32,
+    /// IB_STS. Only stored.
+    pub ib_sts: u32,
+    /// HW_ID, which `__smid` reads. The device's.
+    pub hw_id: u32,
+    /// GPR_ALLOC. The device's.
+    pub gpr_alloc: u32,
+    /// LDS_ALLOC. The device's.
+    pub lds_alloc: u32,
+    /// XCC_ID, on gfx942. The device's.
+    pub xcc_id: u32,
+    /// The VGPRs, then the AGPRs.
+    pub(crate) vector: Vec<Lanes>,
+    pub(crate) vgpr_count: usize,
+}
+
+impl Wave {
+    /// A wave with every register zero. `vgprs` is the kernel's ACCUM_OFFSET, and `agprs` the rest
+    /// of its allocation.
+    pub fn new(vgprs: usize, agprs: usize) -> Self {
+        Self {
+            sgpr: [0; 128],
+            pc: 0,
+            status: 0,
+            mode: 0,
+            trapsts: 0,
+            ib_sts: 0,
+            hw_id: 0,
+            gpr_alloc: 0,
+            lds_alloc: 0,
+            xcc_id: 0,
+            vector: vec![Lanes::ZERO; vgprs + agprs],
+            vgpr_count: vgprs,
+        }
+    }
+
+    /// The architectural vector registers.
+    pub fn vgprs(&self) -> &[Lanes] {
+        &self.vector[..self.vgpr_count]
+    }
+
+    /// The architectural vector registers.
+    pub fn vgprs_mut(&mut self) -> &mut [Lanes] {
+        &mut self.vector[..self.vgpr_count]
+    }
+
+    /// The accumulation registers.
+    pub fn agprs(&self) -> &[Lanes] {
+        &self.vector[self.vgpr_count..]
+    }
+
+    /// The VGPRs and then the AGPRs, 256 bytes each, as in the context save area.
+    pub fn vector_bytes(&self) -> &[u8] {
+        let len = size_of_val(self.vector.as_slice());
+        // SAFETY: `Lanes` is plain integers with no padding, and the length is the vector's own.
+        unsafe { std::slice::from_raw_parts(self.vector.as_ptr().cast(), len) }
+    }
+
+    /// The same bytes as [`Self::vector_bytes`].
+    pub fn vector_bytes_mut(&mut self) -> &mut [u8] {
+        let len = size_of_val(self.vector.as_slice());
+        // SAFETY: as above, and every bit pattern is a valid `Lanes`.
+        unsafe { std::slice::from_raw_parts_mut(self.vector.as_mut_ptr().cast(), len) }
+    }
+
+    /// The scalar registers `index` and `index + 1`, low half first. Indices wrap at 128.
+    #[inline]
+    pub fn sgpr_pair(&self, index: usize) -> u64 {
+        u64::from(self.sgpr[index % 128]) | u64::from(self.sgpr[(index + 1) % 128]) << 32
+    }
+
+    /// Writes what [`Self::sgpr_pair`] reads.
+    #[inline]
+    #[allow(clippy::cast_possible_truncation)]
+    pub fn set_sgpr_pair(&mut self, index: usize, value: u64) {
+        self.sgpr[index % 128] = value as u32;
+        self.sgpr[(index + 1) % 128] = (value >> 32) as u32;
+    }
+
+    /// The mask of active lanes.
+    #[inline]
+    pub fn exec(&self) -> u64 {
+        self.sgpr_pair(sreg::EXEC)
+    }
+
+    /// Sets the mask of active lanes.
+    #[inline]
+    pub fn set_exec(&mut self, mask: u64) {
+        self.set_sgpr_pair(sreg::EXEC, mask);
+    }
+
+    /// Whether HALT is in effect: it is set, and the wave is not in the trap handler.
+    #[inline]
+    pub fn is_halted(&self) -> bool {
+        self.status & (status::HALT | status::PRIV) == status::HALT
+    }
+
+    /// Whether the wave traps after each instruction: DEBUG_EN is set, and the wave is not in the
+    /// trap handler.
+    #[inline]
+    pub fn is_stepping(&self) -> bool {
+        self.mode & mode::DEBUG_EN != 0 && self.status & status::PRIV == 0
+    }
+}
