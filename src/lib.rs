@@ -10,5 +10,8 @@ mod launch;
 mod model;
 mod report;
 mod rocm;
+mod scenario;
 
 pub use error::{Error, ErrorKind, Result};
+pub use model::value::{ScalarType, Value};
+pub use rocm::dbgapi;

@@ -1,1 +1,3 @@
 //! Results as people and programs read them.
+
+pub(crate) mod sites;

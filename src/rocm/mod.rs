@@ -1,9 +1,10 @@
 //! Finding, installing and loading ROCm's libraries, and safe wrappers over them.
 
-pub(crate) mod dbgapi;
+pub mod dbgapi;
 pub(crate) mod hip;
 pub(crate) mod hiprtc;
 pub(crate) mod hsa;
 pub(crate) mod install;
+pub(crate) mod own_memory;
 pub(crate) mod platform;
 pub(crate) mod tap;

@@ -1,1 +1,37 @@
-//! A safe, typed interface to amd-dbgapi.
+//! A safe, typed interface to amd-dbgapi 0.70 and later.
+//!
+//! [`Process`] is the library, initialised and attached to the calling process. Its methods are
+//! the C functions, one for one, with the header's meaning and statuses. Most programs want
+//! [`Probe`](crate::Probe), which runs a `Process` on a thread of its own.
+//!
+//! dbgapi admits one caller at a time, so `Process` is neither `Send` nor `Sync`, and only one
+//! exists at once. Handles are plain numbers that the library checks on every call. Enumerations
+//! are open: a newer library may return values that have no constant here.
+
+mod architecture;
+mod callbacks;
+mod control;
+mod error;
+mod event;
+mod handles;
+pub(crate) mod journal;
+pub(crate) mod library;
+mod memory;
+mod owned;
+mod process;
+mod queries;
+mod values;
+
+pub use architecture::{Classified, Instruction};
+pub use error::CallError;
+pub use event::{Event, EventKind};
+pub use handles::*;
+pub use library::Version;
+pub use memory::{Accessor, Packets};
+pub use process::Process;
+pub use values::*;
+
+pub(crate) use library::Library;
+
+/// The result of a call into dbgapi.
+pub type CallResult<T = ()> = Result<T, CallError>;

@@ -1,0 +1,1 @@
+//! What `sites` finds in a file.

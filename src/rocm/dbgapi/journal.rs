@@ -1,0 +1,140 @@
+//! The recent calls into dbgapi and its log lines, for failure reports, coverage and traces.
+//!
+//! The journal is global because the library is, and so that a watchdog can read it while the
+//! calling thread is stuck. Its lock is never held across a call.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::Status;
+
+/// How many calls and log lines are remembered when nothing is being recorded.
+const REMEMBERED: usize = 64;
+
+/// One finished call.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Call {
+    pub(crate) function: &'static str,
+    /// The kind and number of the handle in the first argument, if that is one.
+    pub(crate) subject: Option<(&'static str, u64)>,
+    pub(crate) status: Status,
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.function)?;
+        if let Some((kind, number)) = self.subject {
+            write!(f, "({kind}_{number})")?;
+        }
+        write!(f, " returned {}", self.status)
+    }
+}
+
+/// A call with its start and end in `CLOCK_MONOTONIC` nanoseconds, the driver tap's clock.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct TimedCall {
+    pub(crate) call: Call,
+    pub(crate) start_ns: u64,
+    pub(crate) end_ns: u64,
+}
+
+/// A first argument, which may say what a call is about.
+pub(crate) trait Subject {
+    fn subject(&self) -> Option<(&'static str, u64)> {
+        None
+    }
+}
+
+impl Subject for u32 {}
+impl Subject for i32 {}
+impl<T> Subject for *mut T {}
+
+struct Journal {
+    calls: VecDeque<Call>,
+    messages: VecDeque<String>,
+    recording: Option<Vec<TimedCall>>,
+}
+
+static JOURNAL: Mutex<Journal> = Mutex::new(Journal {
+    calls: VecDeque::new(),
+    messages: VecDeque::new(),
+    recording: None,
+});
+
+fn journal() -> MutexGuard<'static, Journal> {
+    JOURNAL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn remember<T>(ring: &mut VecDeque<T>, entry: T) {
+    if ring.len() == REMEMBERED {
+        ring.pop_front();
+    }
+    ring.push_back(entry);
+}
+
+/// Now, in `CLOCK_MONOTONIC` nanoseconds.
+pub(crate) fn now_ns() -> u64 {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    now.tv_sec.unsigned_abs() * 1_000_000_000 + now.tv_nsec.unsigned_abs()
+}
+
+/// Makes a call and notes it.
+pub(crate) fn note(
+    function: &'static str,
+    subject: Option<(&'static str, u64)>,
+    invoke: impl FnOnce() -> Status,
+) -> super::CallResult {
+    let start_ns = journal().recording.is_some().then(now_ns);
+    let call = Call {
+        function,
+        subject,
+        status: invoke(),
+    };
+    let mut journal = journal();
+    remember(&mut journal.calls, call);
+    if let (Some(recording), Some(start_ns)) = (&mut journal.recording, start_ns) {
+        recording.push(TimedCall {
+            call,
+            start_ns,
+            end_ns: now_ns(),
+        });
+    }
+    drop(journal);
+    match call.status {
+        Status::SUCCESS => Ok(()),
+        _ => Err(super::CallError::new(call)),
+    }
+}
+
+pub(super) fn note_message(message: String) {
+    remember(&mut journal().messages, message);
+}
+
+pub(super) fn last_message() -> Option<String> {
+    journal().messages.back().cloned()
+}
+
+/// The latest calls, oldest first.
+pub(crate) fn recent_calls() -> Vec<Call> {
+    journal().calls.iter().copied().collect()
+}
+
+/// The latest lines of dbgapi's log, oldest first.
+pub(crate) fn recent_messages() -> Vec<String> {
+    journal().messages.iter().cloned().collect()
+}
+
+/// Starts keeping every call, with its times, for [`take_recorded`].
+pub(crate) fn record() {
+    journal().recording.get_or_insert_default();
+}
+
+/// The calls since [`record`] or the last take. Recording goes on.
+pub(crate) fn take_recorded() -> Vec<TimedCall> {
+    journal()
+        .recording
+        .as_mut()
+        .map(std::mem::take)
+        .unwrap_or_default()
+}

@@ -1,0 +1,1 @@
+//! Built-in kernels with their expected results.
