@@ -1,6 +1,72 @@
 //! The command line.
+//!
+//! Each subcommand is a module with its `Args` and a `run(args, &Global)`.
+
+mod global;
+mod hipcc;
+mod run;
+mod setup;
+mod sites;
+mod soft;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::{ErrorKind, Result};
+use global::Global;
+
+/// Stop waves at grid barriers through amd-dbgapi, read every lane, and time the barrier.
+#[derive(Debug, Parser)]
+#[command(name = "waveprobe", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Install ROCm's libraries into a private prefix
+    Setup(setup::Args),
+    /// Launch a built-in kernel, or your own, under the probe
+    Run(Box<run::Args>),
+    /// List the sites and barriers in a source file, code object or program
+    Sites(sites::Args),
+    /// Run any program on the software GPU, with no probe
+    Soft(soft::Args),
+    /// Compile a whole HIP program with the compiler of `setup --compiler`
+    Hipcc(hipcc::Args),
+}
 
 /// Runs the `waveprobe` command.
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::from(2)
+pub fn main() -> ExitCode {
+    dispatch(Cli::parse()).unwrap_or_else(|error| {
+        // With standard error closed, the exit code is all that is left.
+        let _ = writeln!(io::stderr(), "error: {error}");
+        exit_code(error.kind())
+    })
+}
+
+fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
+    global.check()?;
+    match command {
+        Command::Setup(args) => setup::run(args, &global),
+        Command::Run(args) => run::run(*args, &global),
+        Command::Sites(args) => sites::run(args, &global),
+        Command::Soft(args) => soft::run(args, &global),
+        Command::Hipcc(args) => hipcc::run(args, &global),
+    }
+}
+
+fn exit_code(kind: ErrorKind) -> ExitCode {
+    ExitCode::from(match kind {
+        // 124 is for a hang that was diagnosed, which is a verdict and not an error.
+        ErrorKind::Failed | ErrorKind::Timeout => 1,
+        ErrorKind::Input => 2,
+        ErrorKind::Environment => 3,
+        ErrorKind::Unsupported => 77,
+    })
 }

@@ -1911,6 +1911,13 @@ impl Default for hipFunctionLaunchParams_t {
     }
 }
 pub type hipFunctionLaunchParams = hipFunctionLaunchParams_t;
+pub type hipStreamCallback_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        stream: hipStream_t,
+        status: hipError_t,
+        userData: *mut ::core::ffi::c_void,
+    ),
+>;
 pub struct Hip {
     __library: ::libloading::Library,
     pub hipInit:
@@ -2032,6 +2039,15 @@ pub struct Hip {
             stream: *mut hipStream_t,
             cuMaskSize: u32,
             cuMask: *const u32,
+        ) -> hipError_t,
+        ::libloading::Error,
+    >,
+    pub hipStreamAddCallback: Result<
+        unsafe extern "C" fn(
+            stream: hipStream_t,
+            callback: hipStreamCallback_t,
+            userData: *mut ::core::ffi::c_void,
+            flags: ::core::ffi::c_uint,
         ) -> hipError_t,
         ::libloading::Error,
     >,
@@ -2392,6 +2408,8 @@ impl Hip {
         let hipStreamWaitEvent = unsafe { __library.get(b"hipStreamWaitEvent\0") }.map(|sym| *sym);
         let hipExtStreamCreateWithCUMask =
             unsafe { __library.get(b"hipExtStreamCreateWithCUMask\0") }.map(|sym| *sym);
+        let hipStreamAddCallback =
+            unsafe { __library.get(b"hipStreamAddCallback\0") }.map(|sym| *sym);
         let hipEventCreateWithFlags =
             unsafe { __library.get(b"hipEventCreateWithFlags\0") }.map(|sym| *sym);
         let hipEventCreate = unsafe { __library.get(b"hipEventCreate\0") }.map(|sym| *sym);
@@ -2488,6 +2506,7 @@ impl Hip {
             hipStreamSynchronize,
             hipStreamWaitEvent,
             hipExtStreamCreateWithCUMask,
+            hipStreamAddCallback,
             hipEventCreateWithFlags,
             hipEventCreate,
             hipEventRecord,
@@ -2807,6 +2826,22 @@ impl Hip {
                 .hipExtStreamCreateWithCUMask
                 .as_ref()
                 .expect("Expected function, got error."))(stream, cuMaskSize, cuMask)
+        }
+    }
+    pub unsafe fn hipStreamAddCallback(
+        &self,
+        stream: hipStream_t,
+        callback: hipStreamCallback_t,
+        userData: *mut ::core::ffi::c_void,
+        flags: ::core::ffi::c_uint,
+    ) -> hipError_t {
+        unsafe {
+            (self
+                .hipStreamAddCallback
+                .as_ref()
+                .expect("Expected function, got error."))(
+                stream, callback, userData, flags
+            )
         }
     }
     pub unsafe fn hipEventCreateWithFlags(

@@ -23,7 +23,7 @@ const HIP_FUNCTIONS: &[&str] = &[
     "hipHost(Malloc|Free|GetDevicePointer)",
     "hipMemcpy(|Async|HtoD|DtoH|DtoD|Peer|WithStream)",
     "hipMemset(|Async|D8|D32)",
-    "hipStream(Create|CreateWithFlags|CreateWithPriority|Destroy|Query|Synchronize|WaitEvent)",
+    "hipStream(AddCallback|Create|CreateWithFlags|CreateWithPriority|Destroy|Query|Synchronize|WaitEvent)",
     "hipExtStreamCreateWithCUMask",
     "hipEvent(Create|CreateWithFlags|Destroy|Record|Query|Synchronize|ElapsedTime)",
     "hipModule(Load|LoadData|Unload|GetFunction|GetGlobal)",

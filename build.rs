@@ -1,0 +1,87 @@
+//! Builds `preload/` and hands it to the library to embed, so that one installed file is enough.
+//!
+//! Cargo cannot yet depend on a `cdylib`, hence the nested build. `preload/` depends on this
+//! package without the `embed` feature, which is what ends the recursion.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+
+/// Inputs of the nested build that its dependency file does not list.
+const MANIFESTS: &[&str] = &[
+    "Cargo.lock",
+    "Cargo.toml",
+    "preload/Cargo.toml",
+    "softgpu/Cargo.toml",
+    "softgpu/isa/Cargo.toml",
+];
+
+/// Set when nothing that is compiled will be run. Plain `cargo check` gives no such sign, and
+/// shares this script's output with `cargo build`.
+const ANALYSIS_ONLY: &[&str] = &["CLIPPY_ARGS", "DOCS_RS"];
+
+fn main() -> io::Result<()> {
+    let out = PathBuf::from(variable("OUT_DIR"));
+    for name in ANALYSIS_ONLY {
+        println!("cargo::rerun-if-env-changed={name}");
+    }
+    // Not `CARGO_FEATURE_EMBED`, which the nested build would inherit.
+    let wanted = cfg!(feature = "embed") && !ANALYSIS_ONLY.iter().any(|v| env::var_os(v).is_some());
+    let library = if wanted { build(&out)? } else { Vec::new() };
+
+    let mut hasher = DefaultHasher::new();
+    hasher.write(&library);
+    let hash = hasher.finish();
+    println!("cargo::rustc-env=WAVEPROBE_PRELOAD_NAME=libwaveprobe-{hash:016x}.so");
+    fs::write(out.join("preload.so"), library)
+}
+
+fn build(out: &Path) -> io::Result<Vec<u8>> {
+    let (target, profile) = (variable("TARGET"), variable("PROFILE"));
+    // `out` is `<profile>/build/<package>/out`, and differs between builds that can share the work.
+    let directory = out.ancestors().nth(3).unwrap_or(out).join("preload");
+    let status = Command::new(variable("CARGO"))
+        .args(["build", "--locked", "--package", "waveprobe-preload"])
+        .args(["--target", &target])
+        .args((profile == "release").then_some("--release"))
+        .env("CARGO_TARGET_DIR", &directory)
+        .env("CARGO_BUILD_BUILD_DIR", &directory)
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .stdout(io::stderr())
+        .status()?;
+    if !status.success() {
+        return Err(io::Error::other("preload/ did not build"));
+    }
+
+    let library = directory
+        .join(target)
+        .join(profile)
+        .join("libwaveprobe_preload.so");
+    let rule = fs::read_to_string(library.with_extension("d"))?;
+    for input in prerequisites(&rule) {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    for manifest in MANIFESTS {
+        println!("cargo::rerun-if-changed={manifest}");
+    }
+    fs::read(library)
+}
+
+/// The sources in a make rule, in which a path's spaces are escaped.
+///
+/// Generated ones are left out: they are newer than the start of this script, so Cargo would
+/// take them for edits and build everything a second time.
+fn prerequisites(rule: &str) -> Vec<String> {
+    let (_, inputs) = rule.split_once(": ").unwrap_or_default();
+    inputs
+        .replace("\\ ", "\0")
+        .split_whitespace()
+        .map(|path| path.replace('\0', " "))
+        .filter(|path| !(path.contains("/build/") && path.contains("/out/")))
+        .collect()
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|error| panic!("Cargo sets {name}: {error}"))
+}

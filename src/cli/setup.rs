@@ -1,0 +1,50 @@
+//! `waveprobe setup`.
+
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::Global;
+use crate::Result;
+use crate::rocm::install::{Prefix, Request};
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    /// Also install clang and HIP's headers, for whole HIP programs
+    #[arg(long)]
+    compiler: bool,
+    /// The Debian mirror to fetch from [default: the one in apt's sources]
+    #[arg(long, value_name = "URL")]
+    debian_mirror: Option<String>,
+}
+
+pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
+    let prefix = Prefix::locate()?;
+    prefix.install(&Request {
+        compiler: args.compiler,
+        retry: true,
+        debian_mirror: args.debian_mirror,
+    })?;
+
+    let (builds, compiler) = (prefix.dbgapi_builds(), prefix.compiler_bin());
+    global.print(format_args!("ROCm           {}", prefix.root().display()));
+    for build in &builds {
+        global.print(format_args!(
+            "dbgapi {:<8}{}",
+            build.version,
+            build.path.display()
+        ));
+    }
+    if let Some(bin) = &compiler {
+        global.print(format_args!(
+            "compiler       {}",
+            bin.join("hipcc").display()
+        ));
+    }
+    global.write_json(&json!({
+        "rocm": { "path": prefix.root() },
+        "dbgapi_installed": builds,
+        "compiler": compiler.map(|bin| json!({ "hipcc": bin.join("hipcc"), "bin": bin })),
+    }))?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,54 @@
+//! The prefix's optional part: clang for whole HIP programs, LLVM's tools, and headers.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::Prefix;
+use super::apt::Apt;
+use super::conda::Conda;
+use super::work::{self, Doing, Work};
+use crate::Result;
+
+/// `clang-tools` has the offload bundler.
+const PACKAGES: &[&str] = &[
+    "clangxx=19",
+    "clang-tools=19",
+    "lld=19",
+    "llvm-tools=19",
+    "rocm-device-libs=6.4.3",
+];
+
+const HIPCC: &str = include_str!("hipcc.sh");
+
+pub(super) fn folder(prefix: &Prefix) -> PathBuf {
+    prefix.root().join("llvm")
+}
+
+pub(super) fn install(prefix: &Prefix, work: &Work, conda: &Conda, apt: &Apt) -> Result<()> {
+    work.step("clang 19 and HIP's headers", || {
+        let hip = apt.unpack(work, "sid", "hip", &["libamdhip64-dev"])?;
+        // For clients of the driver's debug interface, which Debian 12's own headers predate.
+        let linux = apt.unpack(work, "sid", "linux", &["linux-libc-dev"])?;
+        let staged = conda.create(work, "llvm", PACKAGES)?;
+        work::publish(&hip, &staged.join("debian/hip"))?;
+        work::publish(&linux, &staged.join("debian/linux"))?;
+        finish(&staged).doing("configure clang")?;
+        work::publish(&staged, &folder(prefix))
+    })
+}
+
+fn finish(staged: &Path) -> io::Result<()> {
+    let bin = staged.join("bin");
+    // The packages write the environment's path into clang's configuration, and it is about to move.
+    for entry in fs::read_dir(&bin)? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == "cfg") {
+            let text =
+                fs::read_to_string(&path)?.replace(&*staged.to_string_lossy(), "<CFGDIR>/..");
+            fs::write(path, text)?;
+        }
+    }
+    fs::write(bin.join("hipcc"), HIPCC)?;
+    fs::set_permissions(bin.join("hipcc"), fs::Permissions::from_mode(0o755))
+}

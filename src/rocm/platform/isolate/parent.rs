@@ -1,0 +1,180 @@
+//! The side of `isolated` that starts the process and watches it.
+
+#![allow(unsafe_code)]
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{self, Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+
+use super::{ASSIGNMENT_VARIABLE, Assignment, BEGIN, Caller, HISTORY, Outcome};
+use crate::rocm::platform::Options;
+use crate::{Error, ErrorKind, Result};
+
+/// How often a silent child is checked on.
+const POLL: Duration = Duration::from_millis(50);
+/// How long output is awaited after the child's end, when its own children keep the pipes open.
+const LINGER: Duration = Duration::from_secs(1);
+
+pub(super) fn run(options: &Options, site: &str) -> Result<Outcome> {
+    let caller = Caller::current()?;
+    let mut command = options.same_program()?;
+    match &caller {
+        Caller::Main => command.args(env::args_os().skip(1)),
+        Caller::Test(name) => command.args(["--exact", name, "--include-ignored", "--nocapture"]),
+    };
+    supervise(command, caller, site, options.deadline)
+        .map_err(|error| Error::environment(format!("cannot run an isolated process: {error}")))?
+}
+
+fn supervise(
+    mut command: Command,
+    caller: Caller,
+    site: &str,
+    limit: Duration,
+) -> io::Result<Result<Outcome>> {
+    let folder = tempfile::tempdir()?;
+    let assignment = Assignment {
+        caller,
+        earlier: HISTORY.with_borrow(Vec::clone),
+        site: site.to_owned(),
+        report: folder.path().join("outcome"),
+    };
+    let path = folder.path().join("assignment");
+    fs::write(&path, serde_json::to_vec(&assignment)?)?;
+    command.env(
+        ASSIGNMENT_VARIABLE,
+        format!("{} {}", process::id(), path.display()),
+    );
+    end_with_this_thread(&mut command);
+
+    let mut child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let mut output = Output::of(&mut child, assignment.caller != Caller::Main);
+    let Some(status) = output.follow(&mut child, limit)? else {
+        let limit = humantime::format_duration(limit);
+        let message = format!("the isolated process of {site} was killed after {limit}");
+        return Ok(Err(Error::new(ErrorKind::Timeout, message)));
+    };
+
+    let report = fs::read(&assignment.report).unwrap_or_default();
+    let when = match serde_json::from_slice(&report) {
+        Ok(Outcome::Returned) if !status.success() => "after the closure returned".to_owned(),
+        Ok(outcome) => return Ok(Ok(outcome)),
+        Err(_) if output.begun[Stream::Out as usize] => "inside the closure".to_owned(),
+        Err(_) => format!(
+            "before it came to the closure, and printed:\n{}",
+            output.prelude.trim()
+        ),
+    };
+    let message = format!("the isolated process of {site} ended ({status}) {when}");
+    Ok(Err(Error::failed(message)))
+}
+
+/// Has the kernel kill the command's process if the calling thread dies first.
+fn end_with_this_thread(command: &mut Command) {
+    let request = || {
+        // SAFETY: PR_SET_PDEATHSIG takes one integer, and touches no memory.
+        match unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) } {
+            -1 => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        }
+    };
+    // SAFETY: the closure allocates nothing and makes one system call, which is safe after a fork.
+    unsafe { command.pre_exec(request) };
+}
+
+#[derive(Clone, Copy)]
+enum Stream {
+    Out,
+    Err,
+}
+
+/// The child's output, on its way to ours.
+struct Output {
+    lines: Receiver<(Stream, String)>,
+    begun: [bool; 2],
+    /// What came before the closure.
+    prelude: String,
+    in_test: bool,
+}
+
+impl Output {
+    fn of(child: &mut Child, in_test: bool) -> Self {
+        let (sender, lines) = crossbeam_channel::bounded(256);
+        if let (Some(out), Some(err)) = (child.stdout.take(), child.stderr.take()) {
+            read_lines(out, Stream::Out, sender.clone());
+            read_lines(err, Stream::Err, sender);
+        }
+        Self {
+            lines,
+            begun: [false; 2],
+            prelude: String::new(),
+            in_test,
+        }
+    }
+
+    /// Passes output on until the child ends. `None` if it had to be killed.
+    fn follow(&mut self, child: &mut Child, limit: Duration) -> io::Result<Option<ExitStatus>> {
+        let start = Instant::now();
+        let status = loop {
+            match self.lines.recv_timeout(POLL) {
+                Ok((stream, line)) => self.pass_on(stream, &line),
+                Err(RecvTimeoutError::Timeout) => {}
+                // The pipes close a moment before the process can be waited for.
+                Err(RecvTimeoutError::Disconnected) => thread::sleep(Duration::from_millis(2)),
+            }
+            if let Some(status) = child.try_wait()? {
+                break Some(status);
+            }
+            if start.elapsed() > limit {
+                child.kill()?;
+                child.wait()?;
+                break None;
+            }
+        };
+        let end = Instant::now() + LINGER;
+        while let Ok((stream, line)) = self.lines.recv_deadline(end) {
+            self.pass_on(stream, &line);
+        }
+        Ok(status)
+    }
+
+    fn pass_on(&mut self, stream: Stream, line: &str) {
+        let begun = &mut self.begun[stream as usize];
+        if !*begun {
+            *begun = line.ends_with(BEGIN);
+            self.prelude.push_str(line);
+            return;
+        }
+        // The test harness captures only what goes through the macros. Elsewhere they are
+        // avoided, since they panic when a reader such as `head` has gone.
+        match (stream, self.in_test) {
+            (Stream::Out, true) => print!("{line}"),
+            (Stream::Err, true) => eprint!("{line}"),
+            (Stream::Out, false) => drop(io::stdout().write_all(line.as_bytes())),
+            (Stream::Err, false) => drop(io::stderr().write_all(line.as_bytes())),
+        }
+    }
+}
+
+fn read_lines(pipe: impl Read + Send + 'static, stream: Stream, to: Sender<(Stream, String)>) {
+    thread::spawn(move || {
+        let mut pipe = BufReader::new(pipe);
+        let mut line = Vec::new();
+        while pipe.read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
+            if to
+                .send((stream, String::from_utf8_lossy(&line).into_owned()))
+                .is_err()
+            {
+                break;
+            }
+            line.clear();
+        }
+    });
+}

@@ -1,0 +1,98 @@
+//! The embedded library that holds the driver tap and the software GPU.
+//!
+//! It is written to the cache under a name that contains its hash, so different builds of
+//! waveprobe share a cache, and a file that exists is complete.
+
+use std::cmp::Reverse;
+use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+use std::{fs, io};
+
+use super::cache_dir;
+use super::installation::{extend_library_path, variable_of};
+use crate::{Error, Result};
+
+static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
+/// The library's file name.
+const NAME: &str = env!("WAVEPROBE_PRELOAD_NAME");
+const STEM: &str = "libwaveprobe-";
+
+/// Other builds' copies are removed when they are past both of these limits.
+const KEPT_COPIES: usize = 16;
+const KEPT_FOR: Duration = Duration::from_secs(3600);
+
+/// Makes `command` preload the library, and returns its file.
+pub(super) fn apply(command: &mut Command) -> Result<PathBuf> {
+    if LIBRARY.is_empty() {
+        let reason =
+            "waveprobe was built without its `embed` feature, so it cannot start a GPU job";
+        return Err(Error::environment(reason));
+    }
+    let directory = cache_dir()?.join("preload");
+    extract(&directory).map_err(|error| {
+        Error::environment(format!(
+            "cannot write to {}: {error}; WAVEPROBE_CACHE names another cache",
+            directory.display()
+        ))
+    })?;
+
+    // LD_PRELOAD splits on spaces and LD_LIBRARY_PATH does not, so the name stays bare. Ours goes
+    // last, since sanitizers insist on being first.
+    let inherited = variable_of(command, "LD_PRELOAD");
+    let mut names: Vec<&[u8]> = (inherited.as_bytes().split(|byte| b": ".contains(byte)))
+        .filter(|name| !name.is_empty() && !name.starts_with(STEM.as_bytes()))
+        .collect();
+    names.push(NAME.as_bytes());
+    command.env("LD_PRELOAD", OsStr::from_bytes(&names.join(&b':')));
+    extend_library_path(command, std::slice::from_ref(&directory));
+    Ok(directory.join(NAME))
+}
+
+/// Checks that the dynamic loader took the library: it only warns when it cannot.
+pub(super) fn verify(library: &Path) -> Result<(), String> {
+    let maps = fs::read("/proc/self/maps").unwrap_or_default();
+    let name = library.file_name().unwrap_or_default().to_string_lossy();
+    if String::from_utf8_lossy(&maps).contains(&*name) {
+        return Ok(());
+    }
+    Err(format!(
+        "{} was not preloaded; check that nothing resets LD_PRELOAD or LD_LIBRARY_PATH, and that \
+         its file system allows execution (WAVEPROBE_CACHE names another cache)",
+        library.display()
+    ))
+}
+
+fn extract(directory: &Path) -> io::Result<()> {
+    let path = directory.join(NAME);
+    if fs::metadata(&path).is_ok_and(|file| file.len() == LIBRARY.len() as u64) {
+        return Ok(());
+    }
+    fs::create_dir_all(directory)?;
+    prune(directory)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(0o755))
+        .tempfile_in(directory)?;
+    file.write_all(LIBRARY)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+fn prune(directory: &Path) -> io::Result<()> {
+    let mut copies: Vec<_> = fs::read_dir(directory)?
+        .flatten()
+        .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())))
+        .collect();
+    copies.sort_by_key(|(written, _)| Reverse(*written));
+    for (written, path) in copies.into_iter().skip(KEPT_COPIES) {
+        if written.elapsed().is_ok_and(|age| age > KEPT_FOR) {
+            // Another process may have been quicker.
+            let _ = fs::remove_file(path);
+        }
+    }
+    Ok(())
+}
