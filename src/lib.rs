@@ -15,3 +15,4 @@ mod scenario;
 pub use error::{Error, ErrorKind, Result};
 pub use model::value::{ScalarType, Value};
 pub use rocm::dbgapi;
+pub use rocm::platform::{Options, isolated};

@@ -41,9 +41,9 @@ if [ -n "$link" ]; then
         -Xlinker --allow-shlib-undefined -Xlinker -rpath -Xlinker "$rocm/lib"
 fi
 
-exec "$llvm/bin/clang++" --start-no-unused-arguments $arch \
+exec "$llvm/bin/clang++" -Wno-unused-command-line-argument $arch \
     --rocm-path="$rocm" --hip-path="$rocm" --hip-version=6.3.42134 \
     --rocm-device-lib-path="$llvm/lib/amdgcn/bitcode" -D__HIP_PLATFORM_AMD__= \
     -isystem "$llvm/debian/hip/usr/include" -isystem "$rocm/include" \
     -idirafter "$rocm/dbgapi/sid/usr/include" -idirafter "$rocm/dbgapi/trixie/usr/include" \
-    "$@" --end-no-unused-arguments
+    "$@"

@@ -1,0 +1,222 @@
+//! What the integration tests share. Include it with `#[path = "../common/mod.rs"] mod common;`.
+//!
+//! ROCm comes from the product's own set-up, into the user's cache. A test that cannot get it fails.
+
+#![allow(dead_code, reason = "each test program uses its own part")]
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Read;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+/// The program under test.
+pub const BINARY: &str = env!("CARGO_BIN_EXE_waveprobe");
+
+/// Generous, since it only turns a hang into a failure.
+pub const DEADLINE: Duration = Duration::from_secs(180);
+const SETUP_DEADLINE: Duration = Duration::from_secs(1800);
+
+/// What a finished command did.
+#[derive(Debug)]
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    /// Asserts the exit code.
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        let Self { status, stdout, stderr } = &self;
+        assert_eq!(status.code(), Some(code), "{status}\n--- stdout\n{stdout}--- stderr\n{stderr}");
+        self
+    }
+
+    /// Asserts exit code 0.
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        self.exits(0)
+    }
+
+    /// Asserts that standard error contains `text`.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "no `{text}` in:\n{}", self.stderr);
+        self
+    }
+
+    /// Standard output, which must be JSON and nothing else.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        match serde_json::from_str(&self.stdout) {
+            Ok(value) => value,
+            Err(error) => panic!("{error} in:\n{}--- stderr\n{}", self.stdout, self.stderr),
+        }
+    }
+}
+
+/// A command that is under way. Dropping it kills it.
+pub struct Running {
+    child: Child,
+    description: String,
+    stdout: File,
+    stderr: File,
+}
+
+impl Running {
+    /// Starts `command` with no input, and with its output collected.
+    pub fn start(command: &mut Command) -> Self {
+        let (stdout, stderr) = (tempfile::tempfile().unwrap(), tempfile::tempfile().unwrap());
+        command.stdin(Stdio::null());
+        command.stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap());
+        let description = format!("{command:?}");
+        let child = command.spawn().unwrap_or_else(|error| panic!("{description}: {error}"));
+        Self { child, description, stdout, stderr }
+    }
+
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// What it has written to standard error so far.
+    pub fn stderr(&self) -> String {
+        contents(&self.stderr)
+    }
+
+    /// Waits for its end, for at most `deadline`.
+    #[track_caller]
+    pub fn finish(mut self, deadline: Duration) -> Finished {
+        let status = poll(deadline, || self.child.try_wait().unwrap());
+        let (stdout, stderr) = (contents(&self.stdout), contents(&self.stderr));
+        let Some(status) = status else {
+            panic!("{} hangs\n--- stdout\n{stdout}--- stderr\n{stderr}", self.description)
+        };
+        Finished { status, stdout, stderr }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// Reads without moving the offset, which the writer shares.
+fn contents(file: &File) -> String {
+    let mut bytes = vec![0; usize::try_from(file.metadata().unwrap().len()).unwrap()];
+    file.read_exact_at(&mut bytes, 0).unwrap();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+fn poll<T>(deadline: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    loop {
+        let result = attempt();
+        if result.is_some() || start.elapsed() > deadline {
+            return result;
+        }
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Waits until `condition` holds, for at most [`DEADLINE`].
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    assert!(poll(DEADLINE, || condition().then_some(())).is_some(), "gave up waiting until {what}");
+}
+
+/// Runs `command` to its end, for at most [`DEADLINE`].
+#[track_caller]
+pub fn finish(command: &mut Command) -> Finished {
+    Running::start(command).finish(DEADLINE)
+}
+
+/// A command for `waveprobe`, once ROCm is set up.
+pub fn command() -> Command {
+    setup();
+    Command::new(BINARY)
+}
+
+/// Runs `waveprobe` with `args`.
+#[track_caller]
+pub fn waveprobe(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Finished {
+    finish(command().args(args))
+}
+
+fn run_setup(args: &[&str]) -> Value {
+    let mut command = Command::new(BINARY);
+    command.args(["setup", "--json", "-"]).args(args);
+    Running::start(&mut command).finish(SETUP_DEADLINE).succeeds().json()
+}
+
+/// Sets ROCm up, once, and returns the JSON of `waveprobe setup`.
+pub fn setup() -> &'static Value {
+    static RESULT: OnceLock<Value> = OnceLock::new();
+    RESULT.get_or_init(|| run_setup(&[]))
+}
+
+/// The default options for `isolated`, once ROCm is set up.
+pub fn options() -> waveprobe::Options {
+    waveprobe::Options::default().setup(true)
+}
+
+/// The folder of `hipcc`, `clang`, `ld.lld`, `llvm-mc` and `llvm-objdump`, once they are set up.
+pub fn compiler_bin() -> &'static Path {
+    static BIN: OnceLock<PathBuf> = OnceLock::new();
+    BIN.get_or_init(|| run_setup(&["--compiler"])["compiler"]["bin"].as_str().unwrap().into())
+}
+
+/// Builds a HIP source with `hipcc`, for gfx90a unless `options` has `--offload-arch=`.
+///
+/// A relative `source` starts at the repository's root, and `waveprobe.h` can be included. The
+/// result is a program, or whatever `options` ask for. It is kept until the source or any file that
+/// it includes changes.
+#[track_caller]
+pub fn build_hip(source: impl AsRef<Path>, options: &[&str]) -> PathBuf {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let (source, hipcc) = (root.join(source), compiler_bin().join("hipcc"));
+    let mut hasher = DefaultHasher::new();
+    (&source, options, &hipcc, fs::read(&hipcc).unwrap()).hash(&mut hasher);
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("hip/{:016x}", hasher.finish()));
+    fs::create_dir_all(&folder).unwrap();
+
+    // The stamp is the lock too: tests in other threads and processes may want the same program.
+    let mut stamp = File::options();
+    let stamp = stamp.read(true).write(true).create(true).truncate(false);
+    let mut stamp = stamp.open(folder.join("stamp")).unwrap();
+    stamp.lock().unwrap();
+    let (program, rule) = (folder.join(source.file_stem().unwrap()), folder.join("inputs.d"));
+    let mut built_from = String::new();
+    stamp.read_to_string(&mut built_from).unwrap();
+    if !program.exists() || built_from != digest_of_inputs(&source, &rule) {
+        stamp.set_len(0).unwrap();
+        let mut command = Command::new(hipcc);
+        command.current_dir(root).arg("-Ikernels").arg(&source).args(options);
+        finish(command.args(["-MMD", "-MF"]).arg(&rule).arg("-o").arg(&program)).succeeds();
+        stamp.write_all_at(digest_of_inputs(&source, &rule).as_bytes(), 0).unwrap();
+    }
+    program
+}
+
+/// Hashes `source` and every file in the make rule that the compiler wrote.
+fn digest_of_inputs(source: &Path, rule: &Path) -> String {
+    let rule = fs::read_to_string(rule).unwrap_or_default().replace("\\ ", "\0");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let inputs = rule.split_whitespace().map(|word| root.join(word.replace('\0', " ")));
+    let mut hasher = DefaultHasher::new();
+    for input in inputs.chain([source.to_owned()]) {
+        fs::read(input).ok().hash(&mut hasher);
+    }
+    hasher.finish().to_string()
+}
