@@ -1,1 +1,31 @@
-//! Compiling and launching kernels.
+//! Compiling and launching kernels, through hiprtc and HIP.
+//!
+//! Nothing here knows of the debug agent, which hears of loads through [`watch_modules`]. Nothing
+//! but [`Running::wait`] and a copy waits for a kernel, so that a stopped wave hangs nobody.
+
+mod arg;
+mod buffer;
+mod compile;
+mod dim;
+mod events;
+mod gpu;
+mod limits;
+mod module;
+mod release;
+mod running;
+mod source;
+mod spec;
+mod start;
+
+pub use self::arg::Arg;
+pub use self::buffer::{Buffer, Memory, Scalar};
+pub use self::compile::compile;
+pub(crate) use self::compile::compile_with;
+pub use self::dim::Dim;
+pub(crate) use self::events::{Image, ModuleEvent, ModuleWatch, watch_modules};
+pub use self::gpu::Gpu;
+pub use self::module::Module;
+pub use self::running::Running;
+pub use self::source::Source;
+pub(crate) use self::spec::ArgSpec;
+pub use self::start::{Launch, start_together};

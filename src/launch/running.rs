@@ -1,0 +1,94 @@
+//! Kernels in flight.
+
+use std::convert::Infallible;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, TryRecvError};
+
+use super::gpu::StreamLease;
+use super::release::InFlight;
+use super::{Dim, Launch};
+use crate::{Error, ErrorKind, Result};
+
+/// A kernel that has been started, or the kernels of one multi-device launch.
+///
+/// It keeps their code and buffers alive. Dropping it neither waits nor stops them.
+#[derive(Debug, Clone)]
+pub struct Running {
+    launches: Vec<Launch>,
+    done: Receiver<Infallible>,
+    failure: Arc<OnceLock<String>>,
+}
+
+impl Running {
+    /// Follows `launches`, each of which has just been queued on its stream.
+    pub(super) fn follow(
+        launches: Vec<Launch>,
+        queued: Vec<(StreamLease, InFlight)>,
+    ) -> Result<Self> {
+        let (pending, done) = crossbeam_channel::bounded(0);
+        let failure = Arc::new(OnceLock::new());
+        let mut result = Ok(());
+        for (lease, in_flight) in queued {
+            let (stream, pending, failure) = (*lease, pending.clone(), Arc::clone(&failure));
+            result = result.and(stream.when_done(move |status| {
+                if let Err(error) = status {
+                    failure.get_or_init(|| error.to_string());
+                }
+                // In this order, so that whoever wakes finds the stream free and the GPU idle.
+                drop((lease, in_flight));
+                drop(pending);
+            }));
+        }
+        result?;
+        Ok(Self {
+            launches,
+            done,
+            failure,
+        })
+    }
+
+    /// Waits for the end. A [`Timeout`](ErrorKind::Timeout) leaves the kernel running.
+    pub fn wait(&self, timeout: Duration) -> Result<()> {
+        let kernel = self.kernel();
+        if self.done.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
+            let message = format!("{kernel} has not finished after {timeout:?}");
+            return Err(Error::new(ErrorKind::Timeout, message));
+        }
+        match self.failure.get() {
+            Some(failure) => Err(Error::failed(format!("{kernel}: {failure}"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the kernel has ended, on every GPU.
+    pub fn is_done(&self) -> bool {
+        self.done.try_recv() == Err(TryRecvError::Disconnected)
+    }
+
+    /// A channel to select on. It carries nothing, and disconnects at the end.
+    pub(crate) fn done(&self) -> &Receiver<Infallible> {
+        &self.done
+    }
+
+    /// The kernel's name. Here and below, that of the first launch if there are several.
+    pub fn kernel(&self) -> &str {
+        &self.launches[0].kernel
+    }
+
+    /// The grid, in workgroups.
+    pub fn grid(&self) -> Dim {
+        self.launches[0].grid
+    }
+
+    /// A workgroup, in work-items.
+    pub fn block(&self) -> Dim {
+        self.launches[0].block
+    }
+
+    /// What was launched, on each GPU.
+    pub(crate) fn launches(&self) -> &[Launch] {
+        &self.launches
+    }
+}
