@@ -13,6 +13,9 @@ mod rocm;
 mod scenario;
 
 pub use error::{Error, ErrorKind, Result};
+pub use launch::{
+    Arg, Buffer, Dim, Gpu, Launch, Memory, Module, Running, Scalar, Source, compile, start_together,
+};
 pub use model::value::{ScalarType, Value};
 pub use rocm::dbgapi;
 pub use rocm::platform::{Options, isolated};
