@@ -17,6 +17,7 @@ mod kernel;
 mod names;
 mod parameters;
 mod site;
+mod unwind;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -31,6 +32,7 @@ pub(crate) use self::{
     function::Function,
     kernel::{ArgKind, Kernel, KernelArg},
     site::{Location, Site, SiteValue},
+    unwind::{Backtrace, WaveState},
 };
 use crate::{Error, Result};
 
