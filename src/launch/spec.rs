@@ -278,7 +278,7 @@ mod tests {
     #[test]
     fn buffers() {
         assert_eq!(bytes("u16[2]"), [0; 4]);
-        assert_eq!(bytes("u8[0]"), []);
+        assert!(bytes("u8[0]").is_empty());
         assert_eq!(bytes("u8[0x3]=7"), [7; 3]);
         assert_eq!(bytes("i8[]=1, -2,3"), [1, 254, 3]);
         assert_eq!(bytes("u8[2]=4,5"), [4, 5]);

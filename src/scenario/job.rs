@@ -161,7 +161,8 @@ impl Job {
         Ok(match self.scenario.last_argument {
             LastArgument::None => launch,
             LastArgument::Stamps => {
-                let stamps = gpu.buffer::<u64>(3 * shape.groups as usize, Memory::Host)?;
+                let unstamped = vec![UNSTAMPED; 3 * shape.groups as usize];
+                let stamps = gpu.buffer_from(&unstamped, Memory::Host)?;
                 self.stamps.push(stamps.clone());
                 launch.arg(stamps)
             }

@@ -36,7 +36,8 @@ const ENVIRONMENT: [&str; 6] = [
 /// # Errors
 ///
 /// [`Input`](crate::ErrorKind::Input), with the compiler's messages, if the source is wrong, and
-/// [`Unsupported`](crate::ErrorKind::Unsupported) if it crashes the compiler.
+/// [`Unsupported`](crate::ErrorKind::Unsupported) if the compiler crashes on it, or does not
+/// know `arch`.
 pub fn compile(source: &Source, arch: &str) -> Result<Vec<u8>> {
     match Platform::current() {
         Ok(platform) => compile_with(platform.installation(), source, arch),
@@ -80,10 +81,8 @@ pub(crate) fn compile_with(
             Ok(code)
         }
         Outcome::Rejected(messages) => Err(rejection(source, arch, &messages, main)),
-        Outcome::Crashed(report) => Err(Error::unsupported(format!(
-            "the compiler crashed on {name} for {arch} at -O{}; another level may work: {report}",
-            source.opt_level
-        ))),
+        Outcome::Crashed(_) if !knows(installation, arch) => Err(unknown_target(arch)),
+        Outcome::Crashed(report) => Err(compiler_defect(source, arch, "crashed on", &report)),
         Outcome::Unusable(reason) => Err(Error::environment(format!(
             "cannot compile {name} with {}: {reason}",
             installation.hiprtc.display()
@@ -189,6 +188,26 @@ fn run(
     Ok((outcome, inputs.ok()))
 }
 
+/// Whether anything compiles for `arch`: hiprtc 6.3 crashes on a target that it has not heard of.
+fn knows(installation: &Installation, arch: &str) -> bool {
+    let empty = Source::new("empty.hip", "");
+    let result = run(installation, &empty, b"\n", options(&empty, arch));
+    !matches!(result, Ok((Outcome::Crashed(_), _)))
+}
+
+fn compiler_defect(source: &Source, arch: &str, what: &str, report: &str) -> Error {
+    let (name, level) = (source.path.display(), source.opt_level);
+    Error::unsupported(format!(
+        "the compiler {what} {name} ({arch}, -O{level}); another level may work: {report}"
+    ))
+}
+
+fn unknown_target(arch: &str) -> Error {
+    Error::unsupported(format!(
+        "the compiler does not know {arch}; a newer ROCm may, through --rocm"
+    ))
+}
+
 fn whole_program(source: &Source, main: program::Main) -> String {
     format!(
         "{} is a whole program: it has a `main` on line {}. Build it with hipcc and use \
@@ -200,7 +219,11 @@ fn whole_program(source: &Source, main: program::Main) -> String {
 
 fn rejection(source: &Source, arch: &str, messages: &str, main: Option<program::Main>) -> Error {
     if messages.contains("invalid target ID") || messages.contains("unsupported HIP gpu") {
-        return Error::unsupported(format!("the compiler does not know {arch}:\n{messages}"));
+        return unknown_target(arch);
+    }
+    // The back end's own verifier: at -O0 the device library keeps code meant for other GPUs.
+    if messages.starts_with("error: Illegal instruction detected") {
+        return compiler_defect(source, arch, "generated invalid code for", messages);
     }
     let name = source.path.display();
     let mut report = format!("{name} does not compile for {arch}:\n{messages}");
