@@ -1,10 +1,12 @@
 //! `waveprobe setup`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde_json::json;
 
 use super::Global;
+use super::global::check_writable;
 use crate::Result;
 use crate::rocm::install::{Prefix, Request};
 
@@ -16,15 +18,28 @@ pub(super) struct Args {
     /// The Debian mirror to fetch from [default: the one in apt's sources]
     #[arg(long, value_name = "URL")]
     debian_mirror: Option<String>,
+    /// Also pack the prefix into a tar archive, compressed as its name says
+    #[arg(long, value_name = "FILE")]
+    export: Option<PathBuf>,
+    /// Install from an archive of `--export`, with no network
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["export", "debian_mirror"])]
+    from: Option<PathBuf>,
 }
 
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     let prefix = Prefix::locate()?;
-    prefix.install(&Request {
-        compiler: args.compiler,
-        retry: true,
-        debian_mirror: args.debian_mirror,
-    })?;
+    args.export.as_deref().map(check_writable).transpose()?;
+    match &args.from {
+        Some(archive) => prefix.import(archive, args.compiler)?,
+        None => prefix.install(&Request {
+            compiler: args.compiler,
+            retry: true,
+            debian_mirror: args.debian_mirror,
+        })?,
+    }
+    if let Some(archive) = &args.export {
+        prefix.export(archive, args.compiler)?;
+    }
 
     let (builds, compiler) = (prefix.dbgapi_builds(), prefix.compiler_bin());
     global.print(format_args!("ROCm           {}", prefix.root().display()));

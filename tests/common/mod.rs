@@ -36,8 +36,16 @@ impl Finished {
     /// Asserts the exit code.
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        let Self { status, stdout, stderr } = &self;
-        assert_eq!(status.code(), Some(code), "{status}\n--- stdout\n{stdout}--- stderr\n{stderr}");
+        let Self {
+            status,
+            stdout,
+            stderr,
+        } = &self;
+        assert_eq!(
+            status.code(),
+            Some(code),
+            "{status}\n--- stdout\n{stdout}--- stderr\n{stderr}"
+        );
         self
     }
 
@@ -50,7 +58,11 @@ impl Finished {
     /// Asserts that standard error contains `text`.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text), "no `{text}` in:\n{}", self.stderr);
+        assert!(
+            self.stderr.contains(text),
+            "no `{text}` in:\n{}",
+            self.stderr
+        );
         self
     }
 
@@ -77,10 +89,19 @@ impl Running {
     pub fn start(command: &mut Command) -> Self {
         let (stdout, stderr) = (tempfile::tempfile().unwrap(), tempfile::tempfile().unwrap());
         command.stdin(Stdio::null());
-        command.stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap());
+        command
+            .stdout(stdout.try_clone().unwrap())
+            .stderr(stderr.try_clone().unwrap());
         let description = format!("{command:?}");
-        let child = command.spawn().unwrap_or_else(|error| panic!("{description}: {error}"));
-        Self { child, description, stdout, stderr }
+        let child = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("{description}: {error}"));
+        Self {
+            child,
+            description,
+            stdout,
+            stderr,
+        }
     }
 
     /// Its process id.
@@ -99,9 +120,16 @@ impl Running {
         let status = poll(deadline, || self.child.try_wait().unwrap());
         let (stdout, stderr) = (contents(&self.stdout), contents(&self.stderr));
         let Some(status) = status else {
-            panic!("{} hangs\n--- stdout\n{stdout}--- stderr\n{stderr}", self.description)
+            panic!(
+                "{} hangs\n--- stdout\n{stdout}--- stderr\n{stderr}",
+                self.description
+            )
         };
-        Finished { status, stdout, stderr }
+        Finished {
+            status,
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -133,7 +161,10 @@ fn poll<T>(deadline: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option
 /// Waits until `condition` holds, for at most [`DEADLINE`].
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
-    assert!(poll(DEADLINE, || condition().then_some(())).is_some(), "gave up waiting until {what}");
+    assert!(
+        poll(DEADLINE, || condition().then_some(())).is_some(),
+        "gave up waiting until {what}"
+    );
 }
 
 /// Runs `command` to its end, for at most [`DEADLINE`].
@@ -157,7 +188,10 @@ pub fn waveprobe(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Finished 
 fn run_setup(args: &[&str]) -> Value {
     let mut command = Command::new(BINARY);
     command.args(["setup", "--json", "-"]).args(args);
-    Running::start(&mut command).finish(SETUP_DEADLINE).succeeds().json()
+    Running::start(&mut command)
+        .finish(SETUP_DEADLINE)
+        .succeeds()
+        .json()
 }
 
 /// Sets ROCm up, once, and returns the JSON of `waveprobe setup`.
@@ -174,7 +208,12 @@ pub fn options() -> waveprobe::Options {
 /// The folder of `hipcc`, `clang`, `ld.lld`, `llvm-mc` and `llvm-objdump`, once they are set up.
 pub fn compiler_bin() -> &'static Path {
     static BIN: OnceLock<PathBuf> = OnceLock::new();
-    BIN.get_or_init(|| run_setup(&["--compiler"])["compiler"]["bin"].as_str().unwrap().into())
+    BIN.get_or_init(|| {
+        run_setup(&["--compiler"])["compiler"]["bin"]
+            .as_str()
+            .unwrap()
+            .into()
+    })
 }
 
 /// Builds a HIP source with `hipcc`, for gfx90a unless `options` has `--offload-arch=`.
@@ -188,7 +227,8 @@ pub fn build_hip(source: impl AsRef<Path>, options: &[&str]) -> PathBuf {
     let (source, hipcc) = (root.join(source), compiler_bin().join("hipcc"));
     let mut hasher = DefaultHasher::new();
     (&source, options, &hipcc, fs::read(&hipcc).unwrap()).hash(&mut hasher);
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("hip/{:016x}", hasher.finish()));
+    let folder =
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("hip/{:016x}", hasher.finish()));
     fs::create_dir_all(&folder).unwrap();
 
     // The stamp is the lock too: tests in other threads and processes may want the same program.
@@ -196,24 +236,44 @@ pub fn build_hip(source: impl AsRef<Path>, options: &[&str]) -> PathBuf {
     let stamp = stamp.read(true).write(true).create(true).truncate(false);
     let mut stamp = stamp.open(folder.join("stamp")).unwrap();
     stamp.lock().unwrap();
-    let (program, rule) = (folder.join(source.file_stem().unwrap()), folder.join("inputs.d"));
+    let (program, rule) = (
+        folder.join(source.file_stem().unwrap()),
+        folder.join("inputs.d"),
+    );
     let mut built_from = String::new();
     stamp.read_to_string(&mut built_from).unwrap();
     if !program.exists() || built_from != digest_of_inputs(&source, &rule) {
         stamp.set_len(0).unwrap();
         let mut command = Command::new(hipcc);
-        command.current_dir(root).arg("-Ikernels").arg(&source).args(options);
-        finish(command.args(["-MMD", "-MF"]).arg(&rule).arg("-o").arg(&program)).succeeds();
-        stamp.write_all_at(digest_of_inputs(&source, &rule).as_bytes(), 0).unwrap();
+        command
+            .current_dir(root)
+            .arg("-Ikernels")
+            .arg(&source)
+            .args(options);
+        finish(
+            command
+                .args(["-MMD", "-MF"])
+                .arg(&rule)
+                .arg("-o")
+                .arg(&program),
+        )
+        .succeeds();
+        stamp
+            .write_all_at(digest_of_inputs(&source, &rule).as_bytes(), 0)
+            .unwrap();
     }
     program
 }
 
 /// Hashes `source` and every file in the make rule that the compiler wrote.
 fn digest_of_inputs(source: &Path, rule: &Path) -> String {
-    let rule = fs::read_to_string(rule).unwrap_or_default().replace("\\ ", "\0");
+    let rule = fs::read_to_string(rule)
+        .unwrap_or_default()
+        .replace("\\ ", "\0");
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let inputs = rule.split_whitespace().map(|word| root.join(word.replace('\0', " ")));
+    let inputs = rule
+        .split_whitespace()
+        .map(|word| root.join(word.replace('\0', " ")));
     let mut hasher = DefaultHasher::new();
     for input in inputs.chain([source.to_owned()]) {
         fs::read(input).ok().hash(&mut hasher);

@@ -1,9 +1,37 @@
-//! The project's chores.
+//! The project's chores. Internal to waveprobe.
 
 mod bindings;
+mod test;
+mod workspace;
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+use std::process::ExitCode;
 
-fn main() -> Result<()> {
-    bindings::run()
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const USAGE: &str = "\
+usage: cargo xtask COMMAND
+
+  test               set ROCm up, then run every check, test, example and benchmark once
+  bindings           regenerate the crates under ffi/
+  bindings --check   fail if they differ from what the headers give";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let result = match arguments[..] {
+        ["test"] => test::run(),
+        ["bindings"] => workspace::set_up().and_then(|prefix| bindings::write(&prefix)),
+        ["bindings", "--check"] => workspace::set_up().and_then(|prefix| bindings::check(&prefix)),
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
 }

@@ -19,10 +19,13 @@ const PACKAGES: &[&str] = &[
     "rocm-device-libs=6.4.3",
 ];
 
+/// Its folder in the prefix.
+pub(super) const FOLDER: &str = "llvm";
+
 const HIPCC: &str = include_str!("hipcc.sh");
 
 pub(super) fn folder(prefix: &Prefix) -> PathBuf {
-    prefix.root().join("llvm")
+    prefix.root().join(FOLDER)
 }
 
 pub(super) fn install(prefix: &Prefix, work: &Work, conda: &Conda, apt: &Apt) -> Result<()> {

@@ -1,10 +1,10 @@
 //! Fetches conda-forge's packages through the machine's own client, and so its own mirrors.
 
-use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs, io};
 
-use super::work::{self, Work};
+use super::work::{self, Doing, Work};
 use crate::{Error, Result};
 
 pub(super) struct Conda {
@@ -41,14 +41,33 @@ impl Conda {
         command
             .args(["--override-channels", "--channel", "conda-forge"])
             .args(packages);
-        // Leave nothing in the user's own package cache or list of environments, and link to
-        // nothing outside the new one.
+        // Leave nothing in the user's own package cache, and link to nothing outside the prefix.
         command.env("CONDA_PKGS_DIRS", work.path("conda-packages"));
-        for client in ["CONDA", "MAMBA"] {
-            command.env(format!("{client}_REGISTER_ENVS"), "false");
-            command.env(format!("{client}_ALWAYS_SOFTLINK"), "false");
-        }
+        command
+            .env("CONDA_ALWAYS_SOFTLINK", "false")
+            .env("MAMBA_ALWAYS_SOFTLINK", "false");
         work::run(&mut command)?;
+        self.unregister(&prefix, &work.path("aside"))
+            .doing("tidy up after conda")?;
         Ok(prefix)
+    }
+
+    /// Takes `prefix` off the user's list of environments, on which micromamba always puts it.
+    ///
+    /// The only command for that removes the environment too, so it is given an empty one.
+    fn unregister(&self, prefix: &Path, aside: &Path) -> io::Result<()> {
+        fs::rename(prefix, aside)?;
+        fs::create_dir_all(prefix.join("conda-meta"))?;
+        fs::write(prefix.join("conda-meta/history"), "")?;
+        // The clients ignore an entry that is left over.
+        let _ = work::run(
+            Command::new(&self.program)
+                .args(["env", "remove", "--yes", "--prefix"])
+                .arg(prefix),
+        );
+        if prefix.exists() {
+            fs::remove_dir_all(prefix)?;
+        }
+        fs::rename(aside, prefix)
     }
 }

@@ -14,11 +14,11 @@ use super::{Prefix, notice};
 use crate::model::environment::Dbgapi;
 use crate::{Error, Result};
 
-const SUITES: [&str; 2] = ["sid", "trixie"];
+pub(super) const SUITES: [&str; 2] = ["sid", "trixie"];
 const PACKAGES: &[&str] = &["librocm-dbgapi0", "amd-dbgapi-dev"];
 const LIBRARY_FOLDER: &str = "usr/lib/x86_64-linux-gnu";
 
-fn folder(prefix: &Prefix, suite: &str) -> PathBuf {
+pub(super) fn folder(prefix: &Prefix, suite: &str) -> PathBuf {
     prefix.root().join("dbgapi").join(suite)
 }
 

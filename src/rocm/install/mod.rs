@@ -5,6 +5,7 @@
 //! under a lock; readers need none. No file in the prefix depends on where the prefix is.
 
 mod apt;
+mod archive;
 mod compiler;
 mod conda;
 mod dbgapi;
@@ -75,9 +76,12 @@ pub(crate) struct Prefix {
 
 impl Prefix {
     pub(crate) fn locate() -> Result<Self> {
-        let cache = cache_dir()?;
+        cache_dir().map(Self::in_cache)
+    }
+
+    fn in_cache(cache: PathBuf) -> Self {
         let root = cache.join(PREFIX_NAME);
-        Ok(Self { cache, root })
+        Self { cache, root }
     }
 
     pub(crate) fn root(&self) -> &Path {

@@ -1,6 +1,8 @@
-//! Lets a dbgapi that was built against one major version of comgr load with another.
+//! A folder of links that fits a chosen dbgapi into an installation that has another.
 //!
-//! dbgapi uses comgr only to disassemble, through functions that versions 2 and 3 share.
+//! A program that links to dbgapi finds the chosen build there. And a build that was linked to one
+//! major version of comgr finds the installation's: it only disassembles, through functions that
+//! versions 2 and 3 share.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::ErrorKind;
@@ -9,28 +11,37 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::{Installation, cache_dir};
-use crate::rocm::install::library::{self, COMGR, Elf};
+use crate::rocm::install::library::{self, COMGR, DBGAPI, Elf};
 use crate::{Error, Result};
 
-/// A folder in which the installation's comgr has the name that its dbgapi asks for, if the
-/// dynamic loader would otherwise find none.
+/// A link's name and its target.
+type Alias = (String, PathBuf);
+
+/// The folder to put first on the library path, unless the dbgapi is the installation's own.
 pub(super) fn for_dbgapi(installation: &Installation) -> Result<Option<PathBuf>> {
-    let Some((name, comgr)) = missing_comgr(installation) else {
+    let soname = format!("{DBGAPI}.0");
+    let own = installation.hip.with_file_name(&soname).canonicalize();
+    if own.is_ok_and(|own| own == installation.dbgapi) {
         return Ok(None);
-    };
+    }
+    let mut aliases = vec![(soname, installation.dbgapi.clone())];
+    aliases.extend(missing_comgr(installation));
+
     let mut hasher = DefaultHasher::new();
-    (&name, &comgr).hash(&mut hasher);
+    aliases.hash(&mut hasher);
     let folder = cache_dir()?.join(format!("alias/{:016x}", hasher.finish()));
-    link(&comgr, &folder, &name).map_err(|error| {
+    link(&folder, &aliases).map_err(|error| {
         Error::environment(format!("cannot write {}: {error}", folder.display()))
     })?;
     Ok(Some(folder))
 }
 
-/// The name that is asked for, and the file that can stand in for it.
-fn missing_comgr(installation: &Installation) -> Option<(String, PathBuf)> {
+/// The installation's comgr under the name that dbgapi asks for, if the loader finds none such.
+fn missing_comgr(installation: &Installation) -> Option<Alias> {
     let needed = Elf::read(&installation.dbgapi).ok()?.needed();
-    let name = needed.into_iter().find(|name| name.starts_with(COMGR))?;
+    let name = needed
+        .into_iter()
+        .find(|name| name.starts_with(COMGR) && !name.contains('/'))?;
     let folder = installation.hip.parent()?;
     if folder.join(&name).exists() {
         return None;
@@ -41,10 +52,13 @@ fn missing_comgr(installation: &Installation) -> Option<(String, PathBuf)> {
     missing.then_some((name, library::find(folder, COMGR)?))
 }
 
-fn link(target: &Path, folder: &Path, name: &str) -> io::Result<()> {
+fn link(folder: &Path, aliases: &[Alias]) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    match symlink(target, folder.join(name)) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
-        other => other,
+    for (name, target) in aliases {
+        match symlink(target, folder.join(name)) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+            _ => {}
+        }
     }
+    Ok(())
 }

@@ -129,9 +129,8 @@ impl Installation {
                 folder.display()
             )));
         }
-        if !self.dbgapi.starts_with(&self.root) {
-            let aliases = alias::for_dbgapi(&self)?;
-            self.library_path.extend(aliases);
+        if let Some(aliases) = alias::for_dbgapi(&self)? {
+            self.library_path.insert(0, aliases);
         }
         Ok(self)
     }

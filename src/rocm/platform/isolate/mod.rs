@@ -35,7 +35,7 @@ thread_local! {
 /// Whatever uses a GPU needs one: the driver tap and the software GPU must be in place when a
 /// process starts, and a process admits one debugger. See [`Options::isolated`].
 ///
-/// ```no_run
+/// ```
 /// fn main() -> waveprobe::Result<()> {
 ///     waveprobe::isolated(|| {
 ///         println!("process {} has a GPU", std::process::id());

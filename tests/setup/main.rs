@@ -1,0 +1,10 @@
+//! Set-up, the choice of a platform, and prepared processes.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod install;
+mod isolated;
+mod machine;
+mod options;
+mod soft;

@@ -1,0 +1,118 @@
+//! Everything that CI runs. It needs only Cargo, and the package clients that set-up needs.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Instant;
+
+use serde_json::Value;
+
+use crate::workspace::{self, cargo, run as must_pass};
+use crate::{Result, bindings};
+
+/// Runs all steps that can run, so that one run shows every failure.
+pub fn run() -> Result {
+    let mut steps = Steps::default();
+    steps.run("format", || must_pass(&mut cargo("fmt --all --check")));
+    steps.run("clippy", || {
+        must_pass(&mut cargo(
+            "clippy --locked --workspace --all-targets -- -D warnings",
+        ))
+    });
+    if let Some(programs) = steps.run("build", build) {
+        run_built(&mut steps, &programs);
+    }
+    steps.finish()
+}
+
+fn run_built(steps: &mut Steps, programs: &[Program]) {
+    let set_up = || {
+        let waveprobe = programs
+            .iter()
+            .find(|p| p.kind == "bin" && p.name == "waveprobe");
+        let waveprobe = waveprobe.ok_or("Cargo built no waveprobe")?;
+        workspace::set_up_with(&mut Command::new(&waveprobe.path))
+    };
+    let Some(prefix) = steps.run("set-up", set_up) else {
+        return;
+    };
+    steps.run("bindings", || bindings::check(&prefix));
+    steps.run("tests", || {
+        must_pass(&mut cargo("test --locked --workspace --no-fail-fast"))
+    });
+    for example in programs.iter().filter(|program| program.kind == "example") {
+        steps.run(&format!("example {}", example.name), || {
+            must_pass(Command::new(&example.path).current_dir(workspace::root()))
+        });
+    }
+    steps.run("benchmarks, once each", || {
+        if has_benchmarks()? {
+            must_pass(&mut cargo("test --locked --workspace --bench *"))?;
+        }
+        Ok(())
+    });
+}
+
+struct Program {
+    kind: String,
+    name: String,
+    path: PathBuf,
+}
+
+/// Builds what `cargo test` builds, and returns the programs that are not test harnesses.
+fn build() -> Result<Vec<Program>> {
+    let build = "test --locked --workspace --no-run --message-format json-render-diagnostics";
+    let messages = workspace::output(&mut cargo(build))?;
+    let program = |line: &str| {
+        let message: Value = serde_json::from_str(line).ok()?;
+        let program = Program {
+            kind: message["target"]["kind"][0].as_str()?.into(),
+            name: message["target"]["name"].as_str()?.into(),
+            path: message["executable"].as_str()?.into(),
+        };
+        (message["profile"]["test"] == false).then_some(program)
+    };
+    Ok(messages.lines().filter_map(program).collect())
+}
+
+/// Cargo refuses a pattern that matches nothing.
+fn has_benchmarks() -> Result<bool> {
+    let metadata = workspace::output(&mut cargo("metadata --no-deps --format-version 1"))?;
+    let metadata: Value = serde_json::from_str(&metadata)?;
+    let packages = metadata["packages"].as_array().into_iter().flatten();
+    let mut targets = packages
+        .filter_map(|package| package["targets"].as_array())
+        .flatten();
+    Ok(targets.any(|target| target["kind"][0] == "bench"))
+}
+
+#[derive(Default)]
+struct Steps {
+    summary: Vec<String>,
+    failed: Vec<String>,
+}
+
+impl Steps {
+    fn run<T>(&mut self, name: &str, step: impl FnOnce() -> Result<T>) -> Option<T> {
+        eprintln!("\n== {name}");
+        let start = Instant::now();
+        let result = step().inspect_err(|error| {
+            eprintln!("error: {error}");
+            self.failed.push(name.to_owned());
+        });
+        let verdict = if result.is_ok() { "ok" } else { "FAILED" };
+        self.summary.push(format!(
+            "{verdict:<7}{:>4} s  {name}",
+            start.elapsed().as_secs()
+        ));
+        result.ok()
+    }
+
+    fn finish(self) -> Result {
+        eprintln!("\n{}", self.summary.join("\n"));
+        if self.failed.is_empty() {
+            Ok(())
+        } else {
+            Err(format!("failed: {}", self.failed.join(", ")).into())
+        }
+    }
+}
