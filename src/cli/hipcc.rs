@@ -1,11 +1,16 @@
 //! `waveprobe hipcc`.
 
 use std::ffi::OsString;
+use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use super::Global;
-use crate::rocm::install::{Prefix, Request};
+use super::global::write_whole;
+use crate::code::SITE_HEADER;
+use crate::rocm::install::{Prefix, Request, cache_dir};
 use crate::rocm::platform::GpuSpec;
 use crate::{Error, Result};
 
@@ -42,9 +47,25 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     {
         hipcc.arg(format!("--offload-arch={}", gpu.arch));
     }
+    hipcc.arg("-idirafter").arg(site_header_folder()?);
     let error = hipcc.args(args.arguments).exec();
     Err(Error::environment(format!(
         "cannot run {}/hipcc: {error}",
         bin.display()
     )))
+}
+
+/// A folder that holds this version's `waveprobe.h`.
+fn site_header_folder() -> Result<PathBuf> {
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(SITE_HEADER);
+    let folder = cache_dir()?.join(format!("include/{hash:016x}"));
+    let header = folder.join("waveprobe.h");
+    if !header.exists() {
+        fs::create_dir_all(&folder)
+            .and_then(|()| write_whole(&header, |file| file.write_all(SITE_HEADER.as_bytes())))
+            .map_err(|error| {
+                Error::environment(format!("cannot write {}: {error}", header.display()))
+            })?;
+    }
+    Ok(folder)
 }

@@ -2,7 +2,9 @@
 //!
 //! Each subcommand is a module with its `Args` and a `run(args, &Global)`.
 
+mod doctor;
 mod global;
+mod header;
 mod hipcc;
 mod run;
 mod setup;
@@ -31,6 +33,8 @@ struct Cli {
 enum Command {
     /// Install ROCm's libraries into a private prefix
     Setup(setup::Args),
+    /// Show what was found and loaded, what works, and how to mend the rest
+    Doctor(doctor::Args),
     /// Launch a built-in kernel, or your own, under the probe
     Run(Box<run::Args>),
     /// List the sites and barriers in a source file, code object or program
@@ -39,6 +43,8 @@ enum Command {
     Soft(soft::Args),
     /// Compile a whole HIP program with the compiler of `setup --compiler`
     Hipcc(hipcc::Args),
+    /// Print waveprobe.h, which defines WAVEPROBE_SITE
+    Header(header::Args),
 }
 
 /// Runs the `waveprobe` command.
@@ -54,6 +60,8 @@ fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
     global.check()?;
     match command {
         Command::Setup(args) => setup::run(args, &global),
+        Command::Doctor(args) => doctor::run(args, &global),
+        Command::Header(args) => header::run(args, &global),
         Command::Run(args) => run::run(*args, &global),
         Command::Sites(args) => sites::run(args, &global),
         Command::Soft(args) => soft::run(args, &global),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use serde::Serialize;
 use serde_json::json;
 
 use super::Global;
@@ -26,6 +27,21 @@ pub(super) struct Args {
     from: Option<PathBuf>,
 }
 
+/// Where the compiler is, as `setup` and `doctor` report it.
+#[derive(Serialize)]
+pub(super) struct Compiler {
+    pub(super) hipcc: PathBuf,
+    bin: PathBuf,
+}
+
+impl Compiler {
+    pub(super) fn of(prefix: &Prefix) -> Option<Self> {
+        let bin = prefix.compiler_bin()?;
+        let hipcc = bin.join("hipcc");
+        Some(Self { hipcc, bin })
+    }
+}
+
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     let prefix = Prefix::locate()?;
     args.export.as_deref().map(check_writable).transpose()?;
@@ -41,7 +57,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         prefix.export(archive, args.compiler)?;
     }
 
-    let (builds, compiler) = (prefix.dbgapi_builds(), prefix.compiler_bin());
+    let (builds, compiler) = (prefix.dbgapi_builds(), Compiler::of(&prefix));
     global.print(format_args!("ROCm           {}", prefix.root().display()));
     for build in &builds {
         global.print(format_args!(
@@ -50,16 +66,13 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
             build.path.display()
         ));
     }
-    if let Some(bin) = &compiler {
-        global.print(format_args!(
-            "compiler       {}",
-            bin.join("hipcc").display()
-        ));
+    if let Some(compiler) = &compiler {
+        global.print(format_args!("compiler       {}", compiler.hipcc.display()));
     }
     global.write_json(&json!({
         "rocm": { "path": prefix.root() },
         "dbgapi_installed": builds,
-        "compiler": compiler.map(|bin| json!({ "hipcc": bin.join("hipcc"), "bin": bin })),
+        "compiler": compiler,
     }))?;
     Ok(ExitCode::SUCCESS)
 }

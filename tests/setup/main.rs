@@ -3,6 +3,8 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod compiler;
+mod doctor;
 mod install;
 mod isolated;
 mod machine;

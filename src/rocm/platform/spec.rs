@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 const ARCHITECTURES: [&str; 3] = ["gfx90a", "gfx942", "gfx1100"];
 const GWS_POLICIES: [&str; 2] = ["replay", "keep"];
-const MAX_GPUS: usize = 8;
+const MAX_GPUS: usize = 16;
 const MAX_CUS: usize = 304;
 
 /// Which GPU was asked for.
@@ -178,7 +178,7 @@ mod tests {
             ("software", "expected auto, hw or soft"),
             ("hw,count=2", "expected auto, hw or soft"),
             ("soft:gfx803", "gfx90a, gfx942, gfx1100, not `gfx803`"),
-            ("soft,count=0", "from 1 to 8, not `0`"),
+            ("soft,count=0", "from 1 to 16, not `0`"),
             ("soft,seed=-1", "not `-1`"),
             ("soft,seed=1,seed=2", "seed is given twice"),
             ("soft,gws=drop", "replay, keep, not `drop`"),

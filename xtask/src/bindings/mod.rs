@@ -85,7 +85,13 @@ impl Output {
             Some(folder) => prefix.join(folder).join("usr/include"),
             None => prefix.join("include"),
         };
-        Ok((self.builder)(&include)?.generate()?.to_string())
+        // The prefix's own C headers, so that every machine gets one result.
+        let llvm = prefix.join("llvm").display().to_string();
+        let builder = (self.builder)(&include)?
+            .detect_include_paths(false)
+            .clang_arg(format!("-resource-dir={llvm}/lib/clang/19"))
+            .clang_arg(format!("--sysroot={llvm}/x86_64-conda-linux-gnu/sysroot"));
+        Ok(builder.generate()?.to_string())
     }
 }
 
@@ -97,14 +103,11 @@ fn digest(text: &str) -> String {
     format!("{:x}", Sha256::digest(text))
 }
 
-/// Makes bindgen use the prefix's clang and its C headers, so that every machine gets one result.
+/// Makes bindgen load the prefix's libclang.
 #[allow(unsafe_code)]
 fn use_clang_of(prefix: &Path) {
     // SAFETY: this program has one thread.
-    unsafe {
-        std::env::set_var("LIBCLANG_PATH", prefix.join("llvm/lib"));
-        std::env::set_var("CLANG_PATH", prefix.join("llvm/bin/clang"));
-    }
+    unsafe { std::env::set_var("LIBCLANG_PATH", prefix.join("llvm/lib")) };
 }
 
 pub fn write(prefix: &Path) -> Result {
