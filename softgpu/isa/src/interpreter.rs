@@ -1,24 +1,54 @@
 //! The fetch and execute loop.
+#![allow(unsafe_code)]
 
-use crate::{Arch, Env, Exit, Wave};
+use crate::cache::{Block, Cache, Context};
+use crate::cpu::{Cpu, Flow};
+use crate::lower::{Pool, Step};
+use crate::memory::Tlb;
+use crate::{Access, Arch, Env, Exit, Simd, Wave, trapsts};
 
 /// One execution unit: a TLB and a cache of decoded code, for one address space and one thread at
 /// a time. It is `Send`.
 ///
-/// Decoded code is compared with memory on every fetch, so patched code needs no flush.
+/// Decoded code is compared with memory whenever a wave enters it, by a branch or at the start of a
+/// run, so patched code needs no flush.
 pub struct Interpreter {
     arch: Arch,
+    simd: Simd,
+    tlb: Tlb,
+    cache: Cache,
+    pool: Pool,
     executed: u64,
 }
 
 impl Interpreter {
-    /// An interpreter for `arch`.
+    /// An interpreter for `arch`, on the host's fastest SIMD path.
     ///
     /// # Errors
     ///
     /// `WAVEPROBE_SOFT_SIMD` names a SIMD path that is unknown, or that this host lacks.
     pub fn new(arch: Arch) -> Result<Self, String> {
-        Ok(Self { arch, executed: 0 })
+        Self::with_simd(arch, Simd::from_environment()?)
+    }
+
+    /// An interpreter for `arch`, on the given SIMD path.
+    ///
+    /// # Errors
+    ///
+    /// This host lacks the path.
+    pub fn with_simd(arch: Arch, simd: Simd) -> Result<Self, String> {
+        if !Simd::available().contains(&simd) {
+            return Err(format!("this host cannot run the {} path", simd.name()));
+        }
+        let (tlb, cache, pool) = (Tlb::default(), Cache::default(), Pool::default());
+        Ok(Self {
+            arch,
+            simd,
+            tlb,
+            cache,
+            pool,
+            executed: 0,
+        })
     }
 
     /// The architecture.
@@ -27,18 +57,115 @@ impl Interpreter {
     }
 
     /// Forgets every translation. Call it between an unmapping and the next [`Self::run`].
-    pub fn flush_tlb(&mut self) {}
+    pub fn flush_tlb(&mut self) {
+        self.tlb.flush();
+    }
 
     /// The number of instructions started so far, over all waves.
     pub fn executed(&self) -> u64 {
         self.executed
     }
 
-    /// Runs `wave` for at most `budget` instructions.
-    pub fn run(&mut self, wave: &mut Wave, _env: &mut Env<'_>, _budget: u32) -> Exit {
-        Exit::Unimplemented {
-            mnemonic: "any instruction",
-            pc: wave.pc,
+    /// Runs `wave` for at most `budget` instructions. It may give [`Exit::Budget`] early, at a
+    /// branch, but never before the first instruction unless `budget` is 0.
+    pub fn run(&mut self, wave: &mut Wave, env: &mut Env<'_>, budget: u32) -> Exit {
+        let mut progress = Progress {
+            budget: budget as usize,
+            used: 0,
+        };
+        let exit = loop {
+            let mut cpu = Cpu::new(wave, env, &mut self.tlb, self.pool.arrays(), self.simd);
+            if let Some(exit) = run_cached(&mut cpu, &mut self.cache, &mut progress) {
+                break exit;
+            }
+            if self.cache.is_full() || self.pool.is_full() {
+                (self.cache, self.pool) = Default::default();
+            }
+            let fetch = |address| self.tlb.fetch(env.device, address);
+            let context = Context::of(wave);
+            match Block::build(
+                self.arch,
+                self.simd,
+                wave.pc,
+                context,
+                &mut self.pool,
+                fetch,
+            ) {
+                Ok(block) => self.cache.insert(block),
+                Err(address) => break crate::memory::fault(address, Access::Execute),
+            }
+        };
+        self.executed += progress.used as u64;
+        wave.status = wave.live_status();
+        if let Exit::IllegalInstruction { .. } = exit {
+            wave.trapsts |= trapsts::ILLEGAL_INST;
         }
+        exit
+    }
+}
+
+struct Progress {
+    budget: usize,
+    used: usize,
+}
+
+/// Runs until an exit, or gives `None` at code that must be decoded first.
+fn run_cached(cpu: &mut Cpu<'_>, cache: &mut Cache, progress: &mut Progress) -> Option<Exit> {
+    loop {
+        if cpu.wave.is_halted() {
+            return Some(Exit::Halted);
+        }
+        let left = progress.budget - progress.used;
+        if left == 0 {
+            return Some(Exit::Budget);
+        }
+        cpu.wave.pc &= !3;
+        let block = cache.find(cpu.wave.pc, Context::of(cpu.wave))?;
+        if !cpu.tlb.holds(cpu.device, block.pc, &block.words) {
+            return None;
+        }
+        // Stopping inside a block would make a second block of its tail.
+        if left < block.len() && progress.used > 0 {
+            return Some(Exit::Budget);
+        }
+        let stepping = cpu.wave.is_stepping();
+        let count = block
+            .runnable(cpu.allocation())
+            .min(if stepping { 1 } else { left });
+        if count == 0 {
+            return Some(Exit::IllegalInstruction {
+                word: block.words[0],
+            });
+        }
+        let (steps, next) = block.prefix(count);
+        cpu.wave.pc = next;
+        let mut remaining = steps.iter();
+        // SAFETY: the block was lowered for this interpreter's path and pool, and `runnable` has
+        // left out any instruction that names a register beyond the wave's allocation.
+        let flow = remaining.try_for_each(|step| unsafe { execute(cpu, step) });
+        if flow.is_err() {
+            progress.used += block.instructions_in(steps.len() - remaining.len());
+            let is_step = stepping && matches!(cpu.exit, Exit::Sleep { .. });
+            return Some(if is_step { Exit::Step } else { cpu.exit });
+        }
+        progress.used += count;
+        if stepping && !cpu.wave.is_halted() {
+            return Some(Exit::Step);
+        }
+    }
+}
+
+/// # Safety
+///
+/// A kernel's path must be available, and its operands must exist in `cpu`.
+#[inline(always)]
+unsafe fn execute(cpu: &mut Cpu<'_>, step: &Step) -> Flow {
+    match step {
+        Step::Kernel(kernel, operands) => {
+            // SAFETY: the caller's promise is the same.
+            unsafe { kernel(cpu, operands) };
+            Ok(())
+        }
+        Step::Other(action) => action(cpu),
     }
 }

@@ -6,15 +6,34 @@
 //! context save are the device's. The wave reaches the device through an [`Env`].
 //!
 //! Every instruction completes before the next one starts, so wait counts and hazards do not exist.
+//!
+//! Code passes through four stages: `table` has a row for each opcode, `decode` splits words into
+//! fields, `lower` turns an instruction into steps, and `cache` keeps those steps by basic block.
+#![allow(
+    clippy::cast_possible_truncation,
+    reason = "taking the low bits of a register is what most instructions do"
+)]
 
 mod arch;
+mod cache;
+mod cpu;
+mod decode;
 mod env;
 mod exit;
 mod interpreter;
+mod kernel;
+mod lower;
+mod memory;
+mod operand;
+mod simd;
+mod softfloat;
+mod table;
 mod wave;
 
 pub use arch::Arch;
+pub use decode::Instruction;
 pub use env::{Access, Device, Env, Span, Watch, WatchMode};
 pub use exit::{Exit, GwsOp};
 pub use interpreter::Interpreter;
+pub use simd::Simd;
 pub use wave::{LANES, Lanes, Wave, mode, sreg, status, trapsts};

@@ -17,6 +17,22 @@ impl Lanes {
     pub const ZERO: Self = Self([0; LANES]);
 }
 
+/// The lanes whose bits are set in `mask`, in rising order.
+#[inline]
+pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
+
+/// The lowest lane in `mask`, or lane 0 if there is none.
+#[inline]
+pub(crate) fn first_lane(mask: u64) -> usize {
+    mask.trailing_zeros() as usize % LANES
+}
+
 /// Indices into [`Wave::sgpr`], which are the operand encodings. `s0` to `s101` are 0 to 101.
 pub mod sreg {
     /// The low half of FLAT_SCRATCH, the address of the wave's scratch. A gfx90a kernel sets it
@@ -179,18 +195,19 @@ impl Wave {
         unsafe { std::slice::from_raw_parts_mut(self.vector.as_mut_ptr().cast(), len) }
     }
 
-    /// The scalar registers `index` and `index + 1`, low half first. Indices wrap at 128.
+    /// The scalar registers `index` and `index + 1`, low half first. The last pair is EXEC.
     #[inline]
     pub fn sgpr_pair(&self, index: usize) -> u64 {
-        u64::from(self.sgpr[index % 128]) | u64::from(self.sgpr[(index + 1) % 128]) << 32
+        let index = index.min(sreg::EXEC);
+        u64::from(self.sgpr[index]) | u64::from(self.sgpr[index + 1]) << 32
     }
 
     /// Writes what [`Self::sgpr_pair`] reads.
     #[inline]
-    #[allow(clippy::cast_possible_truncation)]
     pub fn set_sgpr_pair(&mut self, index: usize, value: u64) {
-        self.sgpr[index % 128] = value as u32;
-        self.sgpr[(index + 1) % 128] = (value >> 32) as u32;
+        let index = index.min(sreg::EXEC);
+        // One store, so that a later load of the pair is forwarded from it.
+        self.sgpr[index..index + 2].copy_from_slice(&[value as u32, (value >> 32) as u32]);
     }
 
     /// The mask of active lanes.
@@ -203,6 +220,24 @@ impl Wave {
     #[inline]
     pub fn set_exec(&mut self, mask: u64) {
         self.set_sgpr_pair(sreg::EXEC, mask);
+    }
+
+    /// STATUS, with EXECZ and VCCZ up to date.
+    pub(crate) fn live_status(&self) -> u32 {
+        let bit_if_zero = |mask, bit| if mask == 0 { bit } else { 0 };
+        self.status & !(status::EXECZ | status::VCCZ)
+            | bit_if_zero(self.exec(), status::EXECZ)
+            | bit_if_zero(self.sgpr_pair(sreg::VCC), status::VCCZ)
+    }
+
+    #[inline]
+    pub(crate) fn scc(&self) -> bool {
+        self.status & status::SCC != 0
+    }
+
+    #[inline]
+    pub(crate) fn set_scc(&mut self, value: bool) {
+        self.status = self.status & !status::SCC | u32::from(value);
     }
 
     /// Whether HALT is in effect: it is set, and the wave is not in the trap handler.

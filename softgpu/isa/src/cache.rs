@@ -1,0 +1,193 @@
+//! Lowered code, kept by basic block.
+//!
+//! A block is right for the words that it records and the [`Context`] that it was lowered in. It
+//! ends at any instruction that can branch or change that context.
+
+use std::collections::HashMap;
+
+use crate::cpu::Site;
+use crate::lower::{Builder, Pool, Step};
+use crate::{Arch, Instruction, Simd, Wave, mode, sreg};
+
+const MAX_BLOCK_INSTRUCTIONS: usize = 96;
+
+/// The cache starts afresh beyond this many instructions, which is about 50 MB.
+const MAX_CACHED_INSTRUCTIONS: usize = 1 << 19;
+
+const RECENT_ENTRIES: usize = 4096;
+
+/// The wave state that lowering depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Context {
+    pub(crate) mode: u32,
+    /// While VGPR indexing is on, the low half of M0 and the wave's VGPR count; otherwise zero.
+    pub(crate) indexing: [u16; 2],
+}
+
+impl Context {
+    #[inline]
+    pub(crate) fn of(wave: &Wave) -> Self {
+        let indexing = match wave.mode & mode::GPR_IDX_EN {
+            0 => [0; 2],
+            _ => [wave.sgpr[sreg::M0] as u16, wave.vgpr_count as u16],
+        };
+        Self {
+            mode: wave.mode & !mode::DEBUG_EN,
+            indexing,
+        }
+    }
+}
+
+/// Totals for a block up to the end of one instruction.
+#[derive(Clone, Copy)]
+struct Mark {
+    steps: u16,
+    words: u16,
+    /// The VGPRs and AGPRs that a wave needs.
+    registers: [u16; 2],
+}
+
+pub(crate) struct Block {
+    pub(crate) pc: u64,
+    context: Context,
+    pub(crate) words: Vec<u32>,
+    steps: Vec<Step>,
+    /// One for each instruction; never empty.
+    marks: Vec<Mark>,
+}
+
+impl Block {
+    /// Decodes and lowers the code at `pc`. The error is an address that could not be fetched.
+    pub(crate) fn build(
+        arch: Arch,
+        simd: Simd,
+        pc: u64,
+        context: Context,
+        pool: &mut Pool,
+        mut fetch: impl FnMut(u64) -> Option<u32>,
+    ) -> Result<Self, u64> {
+        let mut builder = Builder::new(arch, simd, context, pool);
+        let (mut words, mut marks) = (Vec::new(), Vec::new());
+        while marks.len() < MAX_BLOCK_INSTRUCTIONS && !builder.ends_block() {
+            let at = pc.wrapping_add(4 * words.len() as u64);
+            let (own, count) = match fetch_instruction(arch, at, &mut fetch) {
+                Ok(fetched) => fetched,
+                Err(address) if marks.is_empty() => return Err(address),
+                Err(_) => break,
+            };
+            let site = Site {
+                pc: at,
+                next: at.wrapping_add(4 * count as u64),
+            };
+            builder.lower(Instruction::decode(arch, &own[..count]), own[0], site);
+            words.extend_from_slice(&own[..count]);
+            marks.push(Mark {
+                steps: builder.step_count() as u16,
+                words: words.len() as u16,
+                registers: builder.registers().map(|count| count as u16),
+            });
+        }
+        Ok(Self {
+            pc,
+            context,
+            words,
+            steps: builder.finish(),
+            marks,
+        })
+    }
+
+    /// The number of instructions.
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.marks.len()
+    }
+
+    /// How many instructions, from the first, stay within a wave's VGPRs and AGPRs.
+    #[inline]
+    pub(crate) fn runnable(&self, [vgprs, agprs]: [usize; 2]) -> usize {
+        let fits = |mark: &Mark| {
+            usize::from(mark.registers[0]) <= vgprs && usize::from(mark.registers[1]) <= agprs
+        };
+        self.marks.iter().rposition(fits).map_or(0, |last| last + 1)
+    }
+
+    /// The steps of the first `count` instructions, and the address that follows them.
+    #[inline]
+    pub(crate) fn prefix(&self, count: usize) -> (&[Step], u64) {
+        let mark = self.marks[count - 1];
+        (
+            &self.steps[..mark.steps.into()],
+            self.pc.wrapping_add(4 * u64::from(mark.words)),
+        )
+    }
+
+    /// How many instructions have started once `steps` steps have.
+    pub(crate) fn instructions_in(&self, steps: usize) -> usize {
+        self.marks
+            .partition_point(|mark| usize::from(mark.steps) < steps)
+            + 1
+    }
+}
+
+fn fetch_instruction(
+    arch: Arch,
+    pc: u64,
+    fetch: &mut impl FnMut(u64) -> Option<u32>,
+) -> Result<([u32; 2], usize), u64> {
+    let first = fetch(pc).ok_or(pc)?;
+    if Instruction::word_count(arch, first) == 1 {
+        return Ok(([first, 0], 1));
+    }
+    let address = pc.wrapping_add(4);
+    Ok(([first, fetch(address).ok_or(address)?], 2))
+}
+
+pub(crate) struct Cache {
+    blocks: Vec<Block>,
+    index: HashMap<(u64, Context), u32>,
+    /// A guess at the block for each pc, which spares most lookups the hashing.
+    recent: Box<[u32; RECENT_ENTRIES]>,
+    instructions: usize,
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        let recent = Box::new([0; RECENT_ENTRIES]);
+        Self {
+            blocks: Vec::new(),
+            index: HashMap::new(),
+            recent,
+            instructions: 0,
+        }
+    }
+}
+
+impl Cache {
+    /// The block that was last built for `pc` and `context`. Its words may since have changed.
+    #[inline]
+    pub(crate) fn find(&mut self, pc: u64, context: Context) -> Option<&Block> {
+        let guess = &mut self.recent[(pc / 4) as usize % RECENT_ENTRIES];
+        let is_right = |block: &Block| block.pc == pc && block.context == context;
+        if !self.blocks.get(*guess as usize).is_some_and(is_right) {
+            *guess = *self.index.get(&(pc, context))?;
+        }
+        self.blocks.get(*guess as usize)
+    }
+
+    pub(crate) fn insert(&mut self, block: Block) {
+        self.instructions += block.len();
+        let unused = self.blocks.len() as u32;
+        let place = *self
+            .index
+            .entry((block.pc, block.context))
+            .or_insert(unused);
+        match self.blocks.get_mut(place as usize) {
+            Some(stale) => self.instructions -= std::mem::replace(stale, block).len(),
+            None => self.blocks.push(block),
+        }
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.instructions > MAX_CACHED_INSTRUCTIONS
+    }
+}

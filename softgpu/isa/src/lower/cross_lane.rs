@@ -1,0 +1,150 @@
+//! Lowers what moves values between lanes: DPP, single-lane reads and writes, and LDS permutes.
+
+use super::scalar::Source;
+use super::{Builder, Lowered, Refusal};
+use crate::cpu::Slot;
+use crate::decode::DsFields;
+use crate::decode::vector::{Dpp, VectorFields};
+use crate::operand::{Operand, Ty};
+use crate::table::integer::MOVE;
+use crate::table::memory::Ds;
+use crate::table::vector::{Form, Vector};
+use crate::wave::{first_lane, lanes_of};
+use crate::{LANES, Lanes};
+
+/// The lane that `lane` reads under a DPP control, if there is one.
+fn dpp_source(control: u16, lane: usize) -> Result<Option<usize>, Refusal> {
+    let (row, place, n) = (lane & !15, lane % 16, usize::from(control % 16));
+    Ok(match control {
+        0x000..=0x0ff => Some(lane & !3 | usize::from(control) >> (2 * (lane % 4)) & 3),
+        0x101..=0x10f => (place + n < 16).then_some(lane + n),
+        0x111..=0x11f => place.checked_sub(n).map(|place| row + place),
+        0x121..=0x12f => Some(row + (place + 16 - n) % 16),
+        0x130 => (lane + 1 < LANES).then_some(lane + 1),
+        0x134 => Some((lane + 1) % LANES),
+        0x138 => lane.checked_sub(1),
+        0x13c => Some((lane + LANES - 1) % LANES),
+        0x140 => Some(lane ^ 15),
+        0x141 => Some(lane ^ 7),
+        0x142 => row.checked_sub(1),
+        0x143 => (lane >= 32).then_some(31),
+        0x150..=0x15f => Some(row + n),
+        _ => return Err(Refusal::Illegal),
+    })
+}
+
+/// The lane that `lane` reads under a `ds_swizzle_b32` pattern. Each half of the wave is separate.
+fn swizzle_source(pattern: u16, lane: usize) -> usize {
+    let pattern = usize::from(pattern);
+    let [low, middle, high] = [0, 5, 10].map(|shift| pattern >> shift & 31);
+    let place = match pattern {
+        0xe000.. => {
+            let reversed = usize::from((lane as u8 % 32).reverse_bits() >> 3);
+            reversed >> low.count_ones() | lane & low
+        }
+        0xc000.. => {
+            let turned = lane + if high & 1 == 1 { 32 - middle } else { middle };
+            lane & low | turned & !low
+        }
+        0x8000.. => lane & !3 | pattern >> (2 * (lane % 4)) & 3,
+        _ => (lane & low | middle) ^ high,
+    };
+    (lane & 32) | (place % 32)
+}
+
+impl Builder<'_> {
+    /// Permutes the first source, and narrows EXEC to the lanes that DPP lets write, until
+    /// [`Self::end_dpp`].
+    pub(super) fn begin_dpp(&mut self, dpp: Dpp, source: Slot, ty: Ty) -> Result<Slot, Refusal> {
+        let mut sources = [None; LANES];
+        let mut enabled = 0;
+        for (lane, from) in sources.iter_mut().enumerate() {
+            *from = dpp_source(dpp.control, lane)?.map(|from| from as u8);
+            let bit = dpp.row_mask >> (lane / 16) & dpp.bank_mask >> (lane / 4 % 4) & 1;
+            enabled |= u64::from(bit) << lane;
+        }
+        let (permuted, wide) = (self.temporary(2), ty.is_wide());
+        self.step(move |cpu| {
+            let exec = cpu.wave.exec();
+            let mut writers = exec & enabled;
+            for lane in lanes_of(writers) {
+                let from = sources[lane].filter(|from| exec >> from & 1 == 1);
+                let value = from.map(|from| cpu.lane(source, from.into(), wide));
+                cpu.set_lane(permuted, lane, wide, value.unwrap_or(0));
+                writers &= !(u64::from(value.is_none() && !dpp.bound_control) << lane);
+            }
+            cpu.spare_mask = exec;
+            cpu.wave.set_exec(writers);
+        });
+        Ok(permuted)
+    }
+
+    pub(super) fn end_dpp(&mut self, row: &Vector) {
+        if row.src[0] != Ty::Void {
+            self.step(|cpu| cpu.wave.set_exec(cpu.spare_mask));
+        }
+    }
+
+    pub(super) fn single_lane(&mut self, form: Form, fields: &VectorFields) -> Lowered {
+        if form == Form::Swap {
+            let (a, b) = (
+                self.register(fields.dst, 1)?,
+                self.register(fields.src[0], 1)?,
+            );
+            let old = self.compute(MOVE, &[a]);
+            self.apply(MOVE, a, &[b]);
+            self.apply(MOVE, b, &[old]);
+            return Ok(());
+        }
+        let lane = Source::new(fields.src[1], Ty::U32)?;
+        if let Operand::Scalar(dst) = fields.dst {
+            let source = self.source(fields.src[0], Ty::U32)?;
+            self.step(move |cpu| {
+                let lane = match form {
+                    Form::ReadFirstLane => first_lane(cpu.wave.exec()),
+                    _ => lane.read(cpu) as usize % LANES,
+                };
+                cpu.wave.sgpr[usize::from(dst)] = cpu.lanes(source).0[lane];
+            });
+        } else {
+            let (dst, value) = (
+                self.register(fields.dst, 1)?,
+                Source::new(fields.src[0], Ty::U32)?,
+            );
+            self.step(move |cpu| {
+                cpu.set_lane(dst, lane.read(cpu) as usize % LANES, false, value.read(cpu));
+            });
+        }
+        Ok(())
+    }
+
+    /// A lane that reads from an inactive one, or that nobody sends to, gets zero.
+    pub(super) fn permute(&mut self, row: Ds, fields: &DsFields) -> Lowered {
+        let (address, offset) = (self.vgpr(fields.address, 1), fields.offset);
+        let data = match row {
+            Ds::Swizzle => address,
+            _ => self.register(fields.data[0], 1)?,
+        };
+        let (dst, result) = (self.register(fields.dst, 1)?, self.temporary(1));
+        self.step(move |cpu| {
+            let (exec, addresses, data) = (cpu.wave.exec(), cpu.lanes(address), cpu.lanes(data));
+            let mut moved = Lanes::ZERO;
+            for lane in lanes_of(exec) {
+                let other = (addresses.0[lane] as usize + usize::from(offset)) / 4 % LANES;
+                let (to, from) = match row {
+                    Ds::Swizzle => (lane, swizzle_source(offset, lane)),
+                    Ds::Permute => (other, lane),
+                    _ => (lane, other),
+                };
+                moved.0[to] = if exec >> from & 1 == 1 {
+                    data.0[from]
+                } else {
+                    0
+                };
+            }
+            *cpu.lanes_mut(result) = moved;
+        });
+        self.apply(MOVE, dst, &[result]);
+        Ok(())
+    }
+}

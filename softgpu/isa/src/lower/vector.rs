@@ -1,0 +1,365 @@
+//! Lowers the vector ALU. Operand selection, modifiers and flushing become kernels of their own,
+//! before and after the row's.
+
+use super::precise::{FloatMode, Operation};
+use super::{Builder, Constant, Lowered, Refusal};
+use crate::cpu::Slot;
+use crate::decode::vector::{Encoding, Sdwa, Unused, VectorFields};
+use crate::kernel::MaskOut;
+use crate::mode;
+use crate::operand::{Operand, Ty};
+use crate::table::float::{CLAMP, FLUSH, FMA_F32, HALF_TO_SINGLE, SINGLE_TO_HALF, canonicalise};
+use crate::table::integer::{
+    AND, FIELD, INSERT, MOVE, PACK_HALVES, SHIFT_LEFT, SHIFT_RIGHT, SIGNED_FIELD, XOR,
+};
+use crate::table::vector::{Form, Precise, Vector, flag};
+
+fn has(modifier: u8, index: usize) -> bool {
+    modifier >> index & 1 == 1
+}
+
+impl Builder<'_> {
+    pub(super) fn vector(&mut self, row: &Vector, fields: &VectorFields) -> Lowered {
+        let (fields, writes) = self.indexed(row, fields);
+        if !writes {
+            return Ok(());
+        }
+        match row.form {
+            Form::Plain | Form::Compare { .. } | Form::CountBelow { .. } => {
+                self.plain(row, &fields)?;
+            }
+            Form::Packed | Form::PackedMove => self.packed(row, &fields)?,
+            Form::Mixed { high } => self.mixed(row, &fields, high)?,
+            Form::ReadFirstLane | Form::ReadLane | Form::WriteLane | Form::Swap => {
+                return self.single_lane(row.form, &fields);
+            }
+            Form::ClearExceptions => self.step(|cpu| cpu.wave.trapsts &= !0x7f),
+            Form::Nothing => {}
+        }
+        if let Encoding::Dpp(_) = fields.encoding {
+            self.end_dpp(row);
+        }
+        if self.float_mode().traps() {
+            let site = self.site;
+            self.fallible(move |cpu| cpu.report_raised(site));
+        }
+        Ok(())
+    }
+
+    fn float_mode(&self) -> FloatMode {
+        FloatMode(self.context.mode)
+    }
+
+    /// Applies VGPR indexing. As on hardware, a source out of range reads `v0`; if the destination
+    /// is, the second result is false, and the instruction does nothing.
+    fn indexed(&self, row: &Vector, fields: &VectorFields) -> (VectorFields, bool) {
+        let mut fields = *fields;
+        let mut writes = true;
+        if self.context.mode & mode::GPR_IDX_EN != 0 {
+            let [m0, vgprs] = self.context.indexing.map(usize::from);
+            let [a, b, c] = &mut fields.src;
+            let types = [row.src[0], row.src[1], row.src[2], row.dst];
+            for (place, operand) in [a, b, c, &mut fields.dst].into_iter().enumerate() {
+                if let (Operand::Vgpr(base), 1) = (*operand, m0 >> (12 + place) & 1) {
+                    let index = usize::from(base) + m0 % 256;
+                    let fits = index + row.whole(types[place]).registers() <= vgprs.min(256);
+                    *operand = Operand::Vgpr(if fits { index as u8 } else { 0 });
+                    writes &= fits || place != 3;
+                }
+            }
+        }
+        (fields, writes)
+    }
+
+    fn plain(&mut self, row: &Vector, fields: &VectorFields) -> Lowered {
+        let mut src = [Slot::pool(0); 3];
+        for (index, ty) in row.src.into_iter().enumerate() {
+            src[index] = self.modified_source(fields, index, ty)?;
+        }
+        let mut operation = Operation::new(row, Slot::pool(0), src);
+        (operation.clamp, operation.omod) = (fields.clamp, fields.omod);
+        operation.mask_out.register = fields.mask_dst;
+        if let Form::Compare {
+            swap,
+            invert,
+            writes_exec,
+        } = row.form
+        {
+            operation.mask_out = MaskOut {
+                invert,
+                also_exec: writes_exec,
+                ..operation.mask_out
+            };
+            return self.compare(operation, swap);
+        }
+        if let Form::CountBelow { high } = row.form {
+            operation.src[2] = self.pool.constant(Constant::LowerLanes).plus(high.into());
+        }
+        let dst = self.register(fields.dst, row.dst.registers())?;
+        let high = has(fields.op_sel, 3);
+        let part = match fields.encoding {
+            Encoding::Sdwa(Sdwa { dst, unused, .. }) => dst.field().map(|field| (field, unused)),
+            _ if row.dst.is_half() && (high || row.has(flag::KEEPS_HALF)) => {
+                Some(((16 * u32::from(high), 16), Unused::Preserve))
+            }
+            _ => None,
+        };
+        operation.dst = if part.is_some() {
+            self.temporary(2)
+        } else {
+            dst
+        };
+        self.operate(operation)?;
+        if let Some((field, unused)) = part {
+            self.insert(dst, operation.dst, field, unused);
+        }
+        Ok(())
+    }
+
+    /// Source `index`, after DPP, selection and sign modifiers.
+    fn modified_source(
+        &mut self,
+        fields: &VectorFields,
+        index: usize,
+        ty: Ty,
+    ) -> Result<Slot, Refusal> {
+        let mut slot = self.source(fields.src[index], ty)?;
+        match fields.encoding {
+            _ if matches!(ty, Ty::Void | Ty::Mask) => return Ok(slot),
+            Encoding::Dpp(dpp) if index == 0 => slot = self.begin_dpp(dpp, slot, ty)?,
+            Encoding::Sdwa(_) if ty.is_wide() => return Err(Refusal::Illegal),
+            Encoding::Sdwa(sdwa) if index < 2 => {
+                if let Some((offset, width)) = sdwa.src[index].field() {
+                    let kernel = if sdwa.sign_extend[index] {
+                        SIGNED_FIELD
+                    } else {
+                        FIELD
+                    };
+                    let src = [slot, self.constant(offset), self.constant(width)];
+                    slot = self.compute(kernel, &src);
+                }
+            }
+            Encoding::Long if ty.is_half() => slot = self.half(slot, ty, has(fields.op_sel, index)),
+            Encoding::Packed if matches!(ty, Ty::F16x2 | Ty::I16x2) => {
+                let half = if ty == Ty::F16x2 { Ty::F16 } else { Ty::U16 };
+                let halves =
+                    [false, true].map(|high| self.packed_half(fields, index, slot, half, high));
+                return Ok(self.compute(PACK_HALVES, &halves));
+            }
+            _ => {}
+        }
+        Ok(self.with_sign(slot, ty, has(fields.abs, index), has(fields.neg, index)))
+    }
+
+    /// One half of a packed operand, whose halves have type `ty`.
+    fn half(&mut self, slot: Slot, ty: Ty, high: bool) -> Slot {
+        match high {
+            false => slot,
+            true if ty == Ty::F32 => slot.plus(1),
+            true => {
+                let sixteen = self.constant(16u32);
+                self.compute(SHIFT_RIGHT, &[sixteen, slot])
+            }
+        }
+    }
+
+    /// What the low or the high operation of a packed instruction reads from source `index`.
+    fn packed_half(
+        &mut self,
+        fields: &VectorFields,
+        index: usize,
+        slot: Slot,
+        ty: Ty,
+        high: bool,
+    ) -> Slot {
+        let (select, neg) = if high {
+            (fields.op_sel_hi, fields.neg_hi)
+        } else {
+            (fields.op_sel, fields.neg)
+        };
+        let half = self.half(slot, ty, has(select, index));
+        self.with_sign(half, ty, false, has(neg, index))
+    }
+
+    /// Applies `abs` and `neg` to a float.
+    fn with_sign(&mut self, slot: Slot, ty: Ty, abs: bool, neg: bool) -> Slot {
+        let sign = match ty {
+            _ if !abs && !neg => return slot,
+            Ty::F16 => 0x8000,
+            Ty::F16x2 => 0x8000_8000,
+            Ty::F32 | Ty::F64 => 0x8000_0000u32,
+            _ => return slot,
+        };
+        let (result, top) = (self.temporary(ty.registers()), ty.registers() - 1);
+        if top == 1 {
+            self.apply(MOVE, result, &[slot]);
+        }
+        let mut from = slot.plus(top);
+        for (wanted, kernel, bits) in [(abs, AND, !sign), (neg, XOR, sign)] {
+            if wanted {
+                let bits = self.constant(bits);
+                self.apply(kernel, result.plus(top), &[from, bits]);
+                from = result.plus(top);
+            }
+        }
+        result
+    }
+
+    /// Writes the low bits of `value` to a field of `dst`.
+    fn insert(&mut self, dst: Slot, mut value: Slot, (offset, width): (u32, u32), unused: Unused) {
+        let [zero, by, bits, mask] =
+            [0, offset, width, ((1 << width) - 1) << offset].map(|n| self.constant(n));
+        if unused == Unused::SignExtend {
+            value = self.compute(SIGNED_FIELD, &[value, zero, bits]);
+            return self.apply(SHIFT_LEFT, dst, &[by, value]);
+        }
+        if offset != 0 {
+            value = self.compute(SHIFT_LEFT, &[by, value]);
+        }
+        self.apply(
+            INSERT,
+            dst,
+            &[mask, value, if unused == Unused::Zero { zero } else { dst }],
+        );
+    }
+
+    fn compare(&mut self, mut operation: Operation, swap: bool) -> Lowered {
+        let (ty, mode) = (operation.row.src[0], self.float_mode());
+        // On a comparison, `clamp` asks only for an exception on a quiet NaN.
+        operation.clamp = false;
+        if ty.format().is_some() && !operation.row.has(flag::BITWISE) {
+            for slot in &mut operation.src[..2] {
+                if mode.traps() || mode.flushes_input(ty) {
+                    *slot = self.convert(&canonicalise(ty), *slot)?;
+                }
+                if ty == Ty::F16 {
+                    *slot = self.convert(&HALF_TO_SINGLE, *slot)?;
+                }
+            }
+        }
+        if swap {
+            operation.src.swap(0, 1);
+        }
+        self.operate(operation)
+    }
+
+    /// Applies a row of one source, giving a temporary.
+    fn convert(&mut self, row: &Vector, source: Slot) -> Result<Slot, Refusal> {
+        let dst = self.temporary(row.dst.registers());
+        self.operate(Operation::new(row, dst, [source; 3]))?;
+        Ok(dst)
+    }
+
+    fn packed(&mut self, row: &Vector, fields: &VectorFields) -> Lowered {
+        let dst = self.register(fields.dst, row.whole(row.dst).registers())?;
+        let mut halves = [[Slot::pool(0); 3]; 2];
+        for (index, ty) in row.src.into_iter().enumerate() {
+            let mut slot = self.source(fields.src[index], row.whole(ty))?;
+            if let (Encoding::Dpp(dpp), 0) = (fields.encoding, index) {
+                slot = self.begin_dpp(dpp, slot, row.whole(ty))?;
+            }
+            for (high, src) in [false, true].into_iter().zip(&mut halves) {
+                src[index] = match ty {
+                    Ty::Void => slot,
+                    _ => self.packed_half(fields, index, slot, ty, high),
+                };
+            }
+        }
+        let mut row = *row;
+        if row.form == Form::PackedMove {
+            row = Vector::new(&[Ty::U32; 2]).fast(MOVE);
+            halves = [[halves[0][0]; 3], [halves[0][1]; 3]];
+        }
+        let is_half = row.dst.is_half();
+        let low = if is_half || halves[1].contains(&dst) {
+            self.temporary(1)
+        } else {
+            dst
+        };
+        let high = if is_half {
+            self.temporary(1)
+        } else {
+            dst.plus(1)
+        };
+        for (dst, src) in [low, high].into_iter().zip(halves) {
+            self.operate(Operation {
+                clamp: fields.clamp,
+                ..Operation::new(&row, dst, src)
+            })?;
+        }
+        if is_half {
+            self.apply(PACK_HALVES, dst, &[low, high]);
+        } else if low != dst {
+            self.apply(MOVE, dst, &[low]);
+        }
+        Ok(())
+    }
+
+    fn mixed(&mut self, row: &Vector, fields: &VectorFields, high: bool) -> Lowered {
+        let mut src = [Slot::pool(0); 3];
+        for (index, slot) in src.iter_mut().enumerate() {
+            let is_half = has(fields.op_sel_hi, index);
+            *slot = self.source(fields.src[index], if is_half { Ty::F16 } else { Ty::F32 })?;
+            if is_half {
+                let half = self.half(*slot, Ty::F16, has(fields.op_sel, index));
+                *slot = self.convert(&HALF_TO_SINGLE, half)?;
+            }
+            // These instructions use `neg_hi` for the absolute value.
+            *slot = self.with_sign(
+                *slot,
+                Ty::F32,
+                has(fields.neg_hi, index),
+                has(fields.neg, index),
+            );
+        }
+        let dst = self.register(fields.dst, 1)?;
+        let single = if row.dst == Ty::F32 {
+            dst
+        } else {
+            self.temporary(1)
+        };
+        self.operate(Operation {
+            clamp: fields.clamp,
+            ..Operation::new(&FMA_F32, single, src)
+        })?;
+        if single != dst {
+            let half = self.convert(&SINGLE_TO_HALF, single)?;
+            self.insert(dst, half, (16 * u32::from(high), 16), Unused::Preserve);
+        }
+        Ok(())
+    }
+
+    /// Applies a row to prepared operands: by its kernel where that is exact, and else precisely.
+    fn operate(&mut self, mut operation: Operation) -> Lowered {
+        let (row, mode) = (operation.row, self.float_mode());
+        match (row.kernel, row.precise) {
+            (Some(kernel), Precise::Float(_)) if mode.suits_kernel(&operation) => {
+                let always = row.has(flag::FLUSHES);
+                for (slot, ty) in operation.src.iter_mut().zip(row.src) {
+                    if ty == Ty::F32 && (always || mode.flushes_input(ty)) {
+                        *slot = self.compute(FLUSH, &[*slot]);
+                    }
+                }
+                let dst = operation.dst;
+                self.kernel(kernel, dst, &operation.src, operation.mask_out);
+                if row.dst == Ty::F32 && (always || mode.flushes_output(Ty::F32)) {
+                    self.apply(FLUSH, dst, &[dst]);
+                }
+                if row.dst == Ty::F32 && operation.clamp {
+                    self.apply(CLAMP, dst, &[dst]);
+                }
+            }
+            (_, Precise::Float(function)) => {
+                self.step(move |cpu| operation.run_float(cpu, function, mode));
+            }
+            (Some(kernel), _) if !operation.clamp => {
+                self.kernel(kernel, operation.dst, &operation.src, operation.mask_out);
+            }
+            (_, Precise::Integer(function)) => {
+                self.step(move |cpu| operation.run_integer(cpu, function));
+            }
+            (_, Precise::None) => return Err(Refusal::Unimplemented),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! Memory accesses.
+//!
+//! Device memory is shared with host threads, so it is reached only through raw pointers, and only
+//! within a span that the TLB has checked. `bulk` moves a whole wave's data when it lies in one
+//! span; `general` is right for every case, one word at a time.
+
+mod bulk;
+mod general;
+mod region;
+mod tlb;
+
+pub(crate) use general::{add_in_lds, scalar};
+pub(crate) use region::{Descriptor, Region};
+pub(crate) use tlb::Tlb;
+
+use crate::cpu::{Cpu, Flow, Site, Slot};
+use crate::table::memory::{Part, Transfer};
+use crate::{Access, Exit};
+
+/// The operands of a vector access.
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    pub(crate) transfer: Transfer,
+    /// The low 32 bits of each lane's address, or its offset in the [`Region`].
+    pub(crate) address: Slot,
+    /// What is stored, or an atomic's operands.
+    pub(crate) data: [Slot; 2],
+    pub(crate) dst: Option<Slot>,
+}
+
+/// An error leaves every register as it was.
+#[inline]
+pub(crate) fn vector(cpu: &mut Cpu<'_>, request: &Request, region: &Region) -> Result<(), Exit> {
+    if bulk::try_transfer(cpu, request, region) {
+        return Ok(());
+    }
+    general::vector(cpu, request, region)
+}
+
+/// Ends a memory instruction.
+#[inline]
+pub(crate) fn conclude(cpu: &mut Cpu<'_>, result: Result<(), Exit>, site: Site) -> Flow {
+    match result {
+        Ok(()) => cpu.report_raised(site),
+        Err(exit) => cpu.stop(exit, site.pc),
+    }
+}
+
+/// The exit for an address that cannot be reached.
+pub(crate) fn fault(address: u64, access: Access) -> Exit {
+    match address >> 47 {
+        0 => Exit::MemoryFault { address, access },
+        _ => Exit::ApertureViolation { address },
+    }
+}
+
+/// The register that results from loading `raw`, of `bytes` bytes, over `old`.
+#[inline(always)]
+fn merge_loaded(raw: u32, old: u32, bytes: u8, signed: bool, part: Part) -> u32 {
+    let spare = 32 - 8 * u32::from(bytes.min(4));
+    let value = if signed {
+        ((raw << spare) as i32 >> spare) as u32
+    } else {
+        raw
+    };
+    match part {
+        Part::Whole => value,
+        Part::Low => old & 0xffff_0000 | value & 0xffff,
+        Part::High => old & 0xffff | value << 16,
+    }
+}
+
+/// How far a register is shifted right before it is stored.
+#[inline(always)]
+fn store_shift(part: Part) -> u32 {
+    if part == Part::High { 16 } else { 0 }
+}

@@ -1,0 +1,79 @@
+//! Recent translations from GPU addresses to host memory.
+#![allow(unsafe_code)]
+
+use crate::{Device, Span};
+
+const ENTRIES: usize = 16;
+
+/// Most recently used first, roughly.
+#[derive(Default)]
+pub(crate) struct Tlb {
+    spans: Vec<Span>,
+}
+
+// SAFETY: the spans' pointers are to memory that any thread may use; see `Device`.
+unsafe impl Send for Tlb {}
+
+impl Tlb {
+    pub(crate) fn flush(&mut self) {
+        self.spans.clear();
+    }
+
+    /// The host address of `len` bytes, if one span holds them all and allows the access. It is
+    /// valid until the end of the run.
+    #[inline]
+    pub(crate) fn find(
+        &mut self,
+        device: &dyn Device,
+        address: u64,
+        len: u64,
+        writes: bool,
+    ) -> Option<*mut u8> {
+        let holds = |span: &Span| address.wrapping_sub(span.start) < span.len;
+        let span = match self.spans.iter().position(holds) {
+            Some(place @ ..4) => self.spans[place],
+            place => self.promote(device, address, place)?,
+        };
+        let offset = address.wrapping_sub(span.start);
+        let allowed = len <= span.len.checked_sub(offset)? && (span.writable || !writes);
+        allowed.then(|| span.host.wrapping_add(offset as usize))
+    }
+
+    /// Moves the span for `address` to the front, from `place` or else from the device.
+    #[inline(never)]
+    fn promote(&mut self, device: &dyn Device, address: u64, place: Option<usize>) -> Option<Span> {
+        let span = match place {
+            Some(place) => self.spans.remove(place),
+            None => device.translate(address)?,
+        };
+        self.spans.truncate(ENTRIES - 1);
+        self.spans.insert(0, span);
+        Some(span)
+    }
+
+    /// Reads a word of code.
+    #[inline(never)]
+    pub(crate) fn fetch(&mut self, device: &dyn Device, address: u64) -> Option<u32> {
+        let host = self.find(device, address, 4, false)?;
+        // SAFETY: the span holds the four bytes.
+        Some(unsafe { host.cast::<u32>().read_unaligned() })
+    }
+
+    /// Whether memory still has `words` at `address`.
+    #[inline]
+    pub(crate) fn holds(&mut self, device: &dyn Device, address: u64, words: &[u32]) -> bool {
+        let Some(host) = self.find(device, address, size_of_val(words) as u64, false) else {
+            let at = |index: usize| address.wrapping_add(4 * index as u64);
+            return words
+                .iter()
+                .enumerate()
+                .all(|(i, &word)| self.fetch(device, at(i)) == Some(word));
+        };
+        let mut differences = 0;
+        for (index, word) in words.iter().enumerate() {
+            // SAFETY: the span holds all the words.
+            differences |= word ^ unsafe { host.cast::<u32>().add(index).read_unaligned() };
+        }
+        differences == 0
+    }
+}

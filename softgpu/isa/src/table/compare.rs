@@ -1,0 +1,177 @@
+//! Vector comparisons. Each condition is one of a few kernels, with its sources exchanged or its
+//! result negated.
+
+use super::vector::{Form, Vector, flag};
+use super::{ALL, Op, Space, Table};
+use crate::kernel::{Kernel, kernel};
+use crate::operand::Ty::{self, F16, F32, F64, I16, I32, I64, U16, U32, U64, Void};
+use crate::softfloat::Format;
+
+const NEVER: Kernel = kernel!(|_a: ()| -> bool { false });
+
+/// Never, less, equal, less or equal, less or greater, and ordered.
+macro_rules! float_kernels {
+    ($ty:ty) => {
+        [
+            NEVER,
+            kernel!(|a: $ty, b: $ty| -> bool { a < b }),
+            kernel!(|a: $ty, b: $ty| -> bool { a == b }),
+            kernel!(|a: $ty, b: $ty| -> bool { a <= b }),
+            kernel!(|a: $ty, b: $ty| -> bool { (a < b) | (a > b) }),
+            kernel!(|a: $ty, b: $ty| -> bool { !(a.is_nan() | b.is_nan()) }),
+        ]
+    };
+}
+
+const SINGLE: [Kernel; 6] = float_kernels!(f32);
+
+/// The first opcode, the type, and its kernels. Halves are widened before they are compared.
+static FLOATS: [(u16, &str, Ty, [Kernel; 6]); 3] = [
+    (32, "f16", F16, SINGLE),
+    (64, "f32", F32, SINGLE),
+    (96, "f64", F64, float_kernels!(f64)),
+];
+
+/// The kernel and `swap` of the first eight conditions. The others negate them, in reverse order.
+const FLOAT_TESTS: [(usize, bool); 8] = [
+    (0, false),
+    (1, false),
+    (2, false),
+    (3, false),
+    (1, true),
+    (4, false),
+    (3, true),
+    (5, false),
+];
+
+const FLOAT_NAMES: [&str; 16] = [
+    "f", "lt", "eq", "le", "gt", "lg", "ge", "o", "u", "nge", "nlg", "ngt", "nle", "neq", "nlt",
+    "tru",
+];
+
+const EQUAL_16: Kernel = kernel!(|a: u16, b: u16| -> bool { a == b });
+const EQUAL_32: Kernel = kernel!(|a: u32, b: u32| -> bool { a == b });
+const EQUAL_64: Kernel = kernel!(|a: u64, b: u64| -> bool { a == b });
+
+/// The first opcode, the type, and its kernels: never, less, and equal.
+static INTEGERS: [(u16, &str, Ty, [Kernel; 3]); 6] = [
+    (
+        160,
+        "i16",
+        I16,
+        [NEVER, kernel!(|a: i16, b: i16| -> bool { a < b }), EQUAL_16],
+    ),
+    (
+        168,
+        "u16",
+        U16,
+        [NEVER, kernel!(|a: u16, b: u16| -> bool { a < b }), EQUAL_16],
+    ),
+    (
+        192,
+        "i32",
+        I32,
+        [NEVER, kernel!(|a: i32, b: i32| -> bool { a < b }), EQUAL_32],
+    ),
+    (
+        200,
+        "u32",
+        U32,
+        [NEVER, kernel!(|a: u32, b: u32| -> bool { a < b }), EQUAL_32],
+    ),
+    (
+        224,
+        "i64",
+        I64,
+        [NEVER, kernel!(|a: i64, b: i64| -> bool { a < b }), EQUAL_64],
+    ),
+    (
+        232,
+        "u64",
+        U64,
+        [NEVER, kernel!(|a: u64, b: u64| -> bool { a < b }), EQUAL_64],
+    ),
+];
+
+/// Name, kernel, `swap` and `invert`.
+const INTEGER_TESTS: [(&str, usize, bool, bool); 8] = [
+    ("f", 0, false, false),
+    ("lt", 1, false, false),
+    ("eq", 2, false, false),
+    ("le", 1, true, true),
+    ("gt", 1, true, false),
+    ("ne", 2, false, true),
+    ("ge", 1, false, true),
+    ("t", 0, false, true),
+];
+
+/// Whether `classes` has the bit for `bits`: the two NaNs, then from -∞ up to +∞.
+fn in_class(format: Format, bits: i128, classes: i128) -> i128 {
+    let value = format.widen(bits as u64);
+    let rank = match value.abs() {
+        0.0 => 0,
+        f64::INFINITY => 3,
+        _ => 2 - i32::from(format.is_denormal(value)),
+    };
+    let class = match (value.is_nan(), value.is_sign_negative()) {
+        (true, _) => i32::from(!crate::softfloat::is_signalling(value)),
+        (false, true) => 5 - rank,
+        (false, false) => 6 + rank,
+    };
+    classes >> class & 1
+}
+
+#[rustfmt::skip]
+static CLASSES: [(u16, &str, Vector); 3] = [
+    (16, "f32", Vector::new(&[Void, F32, U32]).exact(|a, b, _| in_class(Format::F32, a, b))),
+    (18, "f64", Vector::new(&[Void, F64, U32]).exact(|a, b, _| in_class(Format::F64, a, b))),
+    (20, "f16", Vector::new(&[Void, F16, U32]).exact(|a, b, _| in_class(Format::F16, a, b))),
+];
+
+pub(super) fn add_rows(table: &mut Table) {
+    for (writes_exec, prefix) in [(false, "v_cmp_"), (true, "v_cmpx_")] {
+        let mut add = |opcode, [test, suffix]: [&str; 2], vector: Vector, swap, invert| {
+            let vector = vector.form(Form::Compare {
+                swap,
+                invert,
+                writes_exec,
+            });
+            table.add(
+                ALL,
+                Space::Vop3,
+                opcode,
+                &[prefix, test, "_", suffix],
+                Op::Vector(vector),
+            );
+        };
+        let x = u16::from(writes_exec);
+        for &(opcode, suffix, vector) in &CLASSES {
+            add(
+                opcode + x,
+                ["class", suffix],
+                vector.with(flag::BITWISE),
+                false,
+                false,
+            );
+        }
+        for &(first, suffix, ty, ref kernels) in &FLOATS {
+            for (index, name) in FLOAT_NAMES.into_iter().enumerate() {
+                let (kernel, swap) = FLOAT_TESTS[index.min(15 - index)];
+                let vector = Vector::new(&[Void, ty, ty]).fast(kernels[kernel]);
+                add(
+                    first + 16 * x + index as u16,
+                    [name, suffix],
+                    vector,
+                    swap,
+                    index >= 8,
+                );
+            }
+        }
+        for &(first, suffix, ty, ref kernels) in &INTEGERS {
+            for (opcode, (name, kernel, swap, invert)) in (first + 16 * x..).zip(INTEGER_TESTS) {
+                let vector = Vector::new(&[Void, ty, ty]).fast(kernels[kernel]);
+                add(opcode, [name, suffix], vector, swap, invert);
+            }
+        }
+    }
+}

@@ -1,0 +1,329 @@
+//! Vector integer and data-movement instructions.
+
+use super::vector::flag::{ACCUMULATES, BITWISE, CARRY_OUT, FROM_AGPR, KEEPS_HALF, TO_AGPR};
+use super::vector::{Entry, Form, Vector};
+use super::{ALL, GFX942, VOP1, VOP2};
+use crate::kernel::{Kernel, kernel};
+use crate::operand::Ty::{self, F16, F32, I16, I16x2, I32, I64, Mask, U16, U32, U64, Void};
+
+// Kernels that lowering also uses for modifiers.
+pub(crate) const MOVE: Kernel = kernel!(|a: u32| -> u32 { a });
+pub(crate) const AND: Kernel = kernel!(|a: u32, b: u32| -> u32 { a & b });
+pub(crate) const XOR: Kernel = kernel!(|a: u32, b: u32| -> u32 { a ^ b });
+pub(crate) const SHIFT_LEFT: Kernel = kernel!(|by: u32, a: u32| -> u32 { a << (by % 32) });
+pub(crate) const SHIFT_RIGHT: Kernel = kernel!(|by: u32, a: u32| -> u32 { a >> (by % 32) });
+pub(crate) const SHIFT_ADD: Kernel =
+    kernel!(|a: u32, by: u32, c: u32| -> u32 { (a << (by % 32)).wrapping_add(c) });
+pub(crate) const PACK_HALVES: Kernel = kernel!(|a: u32, b: u32| -> u32 { a & 0xffff | b << 16 });
+pub(crate) const INSERT: Kernel =
+    kernel!(|mask: u32, new: u32, old: u32| -> u32 { mask & new | !mask & old });
+pub(crate) const FIELD: Kernel = kernel!(|a: u32, offset: u32, width: u32| -> u32 {
+    a >> (offset % 32) & !(u32::MAX << (width % 32))
+});
+pub(crate) const SIGNED_FIELD: Kernel = kernel!(|a: i32, offset: u32, width: u32| -> i32 {
+    let spare = width.wrapping_neg() % 32;
+    if spare == 0 {
+        0
+    } else {
+        a >> (offset % 32) << spare >> spare
+    }
+});
+
+const fn op(types: &[Ty]) -> Vector {
+    Vector::new(types)
+}
+
+#[inline(always)]
+fn u24(a: u32) -> u32 {
+    a & 0xff_ffff
+}
+
+#[inline(always)]
+fn i24(a: i32) -> i32 {
+    a << 8 >> 8
+}
+
+fn mad_u24(a: i128, b: i128, c: i128) -> i128 {
+    i128::from(u24(a as u32)) * i128::from(u24(b as u32)) + c
+}
+
+fn mad_i24(a: i128, b: i128, c: i128) -> i128 {
+    i128::from(i24(a as i32)) * i128::from(i24(b as i32)) + c
+}
+
+#[inline(always)]
+fn add_with_carry(a: u32, b: u32, carry: bool) -> (u32, bool) {
+    let partial = a.wrapping_add(b);
+    let sum = partial.wrapping_add(carry.into());
+    (sum, (partial < a) | (sum < partial))
+}
+
+#[inline(always)]
+fn subtract_with_borrow(a: u32, b: u32, borrow: bool) -> (u32, bool) {
+    let partial = a.wrapping_sub(b);
+    (
+        partial.wrapping_sub(borrow.into()),
+        (a < b) | (partial < borrow.into()),
+    )
+}
+
+#[inline(always)]
+fn median<T: Ord + Copy>(a: T, b: T, c: T) -> T {
+    a.min(b).max(a.max(b).min(c))
+}
+
+/// `count`, or -1 if the search ran through all 32 bits.
+fn found(count: u32) -> i128 {
+    if count == 32 { -1 } else { count.into() }
+}
+
+/// Element `index` of a register of `bits`-wide elements.
+fn element(packed: i128, index: u32, bits: u32, signed: bool) -> i64 {
+    let top = (packed as u32) << (32 - bits * (index + 1));
+    if signed {
+        (top as i32 >> (32 - bits)).into()
+    } else {
+        (top >> (32 - bits)).into()
+    }
+}
+
+fn dot(a: i128, b: i128, bits: u32, signed: bool) -> i128 {
+    let product = |i| element(a, i, bits, signed) * element(b, i, bits, signed);
+    (0..32 / bits).map(product).sum::<i64>().into()
+}
+
+/// The sum of absolute differences. If `masked`, elements that are zero in `b` do not count.
+fn differences(a: i128, b: i128, bits: u32, masked: bool) -> i128 {
+    let pairs = (0..32 / bits).map(|i| (element(a, i, bits, false), element(b, i, bits, false)));
+    pairs
+        .filter(|&(_, b)| !masked || b != 0)
+        .map(|(a, b)| (a - b).abs())
+        .sum::<i64>()
+        .into()
+}
+
+/// Four 16-bit sums of differences, with `a` moving on one byte for each.
+fn sliding_differences(a: i128, b: i128, sums: i128, masked: bool) -> i128 {
+    let sum = |i: u32| (differences(a >> (8 * i), b, 8, masked) + (sums >> (16 * i))) & 0xffff;
+    (0..4).map(|i| sum(i) << (16 * i)).sum()
+}
+
+fn average_bytes(a: i128, b: i128, round_up: i128) -> i128 {
+    let byte = |x: i128, i: u32| x >> (8 * i) & 0xff;
+    (0..4)
+        .map(|i| (byte(a, i) + byte(b, i) + (byte(round_up, i) & 1)) >> 1 << (8 * i))
+        .sum()
+}
+
+#[inline(always)]
+fn permute_bytes(high: u32, low: u32, selectors: u32) -> u32 {
+    let byte = |shift: u32| {
+        let selector = selectors >> shift & 0xff;
+        let data = if selector & 4 == 0 { low } else { high } >> (selector % 4 * 8) & 0xff;
+        let sign = if selector & 2 == 0 { low } else { high } >> (selector % 2 * 16 + 15) & 1;
+        let fill = if selector < 12 {
+            sign
+        } else {
+            u32::from(selector > 12)
+        };
+        (if selector < 8 { data } else { fill * 0xff }) << shift
+    };
+    byte(0) | byte(8) | byte(16) | byte(24)
+}
+
+const U32_1: &[Ty] = &[U32; 2];
+const U32_2: &[Ty] = &[U32; 3];
+const U32_3: &[Ty] = &[U32; 4];
+const I32_2: &[Ty] = &[I32; 3];
+const I32_3: &[Ty] = &[I32; 4];
+const U16_2: &[Ty] = &[U16; 3];
+const U16_3: &[Ty] = &[U16; 4];
+const I16_2: &[Ty] = &[I16; 3];
+const I16_3: &[Ty] = &[I16; 4];
+const CARRY_IN: &[Ty] = &[U32, U32, U32, Mask];
+
+// Operations that several rows share.
+const MOV: Vector = op(U32_1).fast(MOVE);
+const ADD: Kernel = kernel!(|a: u32, b: u32| -> u32 { a.wrapping_add(b) });
+const SUB: Kernel = kernel!(|a: u32, b: u32| -> u32 { a.wrapping_sub(b) });
+const ADD_16: Kernel = kernel!(|a: u16, b: u16| -> u16 { a.wrapping_add(b) });
+const SUB_16: Kernel = kernel!(|a: u16, b: u16| -> u16 { a.wrapping_sub(b) });
+const MAD_16: Kernel =
+    kernel!(|a: u16, b: u16, c: u16| -> u16 { a.wrapping_mul(b).wrapping_add(c) });
+const ADD_U16: Vector = op(U16_2).fast(ADD_16).exact(|a, b, _| a + b);
+const SUB_U16: Vector = op(U16_2).fast(SUB_16).exact(|a, b, _| a - b);
+const ADD_I16: Vector = op(I16_2).fast(ADD_16).exact(|a, b, _| a + b);
+const SUB_I16: Vector = op(I16_2).fast(SUB_16).exact(|a, b, _| a - b);
+const MAD_U16: Vector = op(U16_3).fast(MAD_16).exact(|a, b, c| a * b + c);
+const MAD_I16: Vector = op(I16_3).fast(MAD_16).exact(|a, b, c| a * b + c);
+const MUL_U16: Vector = op(U16_2).fast(kernel!(|a: u16, b: u16| -> u16 { a.wrapping_mul(b) }));
+const SHL_16: Vector = op(U16_2).fast(kernel!(|by: u32, a: u32| -> u16 {
+    (a << (by % 16)) as u16
+}));
+const SHR_U16: Vector = op(U16_2).fast(kernel!(|by: u32, a: u16| -> u32 {
+    u32::from(a) >> (by % 16)
+}));
+const SHR_I16: Vector = op(I16_2).fast(kernel!(|by: u32, a: i16| -> i16 {
+    (i32::from(a) >> (by % 16)) as i16
+}));
+const MAX_U16: Vector = op(U16_2).exact(|a, b, _| a.max(b));
+const MAX_I16: Vector = op(I16_2).exact(|a, b, _| a.max(b));
+const MIN_U16: Vector = op(U16_2).exact(|a, b, _| a.min(b));
+const MIN_I16: Vector = op(I16_2).exact(|a, b, _| a.min(b));
+const DOT2_I16: Vector = op(&[I32, I16x2, I16x2, I32]).exact(|a, b, c| dot(a, b, 16, true) + c);
+const DOT4_I8: Vector = op(I32_3).exact(|a, b, c| dot(a, b, 8, true) + c);
+const DOT8_I4: Vector = op(I32_3).exact(|a, b, c| dot(a, b, 4, true) + c);
+
+/// The count of set bits in `a`, for the lanes below this one. Lowering supplies their mask.
+const COUNT_BELOW: Vector = op(U32_2).fast(kernel!(|a: u32, b: u32, below: u32| -> u32 {
+    (a & below).count_ones().wrapping_add(b)
+}));
+
+#[rustfmt::skip]
+pub(super) static ROWS: &[Entry] = &[
+    (ALL, VOP2, "v_cndmask_b32", op(&[U32, F32, F32, Mask]).with(BITWISE).fast(kernel!(|a: u32, b: u32, second: bool| -> u32 { a ^ (a ^ b) & u32::from(second).wrapping_neg() }))),
+    (ALL, VOP2 + 6, "v_mul_i32_i24", op(I32_2).exact(mad_i24).fast(kernel!(|a: i32, b: i32| -> i32 { i24(a).wrapping_mul(i24(b)) }))),
+    (ALL, VOP2 + 7, "v_mul_hi_i32_i24", op(I32_2).exact(|a, b, _| mad_i24(a, b, 0) >> 32)),
+    (ALL, VOP2 + 8, "v_mul_u32_u24", op(U32_2).exact(mad_u24).fast(kernel!(|a: u32, b: u32| -> u32 { u24(a).wrapping_mul(u24(b)) }))),
+    (ALL, VOP2 + 9, "v_mul_hi_u32_u24", op(U32_2).exact(|a, b, _| mad_u24(a, b, 0) >> 32)),
+    (ALL, VOP2 + 12, "v_min_i32", op(I32_2).fast(kernel!(|a: i32, b: i32| -> i32 { a.min(b) }))),
+    (ALL, VOP2 + 13, "v_max_i32", op(I32_2).fast(kernel!(|a: i32, b: i32| -> i32 { a.max(b) }))),
+    (ALL, VOP2 + 14, "v_min_u32", op(U32_2).fast(kernel!(|a: u32, b: u32| -> u32 { a.min(b) }))),
+    (ALL, VOP2 + 15, "v_max_u32", op(U32_2).fast(kernel!(|a: u32, b: u32| -> u32 { a.max(b) }))),
+    (ALL, VOP2 + 16, "v_lshrrev_b32", op(U32_2).fast(SHIFT_RIGHT)),
+    (ALL, VOP2 + 17, "v_ashrrev_i32", op(I32_2).fast(kernel!(|by: u32, a: i32| -> i32 { a >> (by % 32) }))),
+    (ALL, VOP2 + 18, "v_lshlrev_b32", op(U32_2).fast(SHIFT_LEFT)),
+    (ALL, VOP2 + 19, "v_and_b32", op(U32_2).fast(AND)),
+    (ALL, VOP2 + 20, "v_or_b32", op(U32_2).fast(kernel!(|a: u32, b: u32| -> u32 { a | b }))),
+    (ALL, VOP2 + 21, "v_xor_b32", op(U32_2).fast(XOR)),
+    (ALL, VOP2 + 25, "v_add_co_u32", op(U32_2).with(CARRY_OUT).exact(|a, b, _| a + b).fast(kernel!(|a: u32, b: u32| -> (u32, bool) { (a.wrapping_add(b), a.wrapping_add(b) < a) }))),
+    (ALL, VOP2 + 26, "v_sub_co_u32", op(U32_2).with(CARRY_OUT).exact(|a, b, _| a - b).fast(kernel!(|a: u32, b: u32| -> (u32, bool) { (a.wrapping_sub(b), a < b) }))),
+    (ALL, VOP2 + 27, "v_subrev_co_u32", op(U32_2).with(CARRY_OUT).exact(|a, b, _| b - a).fast(kernel!(|a: u32, b: u32| -> (u32, bool) { (b.wrapping_sub(a), b < a) }))),
+    (ALL, VOP2 + 28, "v_addc_co_u32", op(CARRY_IN).with(CARRY_OUT).exact(|a, b, c| a + b + c).fast(kernel!(|a: u32, b: u32, c: bool| -> (u32, bool) { add_with_carry(a, b, c) }))),
+    (ALL, VOP2 + 29, "v_subb_co_u32", op(CARRY_IN).with(CARRY_OUT).exact(|a, b, c| a - b - c).fast(kernel!(|a: u32, b: u32, c: bool| -> (u32, bool) { subtract_with_borrow(a, b, c) }))),
+    (ALL, VOP2 + 30, "v_subbrev_co_u32", op(CARRY_IN).with(CARRY_OUT).exact(|a, b, c| b - a - c).fast(kernel!(|a: u32, b: u32, c: bool| -> (u32, bool) { subtract_with_borrow(b, a, c) }))),
+    (ALL, VOP2 + 38, "v_add_u16", ADD_U16),
+    (ALL, VOP2 + 39, "v_sub_u16", SUB_U16),
+    (ALL, VOP2 + 40, "v_subrev_u16", op(U16_2).exact(|a, b, _| b - a)),
+    (ALL, VOP2 + 41, "v_mul_lo_u16", MUL_U16),
+    (ALL, VOP2 + 42, "v_lshlrev_b16", SHL_16),
+    (ALL, VOP2 + 43, "v_lshrrev_b16", SHR_U16),
+    (ALL, VOP2 + 44, "v_ashrrev_i16", SHR_I16),
+    (ALL, VOP2 + 47, "v_max_u16", MAX_U16),
+    (ALL, VOP2 + 48, "v_max_i16", MAX_I16),
+    (ALL, VOP2 + 49, "v_min_u16", MIN_U16),
+    (ALL, VOP2 + 50, "v_min_i16", MIN_I16),
+    (ALL, VOP2 + 52, "v_add_u32", op(U32_2).exact(|a, b, _| a + b).fast(ADD)),
+    (ALL, VOP2 + 53, "v_sub_u32", op(U32_2).exact(|a, b, _| a - b).fast(SUB)),
+    (ALL, VOP2 + 54, "v_subrev_u32", op(U32_2).exact(|a, b, _| b - a).fast(kernel!(|a: u32, b: u32| -> u32 { b.wrapping_sub(a) }))),
+    (ALL, VOP2 + 56, "v_dot2c_i32_i16", DOT2_I16.with(ACCUMULATES)),
+    (ALL, VOP2 + 57, "v_dot4c_i32_i8", DOT4_I8.with(ACCUMULATES)),
+    (ALL, VOP2 + 58, "v_dot8c_i32_i4", DOT8_I4.with(ACCUMULATES)),
+    (ALL, VOP2 + 61, "v_xnor_b32", op(U32_2).fast(kernel!(|a: u32, b: u32| -> u32 { !(a ^ b) }))),
+
+    (ALL, VOP1, "v_nop", op(&[Void]).form(Form::Nothing)),
+    (ALL, VOP1 + 1, "v_mov_b32", MOV),
+    (ALL, VOP1 + 2, "v_readfirstlane_b32", op(U32_1).form(Form::ReadFirstLane)),
+    (ALL, VOP1 + 43, "v_not_b32", op(U32_1).fast(kernel!(|a: u32| -> u32 { !a }))),
+    (ALL, VOP1 + 44, "v_bfrev_b32", op(U32_1).fast(kernel!(|a: u32| -> u32 { a.reverse_bits() }))),
+    (ALL, VOP1 + 45, "v_ffbh_u32", op(U32_1).exact(|a, _, _| found((a as u32).leading_zeros()))),
+    (ALL, VOP1 + 46, "v_ffbl_b32", op(U32_1).exact(|a, _, _| found((a as u32).trailing_zeros()))),
+    (ALL, VOP1 + 47, "v_ffbh_i32", op(&[I32, I32]).exact(|a, _, _| found((a.max(!a) as u32).leading_zeros()))),
+    (ALL, VOP1 + 53, "v_clrexcp", op(&[Void]).form(Form::ClearExceptions)),
+    (GFX942, VOP1 + 56, "v_mov_b64", op(&[U64, U64]).fast(kernel!(|a: u64| -> u64 { a }))),
+    (ALL, VOP1 + 79, "v_sat_pk_u8_i16", op(U32_1).exact(|a, _, _| (element(a, 0, 16, true).clamp(0, 255) | element(a, 1, 16, true).clamp(0, 255) << 8).into())),
+    (ALL, VOP1 + 81, "v_swap_b32", op(U32_1).form(Form::Swap)),
+    (ALL, VOP1 + 82, "v_accvgpr_mov_b32", MOV.with(FROM_AGPR | TO_AGPR)),
+
+    (ALL, 450, "v_mad_i32_i24", op(I32_3).exact(mad_i24).fast(kernel!(|a: i32, b: i32, c: i32| -> i32 { i24(a).wrapping_mul(i24(b)).wrapping_add(c) }))),
+    (ALL, 451, "v_mad_u32_u24", op(U32_3).exact(mad_u24).fast(kernel!(|a: u32, b: u32, c: u32| -> u32 { u24(a).wrapping_mul(u24(b)).wrapping_add(c) }))),
+    (ALL, 456, "v_bfe_u32", op(U32_3).fast(FIELD)),
+    (ALL, 457, "v_bfe_i32", op(I32_3).fast(SIGNED_FIELD)),
+    (ALL, 458, "v_bfi_b32", op(U32_3).fast(INSERT)),
+    (ALL, 461, "v_lerp_u8", op(U32_3).exact(average_bytes)),
+    (ALL, 462, "v_alignbit_b32", op(U32_3).fast(kernel!(|high: u32, low: u32, by: u32| -> u32 { low >> (by % 32) | high << 1 << (!by % 32) }))),
+    (ALL, 463, "v_alignbyte_b32", op(U32_3).exact(|high, low, by| (high << 32 | low) >> (by % 4 * 8))),
+    (ALL, 465, "v_min3_i32", op(I32_3).fast(kernel!(|a: i32, b: i32, c: i32| -> i32 { a.min(b).min(c) }))),
+    (ALL, 466, "v_min3_u32", op(U32_3).fast(kernel!(|a: u32, b: u32, c: u32| -> u32 { a.min(b).min(c) }))),
+    (ALL, 468, "v_max3_i32", op(I32_3).fast(kernel!(|a: i32, b: i32, c: i32| -> i32 { a.max(b).max(c) }))),
+    (ALL, 469, "v_max3_u32", op(U32_3).fast(kernel!(|a: u32, b: u32, c: u32| -> u32 { a.max(b).max(c) }))),
+    (ALL, 471, "v_med3_i32", op(I32_3).fast(kernel!(|a: i32, b: i32, c: i32| -> i32 { median(a, b, c) }))),
+    (ALL, 472, "v_med3_u32", op(U32_3).exact(median)),
+    (ALL, 473, "v_sad_u8", op(U32_3).exact(|a, b, c| differences(a, b, 8, false) + c)),
+    (ALL, 474, "v_sad_hi_u8", op(U32_3).exact(|a, b, c| (differences(a, b, 8, false) << 16) + c)),
+    (ALL, 475, "v_sad_u16", op(U32_3).exact(|a, b, c| differences(a, b, 16, false) + c)),
+    (ALL, 476, "v_sad_u32", op(U32_3).exact(|a, b, c| (a - b).abs() + c)),
+    (ALL, 484, "v_msad_u8", op(U32_3).exact(|a, b, c| differences(a, b, 8, true) + c)),
+    (ALL, 485, "v_qsad_pk_u16_u8", op(&[U64, U64, U32, U64]).exact(|a, b, c| sliding_differences(a, b, c, false))),
+    (ALL, 486, "v_mqsad_pk_u16_u8", op(&[U64, U64, U32, U64]).exact(|a, b, c| sliding_differences(a, b, c, true))),
+    (ALL, 488, "v_mad_u64_u32", op(&[U64, U32, U32, U64]).with(CARRY_OUT).exact(|a, b, c| a * b + c).fast(kernel!(|a: u32, b: u32, c: u64| -> (u64, bool) { let sum = (u64::from(a) * u64::from(b)).wrapping_add(c); (sum, sum < c) }))),
+    (ALL, 489, "v_mad_i64_i32", op(&[I64, I32, I32, I64]).with(CARRY_OUT).exact(|a, b, c| a * b + c).fast(kernel!(|a: i32, b: i32, c: i64| -> (i64, bool) { let sum = i128::from(i64::from(a) * i64::from(b)) + i128::from(c); (sum as i64, sum < 0) }))),
+    (ALL, 491, "v_mad_legacy_u16", MAD_U16),
+    (ALL, 492, "v_mad_legacy_i16", MAD_I16),
+    (ALL, 493, "v_perm_b32", op(U32_3).fast(kernel!(|a: u32, b: u32, c: u32| -> u32 { permute_bytes(a, b, c) }))),
+    (ALL, 497, "v_mad_u32_u16", op(&[U32, U16, U16, U32]).exact(|a, b, c| a * b + c)),
+    (ALL, 498, "v_mad_i32_i16", op(&[I32, I16, I16, I32]).exact(|a, b, c| a * b + c)),
+    (ALL, 499, "v_xad_u32", op(U32_3).fast(kernel!(|a: u32, b: u32, c: u32| -> u32 { (a ^ b).wrapping_add(c) }))),
+    (ALL, 501, "v_min3_i16", op(I16_3).with(KEEPS_HALF).exact(|a, b, c| a.min(b).min(c))),
+    (ALL, 502, "v_min3_u16", op(U16_3).with(KEEPS_HALF).exact(|a, b, c| a.min(b).min(c))),
+    (ALL, 504, "v_max3_i16", op(I16_3).with(KEEPS_HALF).exact(|a, b, c| a.max(b).max(c))),
+    (ALL, 505, "v_max3_u16", op(U16_3).with(KEEPS_HALF).exact(|a, b, c| a.max(b).max(c))),
+    (ALL, 507, "v_med3_i16", op(I16_3).with(KEEPS_HALF).exact(median)),
+    (ALL, 508, "v_med3_u16", op(U16_3).with(KEEPS_HALF).exact(median)),
+    (ALL, 509, "v_lshl_add_u32", op(U32_3).fast(SHIFT_ADD)),
+    (ALL, 510, "v_add_lshl_u32", op(U32_3).fast(kernel!(|a: u32, b: u32, by: u32| -> u32 { a.wrapping_add(b) << (by % 32) }))),
+    (ALL, 511, "v_add3_u32", op(U32_3).fast(kernel!(|a: u32, b: u32, c: u32| -> u32 { a.wrapping_add(b).wrapping_add(c) }))),
+    (ALL, 512, "v_lshl_or_b32", op(U32_3).fast(kernel!(|a: u32, by: u32, c: u32| -> u32 { a << (by % 32) | c }))),
+    (ALL, 513, "v_and_or_b32", op(U32_3).fast(kernel!(|a: u32, b: u32, c: u32| -> u32 { a & b | c }))),
+    (ALL, 514, "v_or3_b32", op(U32_3).fast(kernel!(|a: u32, b: u32, c: u32| -> u32 { a | b | c }))),
+    (ALL, 516, "v_mad_u16", MAD_U16.with(KEEPS_HALF)),
+    (ALL, 517, "v_mad_i16", MAD_I16.with(KEEPS_HALF)),
+    // The hardware shifts by at most 4, and takes a larger count as 0.
+    (GFX942, 520, "v_lshl_add_u64", op(&[U64, U64, U32, U64]).fast(kernel!(|a: u64, by: u32, c: u64| -> u64 { (a << if by % 8 > 4 { 0 } else { by % 8 }).wrapping_add(c) }))),
+    (ALL, 645, "v_mul_lo_u32", op(U32_2).fast(kernel!(|a: u32, b: u32| -> u32 { a.wrapping_mul(b) }))),
+    (ALL, 646, "v_mul_hi_u32", op(U32_2).fast(kernel!(|a: u32, b: u32| -> u32 { ((u64::from(a) * u64::from(b)) >> 32) as u32 }))),
+    (ALL, 647, "v_mul_hi_i32", op(I32_2).fast(kernel!(|a: i32, b: i32| -> i32 { ((i64::from(a) * i64::from(b)) >> 32) as i32 }))),
+    (ALL, 649, "v_readlane_b32", op(U32_2).form(Form::ReadLane)),
+    (ALL, 650, "v_writelane_b32", op(U32_2).form(Form::WriteLane)),
+    (ALL, 651, "v_bcnt_u32_b32", op(U32_2).fast(kernel!(|a: u32, b: u32| -> u32 { a.count_ones().wrapping_add(b) }))),
+    (ALL, 652, "v_mbcnt_lo_u32_b32", COUNT_BELOW.form(Form::CountBelow { high: false })),
+    (ALL, 653, "v_mbcnt_hi_u32_b32", COUNT_BELOW.form(Form::CountBelow { high: true })),
+    (ALL, 655, "v_lshlrev_b64", op(&[U64, U32, U64]).fast(kernel!(|by: u32, a: u64| -> u64 { a << (by % 64) }))),
+    (ALL, 656, "v_lshrrev_b64", op(&[U64, U32, U64]).fast(kernel!(|by: u32, a: u64| -> u64 { a >> (by % 64) }))),
+    (ALL, 657, "v_ashrrev_i64", op(&[I64, U32, I64]).fast(kernel!(|by: u32, a: i64| -> i64 { a >> (by % 64) }))),
+    (ALL, 659, "v_bfm_b32", op(U32_2).exact(|width, offset, _| ((1 << (width % 32)) - 1) << (offset % 32))),
+    (ALL, 663, "v_cvt_pk_u16_u32", op(U32_2).exact(|a, b, _| U16.saturate(a) | U16.saturate(b) << 16)),
+    (ALL, 664, "v_cvt_pk_i16_i32", op(I32_2).exact(|a, b, _| I16.saturate(a) & 0xffff | I16.saturate(b) << 16)),
+    (ALL, 668, "v_add_i32", op(I32_2).exact(|a, b, _| a + b).fast(ADD)),
+    (ALL, 669, "v_sub_i32", op(I32_2).exact(|a, b, _| a - b).fast(SUB)),
+    (ALL, 670, "v_add_i16", ADD_I16.with(KEEPS_HALF)),
+    (ALL, 671, "v_sub_i16", SUB_I16.with(KEEPS_HALF)),
+    (ALL, 672, "v_pack_b32_f16", op(&[U32, F16, F16]).with(BITWISE).fast(PACK_HALVES)),
+];
+
+#[rustfmt::skip]
+pub(super) static PACKED_ROWS: &[Entry] = &[
+    (ALL, 0, "v_pk_mad_i16", MAD_I16.form(Form::Packed)),
+    (ALL, 1, "v_pk_mul_lo_u16", MUL_U16.form(Form::Packed)),
+    (ALL, 2, "v_pk_add_i16", ADD_I16.form(Form::Packed)),
+    (ALL, 3, "v_pk_sub_i16", SUB_I16.form(Form::Packed)),
+    (ALL, 4, "v_pk_lshlrev_b16", SHL_16.form(Form::Packed)),
+    (ALL, 5, "v_pk_lshrrev_b16", SHR_U16.form(Form::Packed)),
+    (ALL, 6, "v_pk_ashrrev_i16", SHR_I16.form(Form::Packed)),
+    (ALL, 7, "v_pk_max_i16", MAX_I16.form(Form::Packed)),
+    (ALL, 8, "v_pk_min_i16", MIN_I16.form(Form::Packed)),
+    (ALL, 9, "v_pk_mad_u16", MAD_U16.form(Form::Packed)),
+    (ALL, 10, "v_pk_add_u16", ADD_U16.form(Form::Packed)),
+    (ALL, 11, "v_pk_sub_u16", SUB_U16.form(Form::Packed)),
+    (ALL, 12, "v_pk_max_u16", MAX_U16.form(Form::Packed)),
+    (ALL, 13, "v_pk_min_u16", MIN_U16.form(Form::Packed)),
+    (ALL, 38, "v_dot2_i32_i16", DOT2_I16),
+    (ALL, 39, "v_dot2_u32_u16", op(&[U32, I16x2, I16x2, U32]).exact(|a, b, c| dot(a, b, 16, false) + c)),
+    (ALL, 40, "v_dot4_i32_i8", DOT4_I8),
+    (ALL, 41, "v_dot4_u32_u8", op(U32_3).exact(|a, b, c| dot(a, b, 8, false) + c)),
+    (ALL, 42, "v_dot8_i32_i4", DOT8_I4),
+    (ALL, 43, "v_dot8_u32_u4", op(U32_3).exact(|a, b, c| dot(a, b, 4, false) + c)),
+    (ALL, 51, "v_pk_mov_b32", op(&[F32; 3]).form(Form::PackedMove)),
+    (ALL, 88, "v_accvgpr_read_b32", MOV.with(FROM_AGPR)),
+    (ALL, 89, "v_accvgpr_write_b32", MOV.with(TO_AGPR)),
+];

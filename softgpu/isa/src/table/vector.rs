@@ -1,0 +1,178 @@
+//! The shape of a vector ALU row.
+//!
+//! A row may say what it does twice. Its kernel is fast, and covers the usual case. Its `Precise`
+//! function takes one lane at a time, and also covers clamping, rounding modes and exceptions.
+
+use super::{Op, Space, Table, float, integer};
+use crate::Arch;
+use crate::kernel::Kernel;
+use crate::operand::Ty;
+use crate::softfloat::Fpu;
+
+/// Gives the unbounded result, which is then wrapped or, with `clamp`, saturated. A carry is a
+/// result that does not fit.
+pub(crate) type IntegerFn = fn(i128, i128, i128) -> i128;
+
+/// Gives a result that is then rounded to the destination's type. Integers pass as their values.
+pub(crate) type FloatFn = fn(&mut Fpu, f64, f64, f64) -> f64;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Precise {
+    None,
+    Integer(IntegerFn),
+    Float(FloatFn),
+}
+
+/// How operands reach a row's function, and where its result goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Form {
+    Plain,
+    /// Writes only a mask. The sources are exchanged if `swap`, and the result negated if `invert`.
+    Compare {
+        swap: bool,
+        invert: bool,
+        writes_exec: bool,
+    },
+    /// The function is applied to each half; the row's types are those of one half.
+    Packed,
+    /// The low half comes from the first source and the high half from the second.
+    PackedMove,
+    /// Each source is single or half precision, as `op_sel_hi` says.
+    Mixed {
+        high: bool,
+    },
+    /// The third source is the mask of lower lanes, in the low or the high half of a wave.
+    CountBelow {
+        high: bool,
+    },
+    ReadFirstLane,
+    ReadLane,
+    WriteLane,
+    Swap,
+    ClearExceptions,
+    Nothing,
+}
+
+/// Properties of a row.
+pub(crate) mod flag {
+    /// Also writes a mask.
+    pub(crate) const CARRY_OUT: u16 = 1 << 0;
+    /// The third source is the destination.
+    pub(crate) const ACCUMULATES: u16 = 1 << 1;
+    /// The second source is a literal, and the register that follows the first is the third.
+    pub(crate) const LITERAL_FACTOR: u16 = 1 << 2;
+    /// The third source is a literal.
+    pub(crate) const LITERAL_ADDEND: u16 = 1 << 3;
+    /// A 16-bit result leaves the other half of its register alone, instead of clearing it.
+    pub(crate) const KEEPS_HALF: u16 = 1 << 4;
+    /// Denormals are flushed, whatever MODE says.
+    pub(crate) const FLUSHES: u16 = 1 << 5;
+    /// Reads the lane's bit of VCC, besides its sources.
+    pub(crate) const READS_VCC: u16 = 1 << 6;
+    /// The source is an AGPR.
+    pub(crate) const FROM_AGPR: u16 = 1 << 7;
+    /// The destination is an AGPR.
+    pub(crate) const TO_AGPR: u16 = 1 << 8;
+    /// The only exception is integer division by zero.
+    pub(crate) const INTEGER_EXCEPTIONS: u16 = 1 << 9;
+    /// Float sources are only bits, whatever MODE says.
+    pub(crate) const BITWISE: u16 = 1 << 10;
+    /// SDWA's destination fields are ignored.
+    pub(crate) const WHOLE_RESULT: u16 = 1 << 11;
+    /// Raises no exception.
+    pub(crate) const SILENT: u16 = 1 << 12;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Vector {
+    pub(crate) dst: Ty,
+    pub(crate) src: [Ty; 3],
+    pub(crate) form: Form,
+    flags: u16,
+    pub(crate) kernel: Option<Kernel>,
+    pub(crate) precise: Precise,
+}
+
+impl Vector {
+    /// `types` are the destination's and then the sources'.
+    pub(crate) const fn new(types: &[Ty]) -> Self {
+        let mut all = [Ty::Void; 4];
+        all.split_at_mut(types.len()).0.copy_from_slice(types);
+        let [dst, a, b, c] = all;
+        let (form, precise) = (Form::Plain, Precise::None);
+        Self {
+            dst,
+            src: [a, b, c],
+            form,
+            flags: 0,
+            kernel: None,
+            precise,
+        }
+    }
+
+    pub(crate) const fn fast(self, kernel: Kernel) -> Self {
+        Self {
+            kernel: Some(kernel),
+            ..self
+        }
+    }
+
+    pub(crate) const fn with(self, flags: u16) -> Self {
+        Self {
+            flags: self.flags | flags,
+            ..self
+        }
+    }
+
+    pub(crate) const fn form(self, form: Form) -> Self {
+        Self { form, ..self }
+    }
+
+    pub(crate) const fn exact(self, function: IntegerFn) -> Self {
+        Self {
+            precise: Precise::Integer(function),
+            ..self
+        }
+    }
+
+    pub(crate) const fn real(self, function: FloatFn) -> Self {
+        Self {
+            precise: Precise::Float(function),
+            ..self
+        }
+    }
+
+    pub(crate) const fn has(&self, flag: u16) -> bool {
+        self.flags & flag != 0
+    }
+
+    pub(crate) const fn writes_mask(&self) -> bool {
+        self.has(flag::CARRY_OUT) || matches!(self.form, Form::Compare { .. })
+    }
+
+    /// The type of a whole operand, where the row gives that of one half.
+    pub(crate) fn whole(&self, ty: Ty) -> Ty {
+        match (self.form, ty) {
+            (Form::Packed, Ty::U16 | Ty::I16) => Ty::I16x2,
+            (Form::Packed, Ty::F16) => Ty::F16x2,
+            (Form::Packed | Form::PackedMove, Ty::F32) => Ty::F32x2,
+            _ => ty,
+        }
+    }
+}
+
+/// The architectures, the opcode, the name, and the rest.
+pub(super) type Entry = (Option<Arch>, u16, &'static str, Vector);
+
+pub(super) fn add_rows(table: &mut Table) {
+    for (space, entries) in [
+        (Space::Vop3, integer::ROWS),
+        (Space::Vop3, float::ROWS),
+        (Space::Vop3p, integer::PACKED_ROWS),
+        (Space::Vop3p, float::PACKED_ROWS),
+    ] {
+        for &(only, opcode, name, vector) in entries {
+            table.add(only, space, opcode, &[name], Op::Vector(vector));
+        }
+    }
+}
