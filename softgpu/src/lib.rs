@@ -1,1 +1,24 @@
-//! A software AMD GPU below /dev/kfd.
+//! A software AMD GPU below `/dev/kfd`. This crate is internal to waveprobe, and its interface may
+//! change in any release.
+//!
+//! [`Driver`] answers the ioctls of Linux's KFD driver for one process, and [`Topology`] supplies
+//! the sysfs files that describe its GPUs. Behind them, one thread reads AQL queues, places
+//! workgroups and runs their waves on the `softgpu-isa` interpreter.
+//!
+//! The model knows no kernel and no client by name. What it lacks ends the process with a message,
+//! and a deadlock stays a deadlock.
+
+mod chip;
+mod clock;
+mod config;
+mod device;
+mod driver;
+mod events;
+mod memory;
+mod report;
+mod topology;
+
+pub use chip::Chip;
+pub use config::Config;
+pub use driver::{Driver, Errno};
+pub use topology::Topology;

@@ -1,0 +1,278 @@
+//! One running dispatch: its resident workgroups, and the order in which their waves run.
+//!
+//! Time passes in rounds. A round first starts every workgroup that fits, in order, and then gives
+//! each ready wave one time slice, so no wave starves. A seed shuffles each round and varies the
+//! slices. Every dispatch starts from the same seed, so its schedule does not depend on what the
+//! process ran before.
+
+use softgpu_isa::Wave;
+
+use super::Gpu;
+use super::execute::{Context, Slice};
+use super::gws::Ticket;
+use super::kernel::{Kernel, Position, waves_in};
+use super::placement::Change;
+use super::save::Aliases;
+
+/// The instructions in a time slice, and in the longest seeded one.
+const SLICE: u32 = 1024;
+
+/// The slices that a dispatch gets before the next queue's turn, polling not counted.
+const SLICES_PER_TURN: u32 = 4;
+
+/// The instructions that each wave is owed between a resume and the next suspend.
+const OWED_SLICE: u32 = 128;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    Ready,
+    Halted,
+    /// At an `s_barrier` of this length.
+    AtBarrier(u8),
+    /// At a GWS instruction of this length.
+    AtGws(Ticket, u8),
+    Ended,
+}
+
+/// A resident wave, and what the hardware knows of it beyond its registers.
+#[derive(Debug)]
+pub(super) struct Slot {
+    pub(super) state: State,
+    pub(super) wave: Box<Wave>,
+    pub(super) simd: u32,
+    pub(super) scratch_slot: u32,
+    /// A GWS arrival that has survived a context save.
+    pub(super) kept: Option<Ticket>,
+    /// A digest of the registers at the last `s_sleep`.
+    pub(super) last_sleep: u64,
+    pub(super) aliases: Aliases,
+}
+
+#[derive(Debug)]
+pub(super) struct Workgroup {
+    pub(super) cu: u32,
+    pub(super) xcc: u32,
+    pub(super) lds: Vec<u8>,
+    /// Every wave that it started with, ended or not.
+    pub(super) slots: Vec<Slot>,
+}
+
+impl Workgroup {
+    pub(super) fn live(&self) -> impl Iterator<Item = &Slot> {
+        self.slots.iter().filter(|slot| slot.state != State::Ended)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Dispatch {
+    pub(super) kernel: Kernel,
+    pub(super) groups: Vec<Workgroup>,
+    /// The free scratch slots of each XCC.
+    pub(super) free_scratch: Vec<Vec<u32>>,
+    /// The id of the next workgroup to start.
+    next_group: Option<[u32; 3]>,
+    /// The compute units that it may use, by XCC, and the one to try next.
+    cus: Vec<(Vec<u32>, usize)>,
+    next_xcc: usize,
+    /// The count of releases when a workgroup last failed to fit.
+    full_at: Option<u64>,
+    /// The workgroups and waves yet to run in this round, last first.
+    round: Vec<(usize, usize)>,
+    /// Whether every wave is known to be blocked.
+    blocked: bool,
+    /// Whether the current round is the first since a resume.
+    owed: bool,
+    random: Option<fastrand::Rng>,
+}
+
+impl Dispatch {
+    /// `cu_mask` has a bit for each compute unit that the dispatch may use.
+    pub(super) fn new(kernel: Kernel, gpu: &Gpu, cu_mask: &[u32]) -> Self {
+        let shape = gpu.config.shape;
+        let allowed = |cu: &u32| {
+            let word = cu_mask.get(*cu as usize / 32);
+            word.is_some_and(|word| word >> (cu % 32) & 1 != 0)
+        };
+        let of_xcc = |xcc| {
+            (xcc..shape.cus)
+                .step_by(shape.xccs as usize)
+                .filter(allowed)
+        };
+        let cus = (0..shape.xccs).map(|xcc| (of_xcc(xcc).collect::<Vec<_>>(), 0));
+        let slots = kernel.scratch.map_or(0, |scratch| scratch.slots_per_xcc);
+        Self {
+            groups: Vec::new(),
+            free_scratch: vec![(0..slots).rev().collect(); shape.xccs as usize],
+            next_group: (!kernel.launch.grid_size.contains(&0)).then_some([0; 3]),
+            cus: cus.filter(|(cus, _)| !cus.is_empty()).collect(),
+            next_xcc: 0,
+            full_at: None,
+            round: Vec::new(),
+            blocked: false,
+            owed: false,
+            random: gpu.config.seed.map(fastrand::Rng::with_seed),
+            kernel,
+        }
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.next_group.is_none() && self.groups.is_empty()
+    }
+
+    /// Runs a few slices. Returns false if no wave did more than poll.
+    pub(super) fn take_turn(&mut self, context: &mut Context<'_>) -> bool {
+        if self.round.is_empty() {
+            self.owed = false;
+            self.begin_round(context.gpu);
+        }
+        let mut slices = 0;
+        while slices < SLICES_PER_TURN
+            && let Some((group, wave)) = self.round.pop()
+        {
+            // Short slices find races and long ones find waves that run ahead, so every order of
+            // magnitude is equally likely.
+            let budget = self.random.as_mut().map_or(SLICE, |random| {
+                let limit = SLICE >> random.u32(0..=SLICE.ilog2());
+                random.u32(1..=limit)
+            });
+            slices += u32::from(self.run(context, group, wave, budget) == Slice::Worked);
+        }
+        slices > 0
+    }
+
+    /// Makes the waves ready to run from their restored registers.
+    pub(super) fn resume(&mut self, gpu: &mut Gpu) {
+        self.change_all(gpu, Change::Take);
+        self.begin_round(gpu);
+        self.owed = true;
+    }
+
+    /// On hardware every wave runs between a resume and the next suspend, however soon that comes.
+    /// Keeping that promise stops an eager debugger from starving the waves.
+    pub(super) fn finish_owed_round(&mut self, context: &mut Context<'_>) {
+        while self.owed
+            && let Some((group, wave)) = self.round.pop()
+        {
+            self.run(context, group, wave, OWED_SLICE);
+        }
+    }
+
+    /// Gives up the compute units, for a context save or for good.
+    pub(super) fn vacate(&mut self, gpu: &mut Gpu) {
+        self.round.clear();
+        self.blocked = false;
+        self.retire_groups();
+        self.change_all(gpu, Change::Release);
+    }
+
+    fn change_all(&self, gpu: &mut Gpu, change: Change) {
+        let needs = self.kernel.needs;
+        for group in &self.groups {
+            gpu.units
+                .change_group(change, group.cu, needs, group.slots.len());
+            for slot in group.live() {
+                gpu.units.change_wave(change, group.cu, slot.simd, needs);
+            }
+        }
+    }
+
+    fn retire_groups(&mut self) {
+        self.groups.retain(|group| group.live().next().is_some());
+    }
+
+    fn begin_round(&mut self, gpu: &mut Gpu) {
+        if !self.blocked {
+            self.retire_groups();
+        }
+        while self.full_at != Some(gpu.units.releases())
+            && let Some(id) = self.next_group
+        {
+            if self.start_group(gpu, id) {
+                self.next_group = successor(id, self.kernel.launch.groups());
+                self.blocked = false;
+            } else {
+                self.full_at = Some(gpu.units.releases());
+            }
+        }
+        if self.blocked {
+            return;
+        }
+        for (index, group) in self.groups.iter().enumerate().rev() {
+            let slots = group.slots.iter().enumerate().rev();
+            let ready = slots.filter(|(_, slot)| slot.state == State::Ready);
+            self.round.extend(ready.map(|(wave, _)| (index, wave)));
+        }
+        self.blocked = self.round.is_empty();
+        if let Some(random) = &mut self.random {
+            random.shuffle(&mut self.round);
+        }
+    }
+
+    /// Starts workgroup `id` if it fits. Workgroups go to the XCCs in turn, and within an XCC to
+    /// the next compute unit that has room.
+    fn start_group(&mut self, gpu: &mut Gpu, id: [u32; 3]) -> bool {
+        let needs = self.kernel.needs;
+        let waves = waves_in(self.kernel.launch.size_of(id));
+        let Some((cus, next)) = self.cus.get_mut(self.next_xcc) else {
+            return false;
+        };
+        let xcc = cus[0] % gpu.config.shape.xccs;
+        let free_scratch = &mut self.free_scratch[xcc as usize];
+        if self.kernel.scratch.is_some() && free_scratch.len() < waves as usize {
+            return false;
+        }
+        let mut candidates = (*next..cus.len()).chain(0..*next);
+        let Some(index) = candidates.find(|&index| gpu.units.fits(cus[index], needs, waves)) else {
+            return false;
+        };
+        let cu = cus[index];
+        *next = (index + 1) % cus.len();
+
+        gpu.units
+            .change_group(Change::Take, cu, needs, waves as usize);
+        let start = |number| {
+            let (simd, scratch_slot) = (
+                gpu.units.emptiest_simd(cu, needs),
+                free_scratch.pop().unwrap_or(0),
+            );
+            let position = Position {
+                group: id,
+                wave: number,
+                xcc,
+                scratch_slot,
+            };
+            let mut wave = Box::new(self.kernel.start(gpu, position));
+            wave.hw_id = gpu.units.hardware_id(cu, simd);
+            gpu.units.change_wave(Change::Take, cu, simd, needs);
+            Slot {
+                state: State::Ready,
+                wave,
+                simd,
+                scratch_slot,
+                kept: None,
+                last_sleep: 0,
+                aliases: Aliases::default(),
+            }
+        };
+        self.groups.push(Workgroup {
+            cu,
+            xcc,
+            lds: vec![0; needs.lds_bytes as usize],
+            slots: (0..waves).map(start).collect(),
+        });
+        self.next_xcc = (self.next_xcc + 1) % self.cus.len();
+        true
+    }
+}
+
+/// The workgroup after `id` in a grid of `count`, with x varying fastest.
+fn successor(mut id: [u32; 3], count: [u32; 3]) -> Option<[u32; 3]> {
+    for axis in 0..3 {
+        id[axis] += 1;
+        if id[axis] < count[axis] {
+            return Some(id);
+        }
+        id[axis] = 0;
+    }
+    None
+}

@@ -1,0 +1,214 @@
+//! One time slice of one wave, and everything that the interpreter leaves to the device.
+
+use softgpu_isa::{Env, Exit, GwsOp, Wave, status};
+
+use super::dispatch::{Dispatch, State};
+use super::gws::{Gws, Outcome};
+use super::placement::Change;
+use super::{Gpu, trap};
+use crate::chip::{LDS_BASE, SCRATCH_BASE};
+use crate::memory::{PageFault, View};
+
+/// A trap handler that needs more instructions than this would fail a preemption on hardware.
+const TRAP_HANDLER_LIMIT: u32 = 1 << 24;
+
+/// What the waves of one queue can reach.
+pub(super) struct Context<'a> {
+    pub(super) gpu: &'a mut Gpu,
+    pub(super) memory: View<'a>,
+    pub(super) gws: Option<&'a mut Gws>,
+    pub(super) doorbell: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Slice {
+    Worked,
+    /// The wave went from one `s_sleep` to the next and came back with the same registers.
+    Polled,
+}
+
+impl Dispatch {
+    /// Runs a ready wave for at most `budget` instructions, and then through any trap handler.
+    pub(super) fn run(
+        &mut self,
+        context: &mut Context<'_>,
+        group: usize,
+        index: usize,
+        budget: u32,
+    ) -> Slice {
+        let exit = self.interpret(context, group, index, budget);
+        let slot = &mut self.groups[group].slots[index];
+        let (gpu, wave) = (&mut *context.gpu, &mut *slot.wave);
+        match exit {
+            Exit::Sleep { .. } => {
+                let digest = digest(wave);
+                if std::mem::replace(&mut slot.last_sleep, digest) == digest {
+                    return Slice::Polled;
+                }
+            }
+            Exit::Budget | Exit::ReturnFromTrap => {}
+            Exit::Halted => slot.state = State::Halted,
+            Exit::End => self.end(context, group, index),
+            Exit::Barrier { len } => {
+                slot.state = State::AtBarrier(len);
+                self.release_barrier(context, group);
+            }
+            Exit::Gws {
+                op,
+                resource,
+                value,
+                len,
+            } => self.gws(context, (group, index), (op, resource, value), len),
+            Exit::SendMsg { message } => trap::message(gpu, wave, context.doorbell, message),
+            Exit::Trap { id } => trap::enter(gpu, wave, id),
+            Exit::Step | Exit::Watch | Exit::AluException => trap::after_instruction(gpu, wave),
+            Exit::MemoryFault { address, access } => {
+                trap::page_fault(gpu, wave, PageFault { address, access });
+            }
+            Exit::ApertureViolation { .. } => trap::violation(gpu, wave),
+            Exit::IllegalInstruction { .. } => trap::enter(gpu, wave, 0),
+            Exit::Unimplemented { mnemonic, pc } => gpu.config.fail(format_args!(
+                "the instruction {mnemonic} at {pc:#x} is not implemented"
+            )),
+        }
+        self.finish_trap(context, group, index);
+        Slice::Worked
+    }
+
+    fn interpret(
+        &mut self,
+        context: &mut Context<'_>,
+        group: usize,
+        index: usize,
+        budget: u32,
+    ) -> Exit {
+        let group = &mut self.groups[group];
+        let mut env = Env {
+            device: &context.memory,
+            lds: &mut group.lds,
+            shared_base: LDS_BASE,
+            private_base: SCRATCH_BASE,
+            watches: &context.gpu.debug.watches,
+        };
+        let interpreter = context.gpu.interpreter.as_mut();
+        let interpreter =
+            interpreter.expect("only a GPU with an instruction set starts dispatches");
+        interpreter.run(&mut group.slots[index].wave, &mut env, budget)
+    }
+
+    /// Runs a wave out of the trap handler, if it is in it. No wave is ever saved there.
+    fn finish_trap(&mut self, context: &mut Context<'_>, group: usize, index: usize) {
+        const STEP: u32 = 1024;
+        for _ in 0..TRAP_HANDLER_LIMIT / STEP {
+            let slot = &mut self.groups[group].slots[index];
+            if slot.state == State::Ended || slot.wave.status & status::PRIV == 0 {
+                if slot.state == State::Ready && slot.wave.is_halted() {
+                    slot.state = State::Halted;
+                }
+                return;
+            }
+            let exit = self.interpret(context, group, index, STEP);
+            let wave = &mut self.groups[group].slots[index].wave;
+            match exit {
+                Exit::Budget | Exit::Sleep { .. } | Exit::ReturnFromTrap => {}
+                Exit::SendMsg { message } => {
+                    trap::message(context.gpu, wave, context.doorbell, message);
+                }
+                Exit::End => self.end(context, group, index),
+                other => context.gpu.config.fail(format_args!(
+                    "the trap handler stopped at {:#x}: {other:x?}",
+                    wave.pc
+                )),
+            }
+        }
+        context.gpu.config.fail("the trap handler does not return");
+    }
+
+    fn end(&mut self, context: &mut Context<'_>, group_index: usize, index: usize) {
+        let (group, needs) = (&mut self.groups[group_index], self.kernel.needs);
+        let slot = &mut group.slots[index];
+        slot.state = State::Ended;
+        if self.kernel.scratch.is_some() {
+            self.free_scratch[group.xcc as usize].push(slot.scratch_slot);
+        }
+        let units = &mut context.gpu.units;
+        units.change_wave(Change::Release, group.cu, slot.simd, needs);
+        if group.live().next().is_none() {
+            units.change_group(Change::Release, group.cu, needs, group.slots.len());
+        }
+        self.release_barrier(context, group_index);
+    }
+
+    /// Opens a workgroup's barrier if every wave that has not ended waits at it.
+    fn release_barrier(&mut self, context: &mut Context<'_>, group: usize) {
+        let waits = |state| matches!(state, State::AtBarrier(_));
+        if !self.groups[group].live().all(|slot| waits(slot.state)) {
+            return;
+        }
+        for index in 0..self.groups[group].slots.len() {
+            if let State::AtBarrier(len) = self.groups[group].slots[index].state {
+                self.pass(context, group, index, len);
+            }
+        }
+    }
+
+    fn pass(&mut self, context: &mut Context<'_>, group: usize, index: usize, len: u8) {
+        let slot = &mut self.groups[group].slots[index];
+        slot.state = State::Ready;
+        trap::pass(context.gpu, &mut slot.wave, len);
+        self.finish_trap(context, group, index);
+    }
+
+    fn gws(
+        &mut self,
+        context: &mut Context<'_>,
+        (group, index): (usize, usize),
+        (op, resource, value): (GwsOp, u8, u32),
+        len: u8,
+    ) {
+        let slot = &mut self.groups[group].slots[index];
+        let Some(gws) = &mut context.gws else {
+            context.gpu.config.warn(format_args!(
+                "a GWS instruction at {:#x} ran on a queue without GWS; a grid barrier needs a \
+                 cooperative launch",
+                slot.wave.pc
+            ));
+            return trap::violation(context.gpu, &mut slot.wave);
+        };
+        let outcome = gws.execute(op, resource, value, slot.kept.take());
+        if let Outcome::Wait(ticket) = outcome {
+            slot.state = State::AtGws(ticket, len);
+            return;
+        }
+        self.pass(context, group, index, len);
+        if outcome == Outcome::Pass {
+            return;
+        }
+        for group in 0..self.groups.len() {
+            for index in 0..self.groups[group].slots.len() {
+                let state = &mut self.groups[group].slots[index].state;
+                match *state {
+                    State::AtGws(ticket, _) if ticket.resource != resource => {}
+                    State::AtGws(..) if outcome == Outcome::Retry => *state = State::Ready,
+                    State::AtGws(_, len) => self.pass(context, group, index, len),
+                    _ => {}
+                }
+            }
+        }
+    }
+}
+
+/// A cheap digest of a wave's registers. A collision only makes a working wave look as if it were
+/// polling, which slows it and changes nothing else.
+fn digest(wave: &Wave) -> u64 {
+    let sum = |words: &[u32]| {
+        words
+            .iter()
+            .fold(0, |sum: u32, word| sum.wrapping_add(*word))
+    };
+    let vectors = wave.vgprs().iter().map(|register| sum(&register.0));
+    let words = wave.sgpr.iter().copied().chain(vectors);
+    words.fold(wave.pc, |digest, word| {
+        digest.rotate_left(7) ^ u64::from(word)
+    })
+}

@@ -1,0 +1,166 @@
+//! The thread that runs the GPUs, and the lock that it shares with ioctls.
+//!
+//! Nothing announces a doorbell or a host's store, so an idle engine polls. It sleeps for an eighth
+//! of the time that it has been idle, which bounds both the delay and the cost.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use super::Process;
+
+const SHORTEST_SLEEP: Duration = Duration::from_micros(20);
+const LONGEST_SLEEP: Duration = Duration::from_millis(2);
+
+/// When many waves poll, sleeps grow to this multiple of what one look costs, up to a limit.
+const SLEEP_PER_POLL: u32 = 64;
+const LONGEST_SLEEP_WHILE_POLLING: Duration = Duration::from_millis(50);
+
+pub(super) struct Shared {
+    process: Mutex<Process>,
+    /// Held by whoever is next in line for `process`, which makes that lock fair.
+    turnstile: Mutex<()>,
+    waiting: AtomicU32,
+    /// Wakes the ioctls that block until a debugger acts.
+    pub(super) debugger_acted: Condvar,
+    engine: OnceLock<Thread>,
+    stopping: AtomicBool,
+}
+
+impl Shared {
+    pub(super) fn new(process: Process) -> Self {
+        Self {
+            process: Mutex::new(process),
+            turnstile: Mutex::new(()),
+            waiting: AtomicU32::new(0),
+            debugger_acted: Condvar::new(),
+            engine: OnceLock::new(),
+            stopping: AtomicBool::new(false),
+        }
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, Process> {
+        self.waiting.fetch_add(1, Relaxed);
+        let _next_in_line = self.turnstile.lock();
+        let process = self.process.lock().unwrap_or_else(PoisonError::into_inner);
+        self.waiting.fetch_sub(1, Relaxed);
+        process
+    }
+
+    /// Gives up the lock for as long as `blocked` holds, and then takes it again.
+    pub(super) fn block_while<'a>(
+        &self,
+        process: MutexGuard<'a, Process>,
+        blocked: impl FnMut(&mut Process) -> bool,
+    ) -> MutexGuard<'a, Process> {
+        // A woken thread takes the lock without the turnstile, so the engine must know to let go.
+        self.waiting.fetch_add(1, Relaxed);
+        let process = self.debugger_acted.wait_while(process, blocked);
+        self.waiting.fetch_sub(1, Relaxed);
+        process.unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Ends the engine's sleep, because there may be work.
+    pub(super) fn wake_engine(&self) {
+        if let Some(engine) = self.engine.get() {
+            engine.unpark();
+        }
+    }
+
+    pub(super) fn stop_engine(&self) {
+        self.stopping.store(true, Relaxed);
+        self.wake_engine();
+    }
+
+    pub(super) fn start_engine(self: &Arc<Self>, process: &Process) {
+        let (shared, config) = (Arc::clone(self), process.config);
+        self.engine.get_or_init(|| {
+            let body = move || {
+                prepare_thread();
+                if catch_unwind(AssertUnwindSafe(|| shared.run())).is_err() {
+                    config.fail("internal error");
+                }
+            };
+            match thread::Builder::new().name("softgpu".into()).spawn(body) {
+                Ok(handle) => handle.thread().clone(),
+                Err(error) => config.fail(format_args!("cannot start its thread: {error}")),
+            }
+        });
+    }
+
+    fn run(&self) {
+        let _environment = DefaultFloats::enter();
+        let mut idle_since = Instant::now();
+        while !self.stopping.load(Relaxed) {
+            let mut process = self.lock();
+            let began = Instant::now();
+            let mut worked = false;
+            let busy = loop {
+                let busy = process.take_turns();
+                worked |= busy;
+                if !busy || self.waiting.load(Relaxed) > 0 || self.stopping.load(Relaxed) {
+                    break busy;
+                }
+            };
+            drop(process);
+            let now = Instant::now();
+            let mut longest = LONGEST_SLEEP;
+            if worked {
+                idle_since = now;
+            } else {
+                longest =
+                    ((now - began) * SLEEP_PER_POLL).clamp(longest, LONGEST_SLEEP_WHILE_POLLING);
+            }
+            if !busy {
+                thread::park_timeout(((now - idle_since) / 8).clamp(SHORTEST_SLEEP, longest));
+            }
+        }
+    }
+}
+
+/// Keeps the program's signals off this thread, and makes its short sleeps short.
+fn prepare_thread() {
+    // SAFETY: `signals` is a valid set, and both calls change only this thread.
+    unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigfillset(&raw mut signals);
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
+            libc::sigdelset(&raw mut signals, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &raw const signals, std::ptr::null_mut());
+        libc::prctl(libc::PR_SET_TIMERSLACK, 5000 as libc::c_ulong);
+    }
+}
+
+/// Room for a `fenv_t` of any 64-bit Linux.
+type FloatEnvironment = [u64; 8];
+
+unsafe extern "C" {
+    fn fegetenv(environment: *mut FloatEnvironment) -> libc::c_int;
+    fn fesetenv(environment: *const FloatEnvironment) -> libc::c_int;
+}
+
+/// While this lives, the thread has the default floating-point environment, which the interpreter
+/// relies on. A program built with `-ffast-math` flushes denormals in all of its threads.
+pub(super) struct DefaultFloats(FloatEnvironment);
+
+impl DefaultFloats {
+    pub(super) fn enter() -> Self {
+        let mut before = [0; 8];
+        // SAFETY: `before` is large enough, and the address -1 is `FE_DFL_ENV`.
+        unsafe {
+            fegetenv(&raw mut before);
+            fesetenv(std::ptr::without_provenance(usize::MAX));
+        }
+        Self(before)
+    }
+}
+
+impl Drop for DefaultFloats {
+    fn drop(&mut self) {
+        // SAFETY: the environment came from `fegetenv`.
+        unsafe { fesetenv(&raw const self.0) };
+    }
+}

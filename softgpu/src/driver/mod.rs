@@ -1,0 +1,144 @@
+//! The KFD driver, for one process: its ioctls, with their checks and errors.
+//!
+//! One lock covers the driver and the hardware. The engine thread holds it while waves run, and
+//! hands it over between turns whenever an ioctl waits.
+#![allow(unsafe_code)]
+
+mod debug;
+mod engine;
+mod exceptions;
+mod ioctls;
+mod queues;
+mod user;
+
+use std::collections::BTreeMap;
+use std::ffi::{c_ulong, c_void};
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
+
+use kfd_sys as kfd;
+
+use crate::config::Config;
+use crate::device::Gpu;
+use crate::events::Events;
+use crate::memory::{AddressSpace, memory_file};
+use engine::Shared;
+use exceptions::{Debugger, DeviceStatus};
+use queues::UserQueue;
+
+/// Why an ioctl failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Errno(pub i32);
+
+/// Everything that the lock covers.
+struct Process {
+    config: Config,
+    events: Arc<Events>,
+    memory: AddressSpace,
+    gpus: Vec<Gpu>,
+    devices: Vec<DeviceStatus>,
+    queues: BTreeMap<u32, UserQueue>,
+    /// The allocation whose words are the signal events' mailboxes.
+    mailboxes: Option<u64>,
+    runtime: kfd::kfd_runtime_info,
+    /// Acknowledgements of the runtime's loading or unloading that it has not yet consumed.
+    runtime_acknowledgements: u32,
+    debugger: Option<Debugger>,
+    /// The exceptions of the process as a whole.
+    exceptions: u64,
+}
+
+impl Process {
+    /// The index of the GPU that the driver calls `id`.
+    fn gpu_index(&self, id: u32) -> Result<u32, Errno> {
+        let index = (0..self.config.count).find(|&index| Config::gpu_id(index) == id);
+        index.ok_or(Errno(libc::EINVAL))
+    }
+
+    fn gpu(&mut self, id: u32) -> Result<&mut Gpu, Errno> {
+        let index = self.gpu_index(id)?;
+        Ok(&mut self.gpus[index as usize])
+    }
+}
+
+/// The driver and its GPUs. They belong to the process that made them, and do not survive a fork.
+pub struct Driver {
+    config: Config,
+    file: Arc<File>,
+    identity: (u64, u64),
+    events: Arc<Events>,
+    shared: Arc<Shared>,
+}
+
+impl Driver {
+    /// Creates the GPUs. No thread starts until the first queue is made.
+    ///
+    /// # Errors
+    ///
+    /// The host refuses a memory file, or the interpreter refuses its settings.
+    pub fn new(config: Config) -> io::Result<Self> {
+        let file = Arc::new(memory_file()?);
+        let metadata = file.metadata()?;
+        let events = Arc::new(Events::default());
+        let gpus = (0..config.count).map(|index| Gpu::new(config, index));
+        let process = Process {
+            config,
+            events: Arc::clone(&events),
+            memory: AddressSpace::new(Arc::clone(&file), config.count)?,
+            gpus: gpus.collect::<Result<_, _>>().map_err(io::Error::other)?,
+            devices: vec![DeviceStatus::default(); config.count as usize],
+            queues: BTreeMap::new(),
+            mailboxes: None,
+            runtime: kfd::kfd_runtime_info::default(),
+            runtime_acknowledgements: 0,
+            debugger: None,
+            exceptions: 0,
+        };
+        Ok(Self {
+            config,
+            file,
+            identity: (metadata.dev(), metadata.ino()),
+            events,
+            shared: Arc::new(Shared::new(process)),
+        })
+    }
+
+    /// A descriptor that stands for `/dev/kfd` or for a render node. Offsets that ioctls return
+    /// can be mapped from it.
+    ///
+    /// # Errors
+    ///
+    /// The process has too many descriptors.
+    pub fn open(&self) -> io::Result<OwnedFd> {
+        self.file.try_clone().map(OwnedFd::from)
+    }
+
+    /// The device and inode numbers that tell this driver's descriptors from all others.
+    pub fn identity(&self) -> (u64, u64) {
+        self.identity
+    }
+
+    /// Performs an ioctl, and returns its result. Some block, as the real ones do.
+    ///
+    /// # Errors
+    ///
+    /// Those of Linux's driver.
+    ///
+    /// # Safety
+    ///
+    /// `argument` and the pointers in it are null, or valid as `kfd_ioctl.h` describes them. Memory
+    /// that is registered as a user pointer stays mapped for as long as a GPU may use it.
+    pub unsafe fn ioctl(&self, request: c_ulong, argument: *mut c_void) -> Result<i32, Errno> {
+        // SAFETY: the caller's promise is the one that `Call` needs.
+        ioctls::perform(self, unsafe { user::Call::new(request, argument) })
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.shared.stop_engine();
+    }
+}
