@@ -15,6 +15,7 @@ use std::{fs, io};
 
 use super::cache_dir;
 use super::installation::{extend_library_path, variable_of};
+use crate::rocm::tap::Tap;
 use crate::{Error, Result};
 
 static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
@@ -55,9 +56,7 @@ pub(super) fn apply(command: &mut Command) -> Result<PathBuf> {
 
 /// Checks that the dynamic loader took the library: it only warns when it cannot.
 pub(super) fn verify(library: &Path) -> Result<(), String> {
-    let maps = fs::read("/proc/self/maps").unwrap_or_default();
-    let name = library.file_name().unwrap_or_default().to_string_lossy();
-    if String::from_utf8_lossy(&maps).contains(&*name) {
+    if Tap::find().is_some() {
         return Ok(());
     }
     Err(format!(
