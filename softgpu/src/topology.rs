@@ -119,7 +119,8 @@ impl Topology {
             ("domain", 0),
             ("drm_render_minor", Config::render_minor(index)),
             ("hive_id", u32::from(config.count > 1)),
-            ("num_sdma_engines", 0),
+            // They offer no queues. The runtime divides by their number on gfx942.
+            ("num_sdma_engines", 2),
             ("num_sdma_xgmi_engines", 0),
             ("num_sdma_queues_per_engine", 0),
             ("num_cp_queues", 24),

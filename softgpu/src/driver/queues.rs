@@ -66,7 +66,7 @@ impl Process {
                 "the queue at {:#x} takes PM4 packets, which are not implemented",
                 args.ring_base_address
             )),
-            // There are no SDMA engines, and the runtime then copies with kernels.
+            // No SDMA queue is ever free, and the runtime then copies with kernels.
             kfd::KFD_IOC_QUEUE_TYPE_SDMA
             | kfd::KFD_IOC_QUEUE_TYPE_SDMA_XGMI
             | kfd::KFD_IOC_QUEUE_TYPE_SDMA_BY_ENG_ID => return Err(Errno(libc::ENOMEM)),

@@ -75,6 +75,7 @@ static void two_gpus() {
   for (int gpu = 0; gpu < 2; gpu++) {
     HIP(hipStreamSynchronize(launches[gpu].stream));
     EXPECT(totals[gpu], items * (items - 1) / 2);
+    HIP(hipStreamDestroy(launches[gpu].stream));
   }
 }
 
