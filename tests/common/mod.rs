@@ -227,8 +227,12 @@ pub fn build_hip(source: impl AsRef<Path>, options: &[&str]) -> PathBuf {
     let (source, hipcc) = (root.join(source), compiler_bin().join("hipcc"));
     let mut hasher = DefaultHasher::new();
     (&source, options, &hipcc, fs::read(&hipcc).unwrap()).hash(&mut hasher);
-    let folder =
-        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("hip/{:016x}", hasher.finish()));
+    // HIP finds no kernels in a program whose path has a space.
+    let base = match env!("CARGO_TARGET_TMPDIR") {
+        base if base.contains(char::is_whitespace) => std::env::temp_dir().join("waveprobe-tests"),
+        base => base.into(),
+    };
+    let folder = base.join(format!("hip/{:016x}", hasher.finish()));
     fs::create_dir_all(&folder).unwrap();
 
     // The stamp is the lock too: tests in other threads and processes may want the same program.

@@ -11,7 +11,7 @@ fn in_repository(path: &str) -> String {
 }
 
 #[test]
-fn a_program_is_compiled_linked_and_run_in_a_folder_with_spaces() {
+fn a_program_builds_in_a_folder_with_spaces_and_runs_outside_it() {
     common::compiler_bin();
     let folder = tempfile::TempDir::with_prefix("a project ").unwrap();
     let source = in_repository("tests/setup/programs/sum.hip");
@@ -33,10 +33,14 @@ fn a_program_is_compiled_linked_and_run_in_a_folder_with_spaces() {
         run(&["hipcc", "--", "the sum.o", "-o", "the sum"]).stderr,
         ""
     );
-    assert_eq!(
-        run(&["soft", "./the sum"]).stdout,
-        format!("{}\n", 99 * 100 / 2)
-    );
+    run(&["soft", "./the sum"]).says("whose path has a space");
+
+    let plain = tempfile::tempdir().unwrap();
+    let program = plain.path().join("sum");
+    fs::rename(folder.path().join("the sum"), &program).unwrap();
+    let moved = run(&["soft", program.to_str().unwrap()]);
+    assert_eq!(moved.stdout, format!("{}\n", 99 * 100 / 2));
+    assert_eq!(moved.stderr, "");
 }
 
 #[test]

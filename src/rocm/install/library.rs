@@ -124,6 +124,12 @@ impl Elf {
         })
     }
 
+    /// Whether HIP's compiler has put kernels in it.
+    pub(crate) fn has_kernels(&self) -> bool {
+        self.parse()
+            .is_some_and(|elf| elf.section_by_name(".hip_fatbin").is_some())
+    }
+
     /// The libraries that it names as its dependencies.
     pub(crate) fn needed(&self) -> Vec<String> {
         let table = self.parse().and_then(|elf| elf.elf_dynamic_table().ok());

@@ -8,11 +8,13 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{self, Command};
 
 use super::hardware::{self, Hardware};
 use super::options::{DBGAPI_VARIABLE, DEVICE_VARIABLE, GPU_VARIABLE, ROCM_VARIABLE};
 use super::{GpuSpec, Installation, Options, PLATFORM_VARIABLE, Platform, SoftGpu, preload};
+use crate::rocm::install::{library::Elf, notice};
 use crate::{Error, Result};
 
 /// Tells the preloaded library to start a software GPU.
@@ -55,6 +57,7 @@ impl Options {
     pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
         let choice = self.choose_gpu()?;
         let device = self.device_index()?;
+        warn_of_spaces(Path::new(&program));
         let mut command = Command::new(program);
         command.envs(self.env.iter().map(|(name, value)| (name, value)));
 
@@ -139,6 +142,20 @@ impl Options {
             )));
         }
         Ok(())
+    }
+}
+
+/// HIP reopens a program by the first word of its path in `/proc/self/maps`. With a space there,
+/// every launch fails, and a program that does not check its launches just gets wrong results.
+fn warn_of_spaces(program: &Path) {
+    if let Ok(path) = program.canonicalize()
+        && path.to_string_lossy().contains(char::is_whitespace)
+        && Elf::read(&path).is_ok_and(|elf| elf.has_kernels())
+    {
+        notice(format_args!(
+            "HIP 6 finds no kernels in a program whose path has a space; if launches fail, move {}",
+            path.display()
+        ));
     }
 }
 
