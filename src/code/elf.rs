@@ -53,6 +53,8 @@ pub(super) struct Image {
     pub stripped: bool,
     /// The address that the loader stores at each relocated address.
     pub pointers: HashMap<u64, u64>,
+    /// The addresses of the global offset table, whose pointers never change.
+    pub got: Range<u64>,
     /// The addresses of site tables.
     pub site_tables: Vec<Range<u64>>,
 }
@@ -77,6 +79,7 @@ impl Image {
             variables: Vec::new(),
             stripped: file.symbol_table().is_none(),
             pointers: pointers(&file),
+            got: 0..0,
             site_tables: Vec::new(),
         };
         let mut notes = Vec::new();
@@ -101,6 +104,8 @@ impl Image {
             let range = section.address()..section.address().saturating_add(section.size());
             if section.name() == Ok(super::site::SECTION) {
                 image.site_tables.push(range);
+            } else if section.name() == Ok(".got") {
+                image.got = range;
             } else if section.kind() == SectionKind::Text {
                 image.text.push(range);
             }

@@ -79,23 +79,24 @@ impl CodeObject {
 
     /// The function that starts at `address`, or that a slot of the GOT there points to.
     pub(super) fn callee(&self, address: u64) -> Option<&Function> {
-        let address = self
-            .image
-            .pointers
-            .get(&address)
-            .copied()
-            .unwrap_or(address);
+        let slot = self.image.pointers.get(&address).filter(|_| self.image.got.contains(&address));
+        let address = slot.copied().unwrap_or(address);
         self.function_at(address)
             .filter(|function| function.address == address)
     }
 
-    /// Every function that `kernel` may run, itself first. Errs towards too many.
+    /// Every function that `kernel` may run. Errs towards too many.
     pub(super) fn reachable(&self, kernel: &Kernel) -> Vec<&Function> {
-        let mut pending = Vec::new();
-        if kernel.dynamic_stack {
-            pending.extend(self.address_taken());
+        let direct = self.referenced_from(vec![kernel.entry]);
+        let mut calls = direct.iter().filter_map(|function| self.body(function)).flat_map(|body| &body.calls);
+        // The flag alone is too coarse: at -O0 any call sets it.
+        if kernel.dynamic_stack && calls.any(|call| call.1.and_then(|target| self.callee(target)).is_none()) {
+            return self.referenced_from([self.address_taken(), vec![kernel.entry]].concat());
         }
-        pending.push(kernel.entry);
+        direct
+    }
+
+    fn referenced_from(&self, mut pending: Vec<u64>) -> Vec<&Function> {
         let (mut seen, mut found) = (BTreeSet::new(), Vec::new());
         while let Some(address) = pending.pop() {
             if let Some(function) = self.callee(address)
@@ -110,7 +111,8 @@ impl CodeObject {
 
     /// What an indirect call may reach: addresses stored in data, or formed and not called.
     fn address_taken(&self) -> Vec<u64> {
-        let mut taken: Vec<u64> = self.image.pointers.values().copied().collect();
+        let in_data = self.image.pointers.iter().filter(|(place, _)| !self.image.got.contains(place));
+        let mut taken: Vec<u64> = in_data.map(|(_, &target)| target).collect();
         for body in self
             .functions()
             .iter()

@@ -14,9 +14,12 @@ mod flow;
 mod function;
 mod isa;
 mod kernel;
+mod listing;
 mod names;
 mod parameters;
 mod site;
+#[cfg(test)]
+mod tests;
 mod unwind;
 
 use std::fmt;

@@ -3,8 +3,6 @@
 //! A record that cannot be read costs that site and a warning, never the whole code object.
 //! Every site returned is known to stand on an `s_nop 0`, so patching it is safe.
 
-use std::fmt;
-
 use super::debug::SourceLine;
 use super::elf::Image;
 use super::names;
@@ -95,19 +93,19 @@ impl Location {
 }
 
 impl SiteValue {
-    /// `v3`, `s[4:5]`, or a constant's value.
-    pub(crate) fn operand(&self) -> impl fmt::Display {
+    /// `v3` or `s[4:5]`; `None` for a constant.
+    pub(crate) fn register(&self) -> Option<String> {
         let (file, first) = match &self.location {
             Location::Vgpr(first) => ('v', first),
             Location::Agpr(first) => ('a', first),
             Location::Sgpr(first) => ('s', first),
-            Location::Constant(bits) => return self.ty.decode(*bits).to_string(),
-            Location::Named(name) => return name.clone(),
+            Location::Constant(_) => return None,
+            Location::Named(name) => return Some(name.clone()),
         };
-        match self.ty.size() {
+        Some(match self.ty.size() {
             8 => format!("{file}[{first}:{}]", first + 1),
             _ => format!("{file}{first}"),
-        }
+        })
     }
 }
 
