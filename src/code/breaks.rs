@@ -6,6 +6,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use super::flow::{Body, Direction};
+use super::isa::Op;
 use super::{CodeObject, Function, Kernel, SourceLine, names};
 use crate::{Error, Result};
 
@@ -229,7 +230,9 @@ fn same_file(recorded: &str, asked: &str) -> bool {
 ///
 /// `owner` says whether an address belongs to the line, or `None` if it belongs to no line.
 /// Scheduling interleaves lines, so control enters one several times in a pass. An entry is dropped
-/// when every way to it, from the function's start or round a loop, passes another.
+/// when every way to it, from the function's start or round a loop, passes another. Where some
+/// pieces of a line have an effect, the others do not count: the compiler moves mere computation
+/// far ahead, out of loops and over barriers.
 fn passes(body: &Body, owner: impl Fn(u64) -> Option<bool>) -> Vec<u64> {
     let owners: Vec<Option<bool>> = body
         .instructions
@@ -249,6 +252,19 @@ fn passes(body: &Body, owner: impl Fn(u64) -> Option<bool>) -> Vec<u64> {
                     .any(|&other| owners[other] == Some(false))
         }
     });
+    let acts = |&entry: &usize| {
+        let run = body
+            .reach([entry], Direction::Forward, |other| {
+                owners[other] == Some(false)
+            })
+            .passed;
+        run.into_iter()
+            .chain([entry])
+            .any(|index| owners[index] == Some(true) && has_effect(body.op(index)))
+    };
+    if entries.iter().any(acts) {
+        entries.retain(acts);
+    }
     let mut kept: BTreeSet<usize> = entries.iter().copied().collect();
     for &entry in entries.iter().rev() {
         let before = body.reach([entry], Direction::Backward, |other| kept.contains(&other));
@@ -259,4 +275,21 @@ fn passes(body: &Body, owner: impl Fn(u64) -> Option<bool>) -> Vec<u64> {
     kept.into_iter()
         .map(|index| body.instructions[index].address)
         .collect()
+}
+
+fn has_effect(op: Op) -> bool {
+    use Op::*;
+    matches!(
+        op,
+        Load { .. }
+            | Store
+            | Atomic
+            | Spill { .. }
+            | Branch(_)
+            | Call { .. }
+            | CallTo(_)
+            | Barrier
+            | Gws
+            | Sleep(_)
+    )
 }

@@ -40,8 +40,10 @@ impl SourceLine {
             "/ocml/src/",
         ];
         let name = self.file_name();
-        matches!(name, "waveprobe.h" | "waveprobe_prelude.h" | "waveprobe_scenario.h" | "hiprtc_runtime.h")
-            || name.starts_with("__clang_")
+        matches!(
+            name,
+            "waveprobe.h" | "waveprobe_prelude.h" | "waveprobe_scenario.h" | "hiprtc_runtime.h"
+        ) || name.starts_with("__clang_")
             || FOLDERS.iter().any(|folder| self.file.contains(folder))
     }
 }

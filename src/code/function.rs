@@ -79,7 +79,11 @@ impl CodeObject {
 
     /// The function that starts at `address`, or that a slot of the GOT there points to.
     pub(super) fn callee(&self, address: u64) -> Option<&Function> {
-        let slot = self.image.pointers.get(&address).filter(|_| self.image.got.contains(&address));
+        let slot = self
+            .image
+            .pointers
+            .get(&address)
+            .filter(|_| self.image.got.contains(&address));
         let address = slot.copied().unwrap_or(address);
         self.function_at(address)
             .filter(|function| function.address == address)
@@ -88,9 +92,14 @@ impl CodeObject {
     /// Every function that `kernel` may run. Errs towards too many.
     pub(super) fn reachable(&self, kernel: &Kernel) -> Vec<&Function> {
         let direct = self.referenced_from(vec![kernel.entry]);
-        let mut calls = direct.iter().filter_map(|function| self.body(function)).flat_map(|body| &body.calls);
+        let mut calls = direct
+            .iter()
+            .filter_map(|function| self.body(function))
+            .flat_map(|body| &body.calls);
         // The flag alone is too coarse: at -O0 any call sets it.
-        if kernel.dynamic_stack && calls.any(|call| call.1.and_then(|target| self.callee(target)).is_none()) {
+        if kernel.dynamic_stack
+            && calls.any(|call| call.1.and_then(|target| self.callee(target)).is_none())
+        {
             return self.referenced_from([self.address_taken(), vec![kernel.entry]].concat());
         }
         direct
@@ -111,7 +120,11 @@ impl CodeObject {
 
     /// What an indirect call may reach: addresses stored in data, or formed and not called.
     fn address_taken(&self) -> Vec<u64> {
-        let in_data = self.image.pointers.iter().filter(|(place, _)| !self.image.got.contains(place));
+        let in_data = self
+            .image
+            .pointers
+            .iter()
+            .filter(|(place, _)| !self.image.got.contains(place));
         let mut taken: Vec<u64> = in_data.map(|(_, &target)| target).collect();
         for body in self
             .functions()

@@ -1,7 +1,9 @@
 //! A code object's kernels, sites and barriers, as plain data.
 
 use super::{Barrier, BarrierKind, CodeObject, Kernel, Location, Mechanism, Site, SourceLine};
-use crate::model::sites::{ListedBarrier, ListedKernel, ListedObject, ListedSite, ListedValue, Position};
+use crate::model::sites::{
+    ListedBarrier, ListedKernel, ListedObject, ListedSite, ListedValue, Position,
+};
 
 fn mechanism_name(mechanism: Mechanism) -> &'static str {
     match mechanism {
@@ -12,7 +14,11 @@ fn mechanism_name(mechanism: Mechanism) -> &'static str {
 
 impl CodeObject {
     pub(crate) fn listing(&self, target: String) -> ListedObject {
-        let mut barriers: Vec<_> = self.barriers().iter().flat_map(|barrier| self.list_barrier(barrier)).collect();
+        let mut barriers: Vec<_> = self
+            .barriers()
+            .iter()
+            .flat_map(|barrier| self.list_barrier(barrier))
+            .collect();
         barriers.sort_by_key(|(address, barrier)| (*address, barrier.kind));
         // At -O0, one `__syncthreads` leads to either of two instructions.
         barriers.dedup_by(|later, earlier| {
@@ -24,8 +30,16 @@ impl CodeObject {
         });
         ListedObject {
             target,
-            kernels: self.kernels().iter().map(|kernel| self.list_kernel(kernel)).collect(),
-            sites: self.sites().iter().map(|site| self.list_site(site)).collect(),
+            kernels: self
+                .kernels()
+                .iter()
+                .map(|kernel| self.list_kernel(kernel))
+                .collect(),
+            sites: self
+                .sites()
+                .iter()
+                .map(|site| self.list_site(site))
+                .collect(),
             barriers: barriers.into_iter().map(|(_, barrier)| barrier).collect(),
             warnings: self.warnings(),
         }
@@ -59,7 +73,11 @@ impl CodeObject {
                 _ => None,
             },
         });
-        ListedSite { name: site.name.clone(), position: self.position(site.address, Some(site.source())), values: values.collect() }
+        ListedSite {
+            name: site.name.clone(),
+            position: self.position(site.address, Some(site.source())),
+            values: values.collect(),
+        }
     }
 
     /// Once for each place in the user's code that leads to it. A sync's first step stands for it.
@@ -76,7 +94,10 @@ impl CodeObject {
             position: self.position(address, self.user_source_at(address)),
             waits_at: vec![format!("{:#x}", barrier.address)],
         };
-        self.user_callers(barrier.address).into_iter().map(|address| (address, listed(address))).collect()
+        self.user_callers(barrier.address)
+            .into_iter()
+            .map(|address| (address, listed(address)))
+            .collect()
     }
 
     fn position(&self, address: u64, source: Option<SourceLine>) -> Position {

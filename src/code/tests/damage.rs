@@ -12,13 +12,27 @@ use crate::code::{CodeObject, extract};
 
 /// Asks everything that can be asked.
 fn exercise(original: &Fixture, bytes: Vec<u8>) {
-    let Ok(object) = CodeObject::parse(bytes.into()) else { return };
+    let Ok(object) = CodeObject::parse(bytes.into()) else {
+        return;
+    };
     object.listing(String::new());
-    for spec in ["barriers.hip:22", "calls.hip:12", "grid+8", "nested", "done"] {
+    for spec in [
+        "barriers.hip:22",
+        "calls.hip:12",
+        "grid+8",
+        "nested",
+        "done",
+    ] {
         let _ = object.resolve(&spec.parse().unwrap());
     }
     let mut wave = Wave::start(original, &original.object.kernels()[0].symbol, 0);
-    for address in original.lines.iter().step_by(61).map(|line| line.address).chain([0, u64::MAX]) {
+    for address in original
+        .lines
+        .iter()
+        .step_by(61)
+        .map(|line| line.address)
+        .chain([0, u64::MAX])
+    {
         object.place_of(address);
         object.polling_loop_at(address);
         object.frames_at(address);
@@ -37,7 +51,10 @@ fn edits() -> impl Strategy<Value = Vec<(Index, Vec<u8>)>> {
 fn apply(bytes: &mut [u8], edits: &[(Index, Vec<u8>)]) {
     for (at, new) in edits {
         let at = at.index(bytes.len());
-        bytes[at..].iter_mut().zip(new).for_each(|(old, new)| *old = *new);
+        bytes[at..]
+            .iter_mut()
+            .zip(new)
+            .for_each(|(old, new)| *old = *new);
     }
 }
 
@@ -61,7 +78,16 @@ fn compressed(version: u16, zstd: bool, bundle: &[u8], claimed: u64) -> Vec<u8> 
     let (header, width) = [(20, 4), (24, 4), (32, 8)][usize::from(version - 1)];
     let total = (header + data.len() as u64).to_le_bytes();
     let total = if version == 1 { &[] } else { &total[..width] };
-    [b"CCOB", &version.to_le_bytes()[..], &u16::from(zstd).to_le_bytes(), total, &claimed.to_le_bytes()[..width], &[7; 8], &data].concat()
+    [
+        b"CCOB",
+        &version.to_le_bytes()[..],
+        &u16::from(zstd).to_le_bytes(),
+        total,
+        &claimed.to_le_bytes()[..width],
+        &[7; 8],
+        &data,
+    ]
+    .concat()
 }
 
 /// The start of a code object, which is all that a bundle's reader looks at.
@@ -81,7 +107,10 @@ fn every_version_of_compressed_bundle_is_read_when_several_follow_each_other() {
     let found = extract(&file).unwrap();
     assert_eq!(found.len(), 7);
     for embedded in found {
-        assert_eq!((embedded.target.as_str(), embedded.arch(), &*embedded.bytes), ("gfx90a:xnack-", "gfx90a", stub()));
+        assert_eq!(
+            (embedded.target.as_str(), embedded.arch(), &*embedded.bytes),
+            ("gfx90a:xnack-", "gfx90a", stub())
+        );
     }
 }
 
@@ -92,7 +121,10 @@ fn a_bundle_that_lies_is_refused() {
     newer[4] = 4;
     let cases = [
         (compressed(3, true, &plain, 1 << 40), "the limit is 2 GiB"),
-        (compressed(2, false, &plain, 100), "does not unpack to the 100 bytes"),
+        (
+            compressed(2, false, &plain, 100),
+            "does not unpack to the 100 bytes",
+        ),
         (newer, "version 4"),
         (plain[..300].to_vec(), "lies outside"),
         (plain[..40].to_vec(), "cut short"),

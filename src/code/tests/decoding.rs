@@ -1,9 +1,9 @@
 use std::fmt::Write;
 
 use super::{ARCHITECTURES, Line, Noise, builds, disassemble, fixture, tool};
+use crate::code::CodeObject;
 use crate::code::arch::Generation;
 use crate::code::isa::{self, Op};
-use crate::code::CodeObject;
 
 /// What an instruction is, as far as both a mnemonic and an [`Op`] tell.
 fn class_of_op(op: Op) -> &'static str {
@@ -54,13 +54,28 @@ fn compiled_code_decodes_as_llvm_disassembles_it() {
         let generation = Generation::of(arch).unwrap();
         for line in &fixture.lines {
             let code = fixture.object.read(line.address, line.length).unwrap();
-            let decoded = isa::decode(generation, code, line.address).unwrap_or_else(|| panic!("{arch}: {line:?}"));
-            assert_eq!((u64::from(decoded.length), class_of_op(decoded.op)), (line.length, class_of_line(line)), "{arch}: {line:?}");
-            let is_memory = |kind| ["global_", "flat_"].iter().any(|space| line.mnemonic.starts_with(&format!("{space}{kind}")));
+            let decoded = isa::decode(generation, code, line.address)
+                .unwrap_or_else(|| panic!("{arch}: {line:?}"));
+            assert_eq!(
+                (u64::from(decoded.length), class_of_op(decoded.op)),
+                (line.length, class_of_line(line)),
+                "{arch}: {line:?}"
+            );
+            let is_memory = |kind| {
+                ["global_", "flat_"]
+                    .iter()
+                    .any(|space| line.mnemonic.starts_with(&format!("{space}{kind}")))
+            };
             match decoded.op {
-                Op::Jump(target) | Op::Branch(target) => assert_eq!(target, line.branch_target(), "{arch}: {line:?}"),
+                Op::Jump(target) | Op::Branch(target) => {
+                    assert_eq!(target, line.branch_target(), "{arch}: {line:?}")
+                }
                 Op::Load { coherent } if is_memory("load") => {
-                    let marked = |word: &String| ["glc", "sc0", "sc1", "scope:"].iter().any(|mark| word.starts_with(mark));
+                    let marked = |word: &String| {
+                        ["glc", "sc0", "sc1", "scope:"]
+                            .iter()
+                            .any(|mark| word.starts_with(mark))
+                    };
                     assert_eq!(coherent, line.words.iter().any(marked), "{arch}: {line:?}");
                 }
                 op => assert_eq!(
@@ -85,7 +100,8 @@ fn any_instruction_that_llvm_knows_has_the_same_length_and_class() {
             // Mostly clear bits, since reserved ones must be.
             let mut sparse = || noise.next() & noise.next() & noise.next();
             let mut words = [sparse(), sparse(), sparse(), sparse(), 0];
-            words[0] = words[0] & 0xff | noise.next() & if index % 2 == 0 { !0xff } else { 0xffff_0000 };
+            words[0] =
+                words[0] & 0xff | noise.next() & if index % 2 == 0 { !0xff } else { 0xffff_0000 };
             match index % 8 {
                 0 => words[0] |= 0xff, // A literal.
                 1 => words[1] = words[1] & !0x1ff | 0xff,
@@ -97,10 +113,18 @@ fn any_instruction_that_llvm_knows_has_the_same_length_and_class() {
             samples.push(words);
         }
         let cpu = format!("-mcpu={arch}");
-        let object = tool("llvm-mc", &["-triple=amdgcn-amd-amdhsa", &cpu, "-filetype=obj", "INPUT"], assembly.as_bytes());
+        let object = tool(
+            "llvm-mc",
+            &["-triple=amdgcn-amd-amdhsa", &cpu, "-filetype=obj", "INPUT"],
+            assembly.as_bytes(),
+        );
         let mut lines = disassemble(&object);
         // Only each sample's first instruction; LLVM marks operands that are not allowed.
-        lines.retain(|line| line.address % 20 == 0 && line.mnemonic != ".long" && !line.words.iter().any(|word| word.contains("/*")));
+        lines.retain(|line| {
+            line.address % 20 == 0
+                && line.mnemonic != ".long"
+                && !line.words.iter().any(|word| word.contains("/*"))
+        });
         assert!(lines.len() > SAMPLES / 4, "{arch}: {}", lines.len());
         let mut wrong = Vec::new();
         for line in &lines {
@@ -109,10 +133,21 @@ fn any_instruction_that_llvm_knows_has_the_same_length_and_class() {
             let decoded = isa::decode(Generation::of(arch).unwrap(), &code, line.address);
             let found = decoded.map(|decoded| (u64::from(decoded.length), class_of_op(decoded.op)));
             if found != Some((line.length, class_of_line(line))) {
-                wrong.push(format!("{:08x?} {} {:?} {}: {found:?}", &words[..2], line.mnemonic, line.words, line.length));
+                wrong.push(format!(
+                    "{:08x?} {} {:?} {}: {found:?}",
+                    &words[..2],
+                    line.mnemonic,
+                    line.words,
+                    line.length
+                ));
             }
         }
-        assert!(wrong.is_empty(), "{arch}: {} differ:\n{}", wrong.len(), wrong[..wrong.len().min(12)].join("\n"));
+        assert!(
+            wrong.is_empty(),
+            "{arch}: {} differ:\n{}",
+            wrong.len(),
+            wrong[..wrong.len().min(12)].join("\n")
+        );
     }
 }
 
@@ -128,7 +163,10 @@ fn a_gfx1250_object_is_read() {
     let object = with_machine("gfx1201", 0x49);
     assert_eq!(object.arch(), "gfx1250");
     assert_eq!(object.sites().len(), 1);
-    assert_eq!(object.barriers(), fixture("barriers.hip", "gfx1201", 3).object.barriers());
+    assert_eq!(
+        object.barriers(),
+        fixture("barriers.hip", "gfx1201", 3).object.barriers()
+    );
 }
 
 #[test]

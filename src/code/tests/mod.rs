@@ -19,21 +19,30 @@ use crate::launch::{Source, compile_with};
 use crate::rocm::install::{Prefix, Request};
 use crate::rocm::platform::{Installation, Options};
 
-const ARCHITECTURES: [&str; 6] = ["gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"];
+const ARCHITECTURES: [&str; 6] = [
+    "gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201",
+];
 
 /// Every architecture at -O0 and -O3, but for the pair at which a grid sync crashes the compiler.
 fn builds() -> impl Iterator<Item = (&'static str, u8)> {
-    ARCHITECTURES.into_iter().flat_map(|arch| [(arch, 0), (arch, 3)]).filter(|&build| build != ("gfx1201", 0))
+    ARCHITECTURES
+        .into_iter()
+        .flat_map(|arch| [(arch, 0), (arch, 3)])
+        .filter(|&build| build != ("gfx1201", 0))
 }
 
 fn source_path(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/sites").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/sites")
+        .join(name)
 }
 
 /// The number of the line that ends with the comment `// MARK`.
 fn line_of(name: &str, mark: &str) -> u32 {
     let text = std::fs::read_to_string(source_path(name)).unwrap();
-    let index = text.lines().position(|line| line.ends_with(&format!("// {mark}")));
+    let index = text
+        .lines()
+        .position(|line| line.ends_with(&format!("// {mark}")));
     u32::try_from(index.unwrap_or_else(|| panic!("no `{mark}` in {name}")) + 1).unwrap()
 }
 
@@ -42,14 +51,29 @@ fn tool(name: &str, args: &[&str], input: &[u8]) -> Vec<u8> {
     static BIN: OnceLock<PathBuf> = OnceLock::new();
     let bin = BIN.get_or_init(|| {
         let prefix = Prefix::locate().unwrap();
-        prefix.install(&Request { compiler: true, ..Request::default() }).unwrap();
+        prefix
+            .install(&Request {
+                compiler: true,
+                ..Request::default()
+            })
+            .unwrap();
         prefix.compiler_bin().unwrap()
     });
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(input).unwrap();
-    let args = args.iter().map(|&arg| if arg == "INPUT" { file.path().as_os_str() } else { arg.as_ref() });
+    let args = args.iter().map(|&arg| {
+        if arg == "INPUT" {
+            file.path().as_os_str()
+        } else {
+            arg.as_ref()
+        }
+    });
     let output = Command::new(bin.join(name)).args(args).output().unwrap();
-    assert!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{name}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     output.stdout
 }
 
@@ -79,11 +103,20 @@ fn fixture(name: &'static str, arch: &'static str, level: u8) -> &'static Fixtur
     type Fixtures = HashMap<(&'static str, &'static str, u8), &'static OnceLock<Fixture>>;
     static ALL: OnceLock<Mutex<Fixtures>> = OnceLock::new();
     let all = ALL.get_or_init(Mutex::default);
-    let cell = *all.lock().unwrap().entry((name, arch, level)).or_insert_with(|| Box::leak(Box::default()));
+    let cell = *all
+        .lock()
+        .unwrap()
+        .entry((name, arch, level))
+        .or_insert_with(|| Box::leak(Box::default()));
     cell.get_or_init(|| {
-        let source = Source::from_file(source_path(name)).unwrap().opt_level(level);
+        let source = Source::from_file(source_path(name))
+            .unwrap()
+            .opt_level(level);
         let object = compile(&source, arch).unwrap();
-        Fixture { lines: disassemble(object.bytes()), object }
+        Fixture {
+            lines: disassemble(object.bytes()),
+            object,
+        }
     })
 }
 
@@ -96,7 +129,10 @@ fn disassemble(elf: &[u8]) -> Vec<Line> {
             function = label.split_once('<').unwrap().1;
         } else if let Some((assembly, comment)) = line.split_once("// ") {
             let (address, encoding) = comment.split_once(':').unwrap();
-            let mut words = assembly.split([' ', '\t', ',']).filter(|word| !word.is_empty()).map(str::to_owned);
+            let mut words = assembly
+                .split([' ', '\t', ','])
+                .filter(|word| !word.is_empty())
+                .map(str::to_owned);
             let is_word = |word: &&str| word.len() == 8 && u32::from_str_radix(word, 16).is_ok();
             lines.push(Line {
                 function: function.to_owned(),
@@ -113,16 +149,21 @@ fn disassemble(elf: &[u8]) -> Vec<Line> {
 
 impl Fixture {
     fn code_of<'a>(&'a self, function: &'a str) -> impl Iterator<Item = &'a Line> {
-        self.lines.iter().filter(move |line| line.function == function)
+        self.lines
+            .iter()
+            .filter(move |line| line.function == function)
     }
 
     fn index_of(&self, address: u64) -> usize {
-        self.lines.binary_search_by_key(&address, |line| line.address).unwrap()
+        self.lines
+            .binary_search_by_key(&address, |line| line.address)
+            .unwrap()
     }
 
     /// The same object after `llvm-objcopy` with `option`.
     fn copied(&self, option: &str) -> CodeObject {
-        CodeObject::parse(tool("llvm-objcopy", &[option, "INPUT", "-"], self.object.bytes()).into()).unwrap()
+        CodeObject::parse(tool("llvm-objcopy", &[option, "INPUT", "-"], self.object.bytes()).into())
+            .unwrap()
     }
 }
 
@@ -142,7 +183,10 @@ struct Noise(u64);
 
 impl Noise {
     fn next(&mut self) -> u32 {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.0 = self
+            .0
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
         (self.0 >> 32) as u32
     }
 }

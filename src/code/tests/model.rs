@@ -35,14 +35,22 @@ fn register(word: &str) -> Option<(char, usize, usize)> {
         "vcc_lo" | "vcc_hi" => return Some(('s', VCC + usize::from(word == "vcc_hi"), 1)),
         "exec" => return Some(('s', EXEC, 2)),
         "exec_lo" | "exec_hi" => return Some(('s', EXEC + usize::from(word == "exec_hi"), 1)),
-        _ => word[1..].trim_matches(['[', ']']).split_once(':').unwrap_or((&word[1..], &word[1..])),
+        _ => word[1..]
+            .trim_matches(['[', ']'])
+            .split_once(':')
+            .unwrap_or((&word[1..], &word[1..])),
     };
-    let (file, first): (char, usize) = (word.chars().next().filter(|file| "sva".contains(*file))?, first.parse().ok()?);
+    let (file, first): (char, usize) = (
+        word.chars().next().filter(|file| "sva".contains(*file))?,
+        first.parse().ok()?,
+    );
     Some((file, first, last.parse::<usize>().ok()? + 1 - first))
 }
 
 fn vector(word: &str) -> Option<(char, u32)> {
-    register(word).filter(|found| found.0 != 's').map(|(file, first, _)| (file, first.try_into().unwrap()))
+    register(word)
+        .filter(|found| found.0 != 's')
+        .map(|(file, first, _)| (file, first.try_into().unwrap()))
 }
 
 #[allow(clippy::cast_possible_truncation)]
@@ -54,11 +62,23 @@ impl<'a> Wave<'a> {
         // Some lanes are off, since what a callee saves depends on that.
         scalars[EXEC] |= 0x100;
         let lanes = kernel.wavefront_size as usize;
-        Self { fixture, lanes, pc: kernel.entry, calls: Vec::new(), scalars, vectors: HashMap::new(), carry: false, noise, ended: false, private_readable: true }
+        Self {
+            fixture,
+            lanes,
+            pc: kernel.entry,
+            calls: Vec::new(),
+            scalars,
+            vectors: HashMap::new(),
+            carry: false,
+            noise,
+            ended: false,
+            private_readable: true,
+        }
     }
 
     fn mask(&self, first: usize) -> u64 {
-        (u64::from(self.scalars[first]) | u64::from(self.scalars[first + 1]) << 32) & (u64::MAX >> (64 - self.lanes))
+        (u64::from(self.scalars[first]) | u64::from(self.scalars[first + 1]) << 32)
+            & (u64::MAX >> (64 - self.lanes))
     }
 
     fn random(&mut self) -> u64 {
@@ -67,15 +87,22 @@ impl<'a> Wave<'a> {
 
     fn get(&mut self, word: &str) -> u64 {
         match (register(word), word.strip_prefix("0x")) {
-            (Some(('s', first, count)), _) => self.scalars[first..first + count.min(2)].iter().rev().fold(0, |all, &half| all << 32 | u64::from(half)),
+            (Some(('s', first, count)), _) => self.scalars[first..first + count.min(2)]
+                .iter()
+                .rev()
+                .fold(0, |all, &half| all << 32 | u64::from(half)),
             (_, Some(hex)) => u64::from_str_radix(hex, 16).unwrap(),
-            _ => word.parse::<i64>().map_or_else(|_| self.random(), i64::cast_unsigned),
+            _ => word
+                .parse::<i64>()
+                .map_or_else(|_| self.random(), i64::cast_unsigned),
         }
     }
 
     /// Into a vector register, writes noise.
     fn set(&mut self, word: &str, value: u64) {
-        let Some((file, first, count)) = register(word) else { return };
+        let Some((file, first, count)) = register(word) else {
+            return;
+        };
         for index in 0..count {
             if file == 's' {
                 self.scalars[first + index] = value.rotate_right(32 * index as u32) as u32;
@@ -87,22 +114,45 @@ impl<'a> Wave<'a> {
     }
 
     fn read(&self, place: (char, u32)) -> [u32; 64] {
-        self.vectors.get(&place).copied().unwrap_or([0xdead_beef; 64])
+        self.vectors
+            .get(&place)
+            .copied()
+            .unwrap_or([0xdead_beef; 64])
     }
 
     fn write(&mut self, place: (char, u32), values: [u32; 64]) {
         let (mut all, exec) = (self.read(place), self.mask(EXEC));
-        (0..64).filter(|lane| exec >> lane & 1 == 1).for_each(|lane| all[lane] = values[lane]);
+        (0..64)
+            .filter(|lane| exec >> lane & 1 == 1)
+            .for_each(|lane| all[lane] = values[lane]);
         self.vectors.insert(place, all);
     }
 
     /// The address of a stack access that has no vector part.
     fn stack_slot(&mut self, line: &Line) -> Option<u32> {
-        let operands: Vec<&String> = line.words.iter().filter(|word| !word.contains(':') || word.contains('[')).collect();
-        let offset = line.words.iter().find_map(|word| word.strip_prefix("offset:")).map_or(0, |offset| offset.parse().unwrap());
+        let operands: Vec<&String> = line
+            .words
+            .iter()
+            .filter(|word| !word.contains(':') || word.contains('['))
+            .collect();
+        let offset = line
+            .words
+            .iter()
+            .find_map(|word| word.strip_prefix("offset:"))
+            .map_or(0, |offset| offset.parse().unwrap());
         let base = match operands[..] {
-            [_, off, _, base, ..] if line.mnemonic.starts_with("buffer_") && off == "off" => self.get(base) as u32 / self.lanes as u32,
-            [a, b, base, ..] if line.mnemonic.starts_with("scratch_") && (a == "off" || b == "off") => if base == "off" { 0 } else { self.get(base) as u32 },
+            [_, off, _, base, ..] if line.mnemonic.starts_with("buffer_") && off == "off" => {
+                self.get(base) as u32 / self.lanes as u32
+            }
+            [a, b, base, ..]
+                if line.mnemonic.starts_with("scratch_") && (a == "off" || b == "off") =>
+            {
+                if base == "off" {
+                    0
+                } else {
+                    self.get(base) as u32
+                }
+            }
             _ => return None,
         };
         Some(base.wrapping_add_signed(offset))
@@ -125,7 +175,10 @@ impl<'a> Wave<'a> {
             return None;
         }
         let line = &self.fixture.lines[self.fixture.index_of(self.pc)];
-        let name = line.mnemonic.trim_end_matches("_e32").trim_end_matches("_e64");
+        let name = line
+            .mnemonic
+            .trim_end_matches("_e32")
+            .trim_end_matches("_e64");
         let word = |index: usize| line.words.get(index).map_or("?", String::as_str);
         self.pc += line.length;
         if let Some(condition) = name.strip_prefix("s_cbranch_") {
@@ -163,7 +216,12 @@ impl<'a> Wave<'a> {
         let (x, y) = (self.get(a), self.get(b));
         let stem = name[2..].trim_end_matches("_b32").trim_end_matches("_b64");
         let result = match stem {
-            _ if ["cmp", "bitcmp", "wait", "setreg"].iter().any(|start| stem.starts_with(start)) => return,
+            _ if ["cmp", "bitcmp", "wait", "setreg"]
+                .iter()
+                .any(|start| stem.starts_with(start)) =>
+            {
+                return;
+            }
             "mov" => x,
             "not" => !x,
             "cselect" => [x, y][self.noise.next() as usize % 2],
@@ -179,7 +237,10 @@ impl<'a> Wave<'a> {
             _ => match stem.strip_suffix("_saveexec") {
                 Some(logic) => {
                     let old = self.mask(EXEC);
-                    self.set(if self.lanes == 64 { "exec" } else { "exec_lo" }, Self::logic(logic, x, old).unwrap());
+                    self.set(
+                        if self.lanes == 64 { "exec" } else { "exec_lo" },
+                        Self::logic(logic, x, old).unwrap(),
+                    );
                     old
                 }
                 None => Self::logic(stem, x, y).unwrap_or_else(|| self.random()),
@@ -193,7 +254,14 @@ impl<'a> Wave<'a> {
         if name.starts_with("v_cmp") {
             // Often the same in all lanes, as a loop's condition is.
             let result = [0, u64::MAX, noise][self.noise.next() as usize % 3] & self.mask(EXEC);
-            return self.set(if name.starts_with("v_cmpx") { "exec_lo" } else { dst }, result);
+            return self.set(
+                if name.starts_with("v_cmpx") {
+                    "exec_lo"
+                } else {
+                    dst
+                },
+                result,
+            );
         }
         match (name, self.stack_slot(line)) {
             ("v_readlane_b32", _) => {
@@ -205,24 +273,40 @@ impl<'a> Wave<'a> {
                 all[self.get(b) as usize % self.lanes] = self.get(a) as u32;
                 self.vectors.insert(vector(dst).unwrap(), all);
             }
-            ("v_mov_b32" | "v_accvgpr_read_b32" | "v_accvgpr_write_b32" | "v_accvgpr_mov_b32", _) if vector(a).is_some() => {
+            (
+                "v_mov_b32" | "v_accvgpr_read_b32" | "v_accvgpr_write_b32" | "v_accvgpr_mov_b32",
+                _,
+            ) if vector(a).is_some() => {
                 self.write(vector(dst).unwrap(), self.read(vector(a).unwrap()));
             }
             (_, Some(slot)) if name.contains("_store_") => {
                 let (file, first, count) = register(if dst == "off" { a } else { dst }).unwrap();
                 for index in 0..count as u32 {
-                    self.write(('p', slot.wrapping_add(4 * index)), self.read((file, first as u32 + index)));
+                    self.write(
+                        ('p', slot.wrapping_add(4 * index)),
+                        self.read((file, first as u32 + index)),
+                    );
                 }
             }
             (_, Some(slot)) => {
                 let (file, first, count) = register(dst).unwrap();
                 for index in 0..count as u32 {
-                    self.write((file, first as u32 + index), self.read(('p', slot.wrapping_add(4 * index))));
+                    self.write(
+                        (file, first as u32 + index),
+                        self.read(('p', slot.wrapping_add(4 * index))),
+                    );
                 }
             }
-            _ if name.contains("_store") || name.contains("_write") && name.starts_with("ds_") || name == "ds_gws_barrier" => {}
+            _ if name.contains("_store")
+                || name.contains("_write") && name.starts_with("ds_")
+                || name == "ds_gws_barrier" => {}
             // Only with a cache bit does an atomic return the old value.
-            _ if name.contains("_atomic_") && !line.words.iter().any(|word| matches!(word.as_str(), "glc" | "sc0" | "th:TH_ATOMIC_RETURN")) => {}
+            _ if name.contains("_atomic_")
+                && !line
+                    .words
+                    .iter()
+                    .any(|word| matches!(word.as_str(), "glc" | "sc0" | "th:TH_ATOMIC_RETURN")) => {
+            }
             _ => {
                 self.set(dst, noise);
                 if name.contains("_co_") || name.starts_with("v_mad_u64") {
