@@ -167,7 +167,8 @@ impl CodeObject {
     /// The extent of the polling loop that holds `address`, be it the library's or hand-written.
     ///
     /// Such a loop reads memory that other waves write, and either sleeps or does nothing else: no
-    /// arithmetic and no stores. So a loop that counts its rounds without sleeping is missed.
+    /// arithmetic and no stores. So one that never sleeps is missed if it counts its rounds, or at
+    /// -O0 if it keeps temporaries on the stack.
     pub(crate) fn polling_loop_at(&self, address: u64) -> Option<Range<u64>> {
         let (function, body, index) = self.instruction_at(address)?;
         let members = self

@@ -92,6 +92,16 @@ impl CodeObject {
         &self.arch
     }
 
+    /// The `EF_AMDGPU_MACH` part of the ELF flags, by which dbgapi looks an architecture up.
+    pub(crate) fn elf_machine(&self) -> u32 {
+        self.image.flags & 0xff
+    }
+
+    /// Whether there is a line table.
+    pub(crate) fn has_lines(&self) -> bool {
+        self.debug().is_some_and(|debug| !debug.rows().is_empty())
+    }
+
     pub(crate) fn bytes(&self) -> &Arc<[u8]> {
         &self.bytes
     }

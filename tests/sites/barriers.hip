@@ -72,7 +72,7 @@ extern "C" __global__ void spins(volatile int *flag) {
 }
 
 extern "C" __global__ void locks(int *lock) {
-  while (atomicCAS(lock, 0, 1) != 0) {}  // lock
+  while (atomicCAS(lock, 0, 1) != 0) __builtin_amdgcn_s_sleep(8);
 }
 
 extern "C" __global__ void sums(volatile int *data, int *out, int n) {
