@@ -7,8 +7,8 @@ use std::sync::{Mutex, OnceLock};
 use crossbeam_channel::{Receiver, Sender};
 
 use super::events::{ModuleEvent, announce};
-use super::{Buffer, Memory, Module, Scalar, Source};
-use crate::rocm::hip::{Device, Hip, Properties, Stream};
+use super::{Buffer, Memory, Module, Scalar, Source, release};
+use crate::rocm::hip::{self, Device, Hip, Properties, Stream};
 use crate::rocm::platform::Platform;
 use crate::{Error, Result};
 
@@ -35,21 +35,22 @@ fn all() -> Result<&'static [State]> {
     if let Some(all) = *all {
         return Ok(all);
     }
-    let hip = Hip::load(&Platform::current()?.installation().hip)?;
-    let states = hip
-        .devices()?
-        .into_iter()
-        .enumerate()
-        .map(|(index, device)| {
-            device.sleep_while_waiting()?;
-            Ok(State {
-                index,
-                device,
-                properties: device.properties()?,
-                idle: crossbeam_channel::unbounded(),
-                warm: OnceLock::new(),
-            })
-        });
+    let installation = Platform::current()?.installation();
+    let devices = Hip::load(&installation.hip)?.devices()?;
+    if !devices.is_empty() {
+        hip::keep_runtime_alive(&installation.hsa)?;
+        hip::skip_teardown_while(release::any_in_flight);
+    }
+    let states = devices.into_iter().enumerate().map(|(index, device)| {
+        device.sleep_while_waiting()?;
+        Ok(State {
+            index,
+            device,
+            properties: device.properties()?,
+            idle: crossbeam_channel::unbounded(),
+            warm: OnceLock::new(),
+        })
+    });
     Ok(all.insert(states.collect::<Result<Vec<_>>>()?.leak()))
 }
 

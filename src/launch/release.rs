@@ -39,12 +39,16 @@ impl Drop for InFlight {
     }
 }
 
+pub(super) fn any_in_flight() -> bool {
+    IN_FLIGHT.load(Ordering::SeqCst) > 0
+}
+
 fn lock() -> MutexGuard<'static, Vec<Release>> {
     DEFERRED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn catch_up(deferred: &mut Vec<Release>) {
-    if IN_FLIGHT.load(Ordering::SeqCst) == 0 {
+    if !any_in_flight() {
         deferred.drain(..).for_each(|release| release());
     }
 }

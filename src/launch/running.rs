@@ -13,7 +13,9 @@ use crate::{Error, ErrorKind, Result};
 
 /// A kernel that has been started, or the kernels of one multi-device launch.
 ///
-/// It keeps their code and buffers alive. Dropping it neither waits nor stops them.
+/// It keeps their code and buffers alive. Dropping it neither waits nor stops them, and a process
+/// that exits meanwhile does not wait either: it skips the exit handlers that are older than HIP's
+/// start-up, HIP's own among them.
 #[derive(Debug, Clone)]
 pub struct Running {
     launches: Vec<Launch>,

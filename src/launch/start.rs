@@ -16,7 +16,7 @@ pub struct Launch {
     pub(crate) kernel: String,
     pub(crate) grid: Dim,
     pub(crate) block: Dim,
-    lds: u32,
+    pub(crate) lds: u32,
     cooperative: Option<bool>,
     /// Whether a cooperative grid is held to gfx90a's cap on compute units.
     capped: bool,

@@ -254,3 +254,22 @@ fn a_multi_device_launch_returns_before_its_kernels_end() {
         );
     });
 }
+
+/// Left to itself, ROCr 6.3 frees these kernels' scratch twice as the process exits.
+#[test]
+fn a_process_ends_cleanly_after_cooperative_kernels_with_a_stack() {
+    let body = || {
+        for index in 0..2 {
+            let gpu = Gpu::open(index)?;
+            let [slots, out] = [(); 2].map(|()| gpu.buffer::<u32>(2, Host).unwrap());
+            let module = gpu.compile(&source().opt_level(0))?;
+            run(module.launch("rotate").grid(2).args([&slots, &out]));
+            assert_eq!(words(&out), [101, 100]);
+        }
+        Ok(())
+    };
+    common::options()
+        .gpu("soft:gfx90a,count=2")
+        .isolated(body)
+        .unwrap();
+}

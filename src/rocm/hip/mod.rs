@@ -16,6 +16,7 @@ macro_rules! call {
     };
 }
 
+mod exit;
 mod memory;
 mod module;
 mod stream;
@@ -25,6 +26,7 @@ use std::path::{Path, PathBuf};
 
 use hip_sys as sys;
 
+pub(crate) use self::exit::{keep_runtime_alive, skip_teardown_while};
 pub(crate) use self::memory::{Allocation, Unmapped};
 pub(crate) use self::module::{Function, LoadedModule};
 pub(crate) use self::stream::{Dispatch, Stream};
@@ -46,6 +48,17 @@ pub(crate) enum HipError {
 }
 
 impl HipError {
+    fn load(path: &Path, error: &libloading::Error) -> Self {
+        // The loader's own words are in the source.
+        let reason = std::error::Error::source(error)
+            .unwrap_or(error)
+            .to_string();
+        Self::Load {
+            path: path.to_owned(),
+            reason,
+        }
+    }
+
     pub(crate) fn is_out_of_memory(&self) -> bool {
         self.status() == Some(sys::hipErrorOutOfMemory)
     }
@@ -79,11 +92,7 @@ impl Hip {
     pub(crate) fn load(path: &Path) -> Result<Self> {
         // SAFETY: the path names ROCm's HIP, whose initialisers have no preconditions and whose
         // functions have the signatures of the header that the bindings come from.
-        let api = unsafe { sys::Hip::new(path) }.map_err(|error| HipError::Load {
-            path: path.to_owned(),
-            reason: std::error::Error::source(&error)
-                .map_or_else(|| error.to_string(), ToString::to_string),
-        })?;
+        let api = unsafe { sys::Hip::new(path) }.map_err(|error| HipError::load(path, &error))?;
         Ok(Self(Box::leak(Box::new(api))))
     }
 
