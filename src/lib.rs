@@ -4,18 +4,22 @@ mod agent;
 #[doc(hidden)]
 pub mod cli;
 mod code;
+mod diagnose;
 mod error;
 mod expr;
 mod launch;
 mod model;
+mod observe;
 mod report;
 mod rocm;
 mod scenario;
 
+pub use agent::{Breakpoint, BreakpointId, Probe, Show, Space, StepSize, StoppedWave};
 pub use error::{Error, ErrorKind, Result};
 pub use launch::{
     Arg, Buffer, Dim, Gpu, Launch, Memory, Module, Running, Scalar, Source, compile, start_together,
 };
+pub use model::stop::{Frame, Place, Reason, Stop};
 pub use model::value::{ScalarType, Value};
 pub use rocm::dbgapi;
 pub use rocm::platform::{Options, isolated};

@@ -1,5 +1,11 @@
 //! Plain, serialisable data. Nothing here calls ROCm.
 
+pub(crate) mod barrier;
+pub(crate) mod dispatch;
 pub(crate) mod environment;
+pub(crate) mod hex;
+pub(crate) mod outcome;
+pub(crate) mod sample;
 pub(crate) mod sites;
+pub(crate) mod stop;
 pub(crate) mod value;

@@ -176,3 +176,54 @@ impl Serialize for Value {
         }
     }
 }
+
+/// JSON does not say how wide a number was, so this gives the same value, not always the same type.
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Stored {
+            Bool(bool),
+            Unsigned(u32),
+            Signed(i32),
+            Float(f64),
+            Text(String),
+        }
+
+        Ok(match Stored::deserialize(deserializer)? {
+            Stored::Bool(v) => Self::Bool(v),
+            Stored::Unsigned(v) => Self::U32(v),
+            Stored::Signed(v) => Self::I32(v),
+            Stored::Float(v) => Self::F64(v),
+            Stored::Text(text) => super::hex::Hex::parse(&text)
+                .map(|hex| Self::Address(hex.0))
+                .or_else(|| text.parse().ok().map(Self::U64))
+                .or_else(|| text.parse().ok().map(Self::I64))
+                .or_else(|| text.parse().ok().map(Self::F64))
+                .ok_or_else(|| serde::de::Error::custom(format!("`{text}` is not a number")))?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn json_loses_no_value() {
+        let values = [
+            ScalarType::I8.decode(0x1ff),
+            ScalarType::U64.decode(u64::MAX),
+            ScalarType::I64.decode(1 << 63),
+            ScalarType::Ptr.decode(0x7f00_0000_1000),
+            ScalarType::F16.decode(0x3e00),
+            ScalarType::F32.decode(0x7fc0_0000),
+            ScalarType::F64.decode(0xfff0 << 48),
+            ScalarType::Bool.decode(1),
+        ];
+        let json = r#"[-1,"18446744073709551615","-9223372036854775808","0x7f0000001000",1.5,"NaN","-inf",true]"#;
+        assert_eq!(serde_json::to_string(&values).unwrap(), json);
+        let read: Vec<Value> = serde_json::from_str(json).unwrap();
+        assert_eq!(serde_json::to_string(&read).unwrap(), json);
+    }
+}

@@ -1,3 +1,8 @@
 //! Results as people and programs read them.
 
+pub(crate) mod barrier;
+pub(crate) mod lanes;
+pub(crate) mod outcome;
 pub(crate) mod sites;
+pub(crate) mod stops;
+pub(crate) mod units;

@@ -1,13 +1,206 @@
-//! `waveprobe run`.
+//! `waveprobe run`: launch one kernel under the probe.
 
+mod args;
+mod subject;
+
+use std::io::Write;
 use std::process::ExitCode;
+use std::time::Duration;
 
+pub(super) use args::Args;
+
+use self::subject::{Kind, Subject};
 use super::Global;
-use crate::{Error, Result};
+use crate::agent::Probe;
+use crate::launch::Gpu;
+use crate::model::barrier::Barrier;
+use crate::model::dispatch::Coordinates;
+use crate::model::outcome::{Driver, Outcome, VerdictKind};
+use crate::observe::{Observation, Observer, Plan, Sight};
+use crate::report::outcome::Text;
+use crate::rocm::platform::Platform;
+use crate::rocm::tap::Tap;
+use crate::{Error, Result, scenario};
 
-#[derive(Debug, clap::Args)]
-pub(super) struct Args {}
+/// A built-in kernel with no breakpoint takes a moment. One that takes this long has hung.
+const UNDISTURBED_DEADLINE: Duration = Duration::from_secs(120);
 
-pub(super) fn run(_args: Args, _global: &Global) -> Result<ExitCode> {
-    Err(Error::unsupported("this build has no `run` command"))
+pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
+    if args.list {
+        return list(global);
+    }
+    let kind = Kind::of(&args)?;
+    let platform = global.options().gpus_needed(kind.gpus()).enter()?;
+    let (outcome, ended) = probe(&args, kind, platform)?;
+    global.print(Text {
+        outcome: &outcome,
+        all: args.all,
+    });
+    let written = global.write_json(&outcome);
+    let passed = outcome.verdict.kind == args.expect.unwrap_or(VerdictKind::Completed);
+    if !ended {
+        // The runtime's exit handlers would wait for the kernel.
+        if let Err(error) = &written {
+            let _ = writeln!(std::io::stderr(), "error: {error}");
+        }
+        let _ = std::io::stdout().flush();
+        signal_hook::low_level::exit(if written.is_err() {
+            3
+        } else {
+            (!passed).into()
+        });
+    }
+    written.map(|()| {
+        if passed {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        }
+    })
+}
+
+fn list(global: &Global) -> Result<ExitCode> {
+    let all = scenario::all();
+    let width = all
+        .iter()
+        .map(|scenario| scenario.name.len())
+        .max()
+        .unwrap_or(0);
+    for scenario in all {
+        global.print(format_args!(
+            "{:width$}  {}",
+            scenario.name, scenario.summary
+        ));
+    }
+    let entry = |scenario: &scenario::Scenario| serde_json::json!({ "name": scenario.name, "summary": scenario.summary, "gpus": scenario.gpus });
+    global.write_json(
+        &serde_json::json!({ "scenarios": all.iter().map(entry).collect::<Vec<_>>() }),
+    )?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The result, and whether the kernel has ended.
+fn probe(args: &Args, kind: Kind, platform: &Platform) -> Result<(Outcome, bool)> {
+    let gpu = Gpu::open(platform.device())?;
+    let subject = Subject::prepare(args, kind, &gpu, platform)?;
+    let mut probe = Probe::attach()?;
+    let mut plan = args.plan.clone();
+    if !args.no_hold_workgroup && plan.steps().is_none() {
+        plan.hold_workgroup = plan.hold_workgroup.or(subject.default_held());
+    }
+    check_held(&plan, &subject)?;
+    let breakpoints = plan.breakpoints(true);
+    let checked = breakpoints.clone();
+    probe.link().call(move |engine| {
+        checked
+            .iter()
+            .try_for_each(|breakpoint| engine.check_breakpoint(breakpoint))
+    })?;
+
+    let mut barrier = Barrier {
+        mechanism: subject.mechanism(),
+        ..Barrier::default()
+    };
+    if let Some(job) = subject.timed_job() {
+        job.start()?.wait(UNDISTURBED_DEADLINE)?;
+        barrier.undisturbed_ns = job.stamps().map(|stamps| stamps.completion_ns);
+    }
+
+    plan.arm(&probe, gpu.index(), breakpoints)?;
+    plan.watch
+        .iter()
+        .try_for_each(|target| target.set(&probe, subject.launches()))?;
+    let tap = Tap::find();
+    let before = tap.map(Tap::counters);
+    let running = subject.start()?;
+    let sight = Sight::Look {
+        gpus: subject.launches().len(),
+    };
+    let observer = Observer::new(&mut probe, &plan, gpu.index(), sight);
+    let mut seen = observer
+        .reading_in_barrier(subject.pinned())
+        .follow(running.done())?;
+    let driver = tap
+        .zip(before)
+        .map(|(tap, before)| Driver::from(tap.counters().since(&before)));
+
+    let ended = seen.failure.is_none();
+    let (verdict, buffers) = match seen.failure.take() {
+        Some(verdict) => (verdict, Vec::new()),
+        None => {
+            running.wait(Duration::ZERO)?;
+            (subject.verify()?, subject.buffers()?)
+        }
+    };
+    if let Some(job) = subject.timed_job().filter(|_| ended) {
+        // Looking into the barrier takes time of its own, so time a launch that only stops and holds.
+        if let (Some(held), Some(_)) = (plan.hold_workgroup, &seen.view) {
+            let held = scenario::Workgroup {
+                gpu: gpu.index(),
+                id: held,
+            };
+            let others = job.workgroups().count() - 1;
+            let arrived = || {
+                job.arrived()
+                    .iter()
+                    .filter(|&&workgroup| workgroup != held)
+                    .count()
+                    >= others
+            };
+            plan.arm(&probe, gpu.index(), Vec::new())?;
+            let running = job.start()?;
+            Observer::new(&mut probe, &plan, gpu.index(), Sight::Blind(&arrived))
+                .follow(running.done())?;
+        }
+        barrier.completion_ns = job.stamps().map(|stamps| stamps.completion_ns);
+    }
+
+    let environment = platform.environment(
+        gpu.arch(),
+        Gpu::count()?,
+        &probe.dbgapi_version().to_string(),
+    );
+    if ended {
+        probe.detach()?;
+    } else {
+        // Once detached, the next wave to fault would have the runtime abort the process.
+        std::mem::forget(probe);
+    }
+    let Observation {
+        stops,
+        mut dispatches,
+        view,
+        mut warnings,
+        ..
+    } = seen;
+    if let Some(view) = view {
+        (barrier.workgroups, barrier.workgroups_omitted) = (view.workgroups, view.omitted);
+    }
+    subject.add_unseen(&mut dispatches);
+    warnings.extend(subject.warnings(&plan));
+    Ok((
+        Outcome {
+            environment,
+            stops,
+            dispatches,
+            barrier,
+            buffers,
+            driver,
+            warnings,
+            verdict,
+        },
+        ended,
+    ))
+}
+
+fn check_held(plan: &Plan, subject: &Subject) -> Result<()> {
+    let grid = subject.launches()[0].grid;
+    match plan.hold_workgroup {
+        Some(id) if grid.flatten(id).is_none() => Err(Error::input(format!(
+            "cannot hold workgroup {}: the grid's last is {}",
+            Coordinates(id),
+            Coordinates(grid.0.map(|extent| extent - 1)),
+        ))),
+        _ => Ok(()),
+    }
 }

@@ -13,6 +13,7 @@ use super::{
     AgentId, CallResult, CodeObjectId, DispatchId, Library, LogLevel, ProcessId, QueueId, Status,
     Version, WaveId, WorkgroupId,
 };
+use crate::rocm::platform::Platform;
 use crate::{Error, Result};
 
 /// Whether a [`Process`] exists.
@@ -43,6 +44,11 @@ macro_rules! lists {
 }
 
 impl Process {
+    /// Attaches the dbgapi build that [`Options`](crate::Options) chose for this process.
+    pub fn attach() -> Result<Self> {
+        Self::attach_with(Library::load(&Platform::current()?.installation().dbgapi)?)
+    }
+
     pub(crate) fn attach_with(library: Library) -> Result<Self> {
         if CLAIMED.swap(true, Ordering::Acquire) {
             return Err(Error::input(

@@ -1,0 +1,303 @@
+//! Serving dbgapi's events: deciding, for each wave that stops, whether to report and hold it.
+
+use std::sync::Arc;
+
+use super::control::{Goal, Held, Tracked};
+use super::{Engine, Notice};
+use crate::Result;
+use crate::dbgapi::{EventKind, Exceptions, ResumeMode, RuntimeState, StopReasons, WaveId};
+use crate::model::stop::{Reason, Stop};
+
+/// The stop reasons that end a wave, most specific first, and what the runtime is told of each.
+const FAULTS: [(StopReasons, Reason, Exceptions); 14] = {
+    use {Exceptions as E, Reason as R, StopReasons as S};
+    [
+        (
+            S::MEMORY_VIOLATION,
+            R::MemoryViolation,
+            E::WAVE_MEMORY_VIOLATION,
+        ),
+        (S::ADDRESS_ERROR, R::AddressError, E::WAVE_ADDRESS_ERROR),
+        (
+            S::ILLEGAL_INSTRUCTION,
+            R::IllegalInstruction,
+            E::WAVE_ILLEGAL_INSTRUCTION,
+        ),
+        (S::ASSERT_TRAP, R::AssertTrap, E::WAVE_TRAP),
+        (S::TRAP, R::Trap, E::WAVE_TRAP),
+        (S::FP_INPUT_DENORMAL, R::MathError, E::WAVE_MATH_ERROR),
+        (S::FP_DIVIDE_BY_0, R::MathError, E::WAVE_MATH_ERROR),
+        (S::FP_OVERFLOW, R::MathError, E::WAVE_MATH_ERROR),
+        (S::FP_UNDERFLOW, R::MathError, E::WAVE_MATH_ERROR),
+        (S::FP_INEXACT, R::MathError, E::WAVE_MATH_ERROR),
+        (S::FP_INVALID_OPERATION, R::MathError, E::WAVE_MATH_ERROR),
+        (S::INT_DIVIDE_BY_0, R::MathError, E::WAVE_MATH_ERROR),
+        (S::ECC_ERROR, R::EccError, E::WAVE_ABORT),
+        (S::FATAL_HALT, R::FatalHalt, E::WAVE_ABORT),
+    ]
+};
+
+/// The fault among `reasons`, and the exceptions to raise for it.
+pub(super) fn fault(reasons: StopReasons) -> Option<(Reason, Exceptions)> {
+    let benign = StopReasons::BREAKPOINT
+        | StopReasons::WATCHPOINT
+        | StopReasons::SINGLE_STEP
+        | StopReasons::DEBUG_TRAP;
+    if reasons | benign == benign {
+        return None;
+    }
+    let rows = FAULTS.iter().filter(|row| reasons.intersects(row.0));
+    let known = rows
+        .map(|row| (row.1, row.2))
+        .reduce(|first, next| (first.0, first.1 | next.1));
+    Some(known.unwrap_or((Reason::FatalHalt, Exceptions::WAVE_ABORT)))
+}
+
+impl Engine {
+    /// Serves every pending event.
+    pub(super) fn serve_events(&mut self) -> Result<()> {
+        self.vital(|engine| {
+            // dbgapi marks the notifier for the events that our own calls raise. So go round until
+            // a pass finds nothing, or the thread would wake again for no reason.
+            loop {
+                while rustix::io::read(&engine.notifier, &mut [0; 512]).is_ok_and(|count| count > 0)
+                {
+                }
+                if !engine.serve_pending()? {
+                    return Ok(());
+                }
+                engine.start_deferred()?;
+            }
+        })
+    }
+
+    /// Returns whether there was an event.
+    fn serve_pending(&mut self) -> Result<bool> {
+        let mut served = false;
+        while let Some(event) = self.process.next_event()? {
+            served = true;
+            let kind = event.kind();
+            match kind {
+                // Acknowledging this flushes the instruction caches, so patch first.
+                EventKind::CodeObjectListUpdated => self.list_objects()?,
+                EventKind::Runtime(state) => {
+                    self.runtime = state;
+                    if state != RuntimeState::LOADED_SUCCESS {
+                        self.waves.clear();
+                        self.list_objects()?;
+                    }
+                }
+                EventKind::QueueError(queue) => {
+                    let reason = self.process.queue_error_reason(queue)?;
+                    self.notices.push(Notice::QueueError(format!(
+                        "{queue:?} is in error: {reason}"
+                    )));
+                }
+                _ => {}
+            }
+            self.process.event_processed(event)?;
+            if let EventKind::WaveStop(wave) | EventKind::WaveCommandTerminated(wave) = kind {
+                self.on_wave_event(wave)?;
+            }
+        }
+        Ok(served)
+    }
+
+    fn on_wave_event(&mut self, wave: WaveId) -> Result<()> {
+        let step = match self.waves.remove(&wave) {
+            Some(Tracked::Stepping(step)) => Some(step),
+            _ => None,
+        };
+        // A cancelled step and an exit raise the same event; only the first leaves a wave to ask.
+        let reasons = match self.process.wave_stop_reason(wave) {
+            Err(error) if error.wave_exited() => {
+                if step.is_some_and(|step| step.goal != Goal::Run) {
+                    self.notices.push(Notice::Exited(wave));
+                }
+                return Ok(());
+            }
+            reasons => reasons?,
+        };
+        if let Some(displaced) = step.as_ref().and_then(|step| step.displaced) {
+            self.process.complete_displaced_step(wave, displaced)?;
+        }
+        let (goal, from) = step.map_or((Goal::Run, None), |step| (step.goal, Some(step.from)));
+
+        if reasons == StopReasons::NONE {
+            self.requested.push(wave);
+            self.waves.insert(
+                wave,
+                Tracked::Held(Held {
+                    reported_at: from,
+                    goal,
+                    ..Held::default()
+                }),
+            );
+            return Ok(());
+        }
+        let pc = self.process.wave_pc(wave)?;
+        if let Some((reason, exceptions)) = fault(reasons) {
+            let stop = self.capture(wave, pc, reason)?;
+            return self.hold(
+                wave,
+                stop,
+                Held {
+                    exceptions,
+                    ..Held::default()
+                },
+            );
+        }
+        if reasons.intersects(StopReasons::BREAKPOINT) {
+            let adjust = self
+                .process
+                .breakpoint_pc_adjust(self.process.wave_architecture(wave)?)?;
+            let address = pc.wrapping_sub(adjust);
+            if self.patches.known(address).is_some() {
+                return self.on_breakpoint(wave, address);
+            }
+        }
+        if reasons.intersects(StopReasons::WATCHPOINT) {
+            let mut stop = self.capture(wave, pc, Reason::Watchpoint)?;
+            let hit = self.process.wave_watchpoints(wave)?;
+            if let Some(label) = hit.iter().find_map(|id| self.watchpoints.get(id)) {
+                stop.location = Arc::clone(label);
+            }
+            return self.report(wave, stop, self.hold_at_watchpoints || goal != Goal::Run);
+        }
+        if reasons.intersects(StopReasons::BREAKPOINT | StopReasons::DEBUG_TRAP) {
+            // A trap that the program itself holds.
+            let own = reasons.intersects(StopReasons::BREAKPOINT);
+            let stop = self.capture(
+                wave,
+                pc,
+                if own {
+                    Reason::Breakpoint
+                } else {
+                    Reason::DebugTrap
+                },
+            )?;
+            return self.report(wave, stop, goal != Goal::Run);
+        }
+        self.on_step(wave, pc, goal)
+    }
+
+    /// The wave has run the trap that we put at `address`.
+    fn on_breakpoint(&mut self, wave: WaveId, address: u64) -> Result<()> {
+        let breakpoints = self.patches.breakpoints_at(address);
+        let (mut found, mut holds) = (None, false);
+        // A wave also runs through a short branch that none of its lanes takes.
+        if !breakpoints.is_empty() && self.process.wave_exec_mask(wave)? != 0 {
+            let mut stop = self.capture(wave, address, Reason::Breakpoint)?;
+            let mut label = None;
+            for (breakpoint, given) in breakpoints {
+                let condition = breakpoint.condition.as_ref();
+                if condition.map_or(Ok(true), |condition| self.holds_for(wave, &stop, condition))? {
+                    label.get_or_insert(given);
+                    holds |= breakpoint.holds || self.is_of_held_workgroup(&stop);
+                }
+            }
+            found = label.map(|label| {
+                stop.location = label.unwrap_or(stop.location.clone());
+                stop
+            });
+        }
+        let held = Held {
+            reported_at: Some(address),
+            ..Held::default()
+        };
+        match found {
+            Some(stop) if holds => {
+                self.set_pc(wave, address)?;
+                return self.hold(wave, stop, held);
+            }
+            Some(stop) => self.pass(wave, stop)?,
+            None => {}
+        }
+        if self
+            .patches
+            .known(address)
+            .is_some_and(|patch| patch.replaces_nop())
+        {
+            return self.let_run(wave, ResumeMode::NORMAL, Exceptions::NONE);
+        }
+        self.set_pc(wave, address)?;
+        self.go(wave, held)
+    }
+
+    fn on_step(&mut self, wave: WaveId, pc: u64, goal: Goal) -> Result<()> {
+        let arrived = match &goal {
+            Goal::Run => false,
+            Goal::Instruction => true,
+            Goal::Line(from) => {
+                self.patches.inserted(pc).is_some() || self.starts_line_after(pc, from.as_ref())
+            }
+        };
+        if !arrived {
+            return self.go(
+                wave,
+                Held {
+                    goal,
+                    ..Held::default()
+                },
+            );
+        }
+        // This stop carries the values of a site that is here, so it stands for the hit too.
+        let stop = self.capture(wave, pc, Reason::Step)?;
+        self.hold(
+            wave,
+            stop,
+            Held {
+                reported_at: Some(pc),
+                ..Held::default()
+            },
+        )
+    }
+
+    fn is_of_held_workgroup(&self, stop: &Stop) -> bool {
+        self.hold_workgroup
+            .is_some_and(|held| Some(held) == stop.workgroup.map(|id| (stop.gpu, id)))
+    }
+
+    /// Reports a stop that is at no breakpoint of ours.
+    fn report(&mut self, wave: WaveId, stop: Stop, holds: bool) -> Result<()> {
+        if holds || self.is_of_held_workgroup(&stop) {
+            return self.hold(wave, stop, Held::default());
+        }
+        self.pass(wave, stop)?;
+        self.go(wave, Held::default())
+    }
+
+    fn hold(&mut self, wave: WaveId, mut stop: Stop, held: Held) -> Result<()> {
+        self.waves.insert(wave, Tracked::Held(held));
+        self.add_shown(wave, &mut stop, &self.show.clone())?;
+        self.notices.push(Notice::Held(wave, stop));
+        Ok(())
+    }
+
+    fn pass(&mut self, wave: WaveId, mut stop: Stop) -> Result<()> {
+        self.add_shown(wave, &mut stop, &self.show.clone())?;
+        self.notices.push(Notice::Passed(stop));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_wins_over_a_step_and_raises_all_its_exceptions() {
+        assert_eq!(
+            fault(StopReasons::SINGLE_STEP | StopReasons::WATCHPOINT),
+            None
+        );
+        let both =
+            StopReasons::SINGLE_STEP | StopReasons::FP_OVERFLOW | StopReasons::MEMORY_VIOLATION;
+        let raised = Exceptions::WAVE_MEMORY_VIOLATION | Exceptions::WAVE_MATH_ERROR;
+        assert_eq!(fault(both), Some((Reason::MemoryViolation, raised)));
+        assert_eq!(
+            fault(StopReasons(1 << 30)),
+            Some((Reason::FatalHalt, Exceptions::WAVE_ABORT))
+        );
+    }
+}

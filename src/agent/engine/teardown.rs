@@ -1,0 +1,52 @@
+//! Leaving the process as it was found.
+
+use super::Engine;
+use super::control::{Goal, Tracked};
+use crate::Result;
+use crate::dbgapi::{Progress, WaveCreation};
+
+impl Engine {
+    /// Restores the code, resumes the waves and detaches.
+    ///
+    /// Every step is tried even if an earlier one failed, and the first failure is returned.
+    pub(in crate::agent) fn detach(mut self) -> Result<()> {
+        let frozen = self
+            .process
+            .set_progress(Progress::NO_FORWARD)
+            .map_err(Into::into);
+        (self.hold_workgroup, self.hold_at_watchpoints) = (None, false);
+        self.show = crate::agent::Show::default();
+        // In this order: with the queues suspended and the code restored, no further wave can
+        // trap, and those that have are put back on their instruction.
+        let steps = [
+            frozen,
+            self.unpatch_all(),
+            self.suspend_all().map(drop),
+            self.serve_events(),
+            self.resume_everything(),
+            self.process
+                .set_wave_creation(WaveCreation::NORMAL)
+                .map_err(Into::into),
+            self.process
+                .set_progress(Progress::NORMAL)
+                .map_err(Into::into),
+            self.process.detach().map_err(Into::into),
+        ];
+        steps.into_iter().collect()
+    }
+
+    fn resume_everything(&mut self) -> Result<()> {
+        let stepping = self
+            .waves
+            .iter()
+            .filter(|(_, tracked)| matches!(tracked, Tracked::Stepping(_)));
+        let moving = stepping
+            .map(|(wave, _)| *wave)
+            .chain(self.deferred.iter().map(|entry| entry.0));
+        let mut result = self.halt(moving.collect()).map(drop);
+        for wave in self.waves.keys().copied().collect::<Vec<_>>() {
+            result = result.and(self.resume(wave, Goal::Run));
+        }
+        result
+    }
+}

@@ -1,0 +1,73 @@
+//! The arguments of `waveprobe run`.
+
+use std::path::PathBuf;
+
+use crate::launch::{ArgSpec, Dim, Source};
+use crate::model::outcome::VerdictKind;
+use crate::observe::Plan;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// A built-in scenario, a .hip file or a code object
+    #[arg(value_name = "SCENARIO|FILE", required_unless_present = "list")]
+    pub(super) subject: Option<PathBuf>,
+    /// Name the built-in scenarios
+    #[arg(long, conflicts_with = "subject")]
+    pub(super) list: bool,
+    /// The kernel of FILE to launch, if it has several
+    #[arg(long, value_name = "NAME")]
+    pub(super) kernel: Option<String>,
+    /// The grid, in workgroups
+    #[arg(long, value_name = "X[,Y,Z]")]
+    pub(super) grid: Option<Dim>,
+    /// Each workgroup, in work-items
+    #[arg(long, value_name = "X[,Y,Z]")]
+    pub(super) block: Option<Dim>,
+    /// The kernel's next argument: i32:5, u32[128], f32[64]=iota or u8[]=@FILE; repeatable
+    #[arg(long = "arg", value_name = "ARG")]
+    pub(super) arguments: Vec<ArgSpec>,
+    /// Dynamic LDS for each workgroup
+    #[arg(long, value_name = "BYTES")]
+    pub(super) lds: Option<u32>,
+    /// Launch cooperatively [default: if the kernel syncs its grid]
+    #[arg(long, overrides_with = "no_cooperative")]
+    pub(super) cooperative: bool,
+    /// Do not launch cooperatively
+    #[arg(long)]
+    pub(super) no_cooperative: bool,
+    /// The optimisation level [default: 3]
+    #[arg(short = 'O', value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(0..=3))]
+    pub(super) opt_level: Option<u8>,
+    /// Define a macro; repeatable
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    pub(super) defines: Vec<String>,
+    /// Look for headers here too; repeatable
+    #[arg(short = 'I', value_name = "DIR")]
+    pub(super) include_dirs: Vec<PathBuf>,
+    /// Run a scenario that faults on hardware too, which may disturb the GPU's other users
+    #[arg(long)]
+    pub(super) allow_faults: bool,
+    /// Exit 0 on this verdict, and 1 on any other
+    #[arg(long, value_name = "VERDICT")]
+    pub(super) expect: Option<VerdictKind>,
+    /// Print every stop and every element, however many
+    #[arg(long)]
+    pub(super) all: bool,
+    #[command(flatten)]
+    pub(super) plan: Plan,
+    /// Hold no workgroup, even in a scenario that does by default
+    #[arg(long, conflicts_with = "hold_workgroup")]
+    pub(super) no_hold_workgroup: bool,
+}
+
+impl Args {
+    pub(super) fn has_compiler_options(&self) -> bool {
+        self.opt_level.is_some() || !self.defines.is_empty() || !self.include_dirs.is_empty()
+    }
+
+    pub(super) fn with_compiler_options(&self, source: Source) -> Source {
+        let source = self.opt_level.into_iter().fold(source, Source::opt_level);
+        let source = self.defines.iter().fold(source, Source::define);
+        self.include_dirs.iter().fold(source, Source::include_dir)
+    }
+}

@@ -1,0 +1,126 @@
+//! The barrier view: each workgroup's state, inferred from where its waves stand.
+//!
+//! dbgapi has no query for barriers. A pc cannot tell one round of a loop from another, so the
+//! view never claims that a running workgroup is before a barrier or past it.
+
+use std::collections::{BTreeMap, HashSet};
+
+use crate::model::barrier::{WaveView, WorkgroupState, WorkgroupView};
+use crate::model::dispatch::Dispatch;
+use crate::model::sample::Sample;
+use crate::model::stop::{Place, Stop};
+
+/// Workgroups with no waves are listed one by one only in a grid up to this size.
+const MOST_LISTED: u64 = 1 << 16;
+
+/// The workgroups that have been seen to have a wave, by dispatch.
+#[derive(Debug, Default)]
+pub(crate) struct Started(HashSet<(u64, [u32; 3])>);
+
+impl Started {
+    pub(crate) fn note(&mut self, stop: &Stop) {
+        self.0.extend(stop.dispatch.zip(stop.workgroup));
+    }
+}
+
+/// The workgroups of a sample's dispatches.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct View {
+    pub(crate) workgroups: Vec<WorkgroupView>,
+    /// Workgroups with no waves that are not listed.
+    pub(crate) omitted: u64,
+}
+
+impl View {
+    pub(crate) fn of(sample: &Sample, started: &Started) -> Self {
+        let mut view = Self::default();
+        let mut dispatches: Vec<_> = sample.dispatches.iter().collect();
+        dispatches.sort_by_key(|dispatch| dispatch.gpu);
+        for dispatch in dispatches {
+            view.add(dispatch, sample, started);
+        }
+        view
+    }
+
+    fn add(&mut self, dispatch: &Dispatch, sample: &Sample, started: &Started) {
+        // Keyed by z, y, x, which is the order of dispatch.
+        let mut resident: BTreeMap<[u32; 3], Vec<WaveView>> = BTreeMap::new();
+        for (stop, held) in sample
+            .waves()
+            .filter(|(stop, _)| stop.dispatch == Some(dispatch.id))
+        {
+            if let (Some([x, y, z]), Some(wave)) = (stop.workgroup, stop.wave) {
+                let view = WaveView {
+                    wave,
+                    held,
+                    place: stop.place,
+                    pc: stop.pc,
+                    source: stop.source.clone(),
+                };
+                resident.entry([z, y, x]).or_default().push(view);
+            }
+        }
+        let last = resident.keys().next_back().copied();
+        let ids: Vec<[u32; 3]> = if dispatch.workgroup_count() <= MOST_LISTED {
+            dispatch.workgroups().collect()
+        } else {
+            self.omitted += dispatch.workgroup_count() - resident.len() as u64;
+            resident.keys().map(|&[z, y, x]| [x, y, z]).collect()
+        };
+        for id @ [x, y, z] in ids {
+            let mut waves = resident.remove(&[z, y, x]).unwrap_or_default();
+            waves.sort_by_key(|wave| wave.wave);
+            let state = if !waves.is_empty() {
+                state(&waves)
+            } else if started.0.contains(&(dispatch.id, id)) || Some([z, y, x]) < last {
+                WorkgroupState::Exited
+            } else {
+                // It has not started, or has run to its end unseen.
+                WorkgroupState::Unknown
+            };
+            self.workgroups.push(WorkgroupView {
+                gpu: dispatch.gpu,
+                id,
+                state,
+                waves,
+            });
+        }
+    }
+
+    pub(crate) fn states(&self) -> impl Iterator<Item = WorkgroupState> {
+        self.workgroups.iter().map(|workgroup| workgroup.state)
+    }
+
+    /// Whether no wave that is there can move while the held ones stay held.
+    pub(crate) fn is_blocked(&self) -> bool {
+        self.workgroups.iter().all(|workgroup| {
+            let waits = |wave: &WaveView| {
+                wave.held || wave.place.is_grid_step() || wave.place.is_workgroup_barrier()
+            };
+            // Waves that all stand at an `s_barrier` are about to leave it.
+            workgroup.state != WorkgroupState::WorkgroupBarrier && workgroup.waves.iter().all(waits)
+        })
+    }
+
+    /// Whether every workgroup is known to have started.
+    pub(crate) fn is_complete(&self) -> bool {
+        let unseen = |workgroup: &WorkgroupView| {
+            workgroup.waves.is_empty() && workgroup.state != WorkgroupState::Exited
+        };
+        self.omitted == 0 && !self.workgroups.iter().any(unseen)
+    }
+}
+
+fn state(waves: &[WaveView]) -> WorkgroupState {
+    if waves.iter().any(|wave| wave.held) {
+        WorkgroupState::Held
+    } else if waves.iter().any(|wave| wave.place.is_grid_step()) {
+        WorkgroupState::GridBarrier
+    } else if waves.iter().all(|wave| wave.place.is_workgroup_barrier()) {
+        WorkgroupState::WorkgroupBarrier
+    } else if waves.iter().any(|wave| wave.place == Place::Unknown) {
+        WorkgroupState::Unknown
+    } else {
+        WorkgroupState::Running
+    }
+}
