@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 use crate::rocm::platform::Options;
 use crate::{Error, Result};
 
-const SCHEMA: u32 = 1;
+pub(super) const SCHEMA: u32 = 1;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -135,6 +135,12 @@ pub(super) fn check_writable(path: &Path) -> Result<()> {
     };
     checked
         .map_err(|error| Error::input(format!("cannot write {}: {}", path.display(), error.kind())))
+}
+
+/// Writes a rendered report to `path`, whole or not at all.
+pub(super) fn write_report(path: &Path, report: impl fmt::Display) -> Result<()> {
+    write_whole(path, |to| to.write_all(report.to_string().as_bytes()))
+        .map_err(|error| Error::environment(format!("cannot write {}: {error}", path.display())))
 }
 
 /// Replaces the file `path` in one step, so that a failure leaves what was there.

@@ -2,12 +2,15 @@
 //!
 //! Each subcommand is a module with its `Args` and a `run(args, &Global)`.
 
+mod compare;
 mod doctor;
 mod global;
 mod header;
 mod hipcc;
 mod run;
+mod saved;
 mod setup;
+mod show;
 mod sites;
 mod soft;
 
@@ -39,6 +42,10 @@ enum Command {
     Run(Box<run::Args>),
     /// List the sites and barriers in a source file, code object or program
     Sites(sites::Args),
+    /// Print a saved result, or write it in another form
+    Show(show::Args),
+    /// Say what changed between two saved results
+    Compare(compare::Args),
     /// Run any program on the software GPU, with no probe
     Soft(soft::Args),
     /// Compile a whole HIP program with the compiler of `setup --compiler`
@@ -64,6 +71,8 @@ fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Header(args) => header::run(args, &global),
         Command::Run(args) => run::run(*args, &global),
         Command::Sites(args) => sites::run(args, &global),
+        Command::Show(args) => show::run(args, &global),
+        Command::Compare(args) => compare::run(args, &global),
         Command::Soft(args) => soft::run(args, &global),
         Command::Hipcc(args) => hipcc::run(args, &global),
     }

@@ -5,10 +5,10 @@ use crate::model::sites::{
     ListedBarrier, ListedKernel, ListedObject, ListedSite, ListedValue, Position,
 };
 
-fn mechanism_name(mechanism: Mechanism) -> &'static str {
+fn mechanism_name(mechanism: Mechanism) -> String {
     match mechanism {
-        Mechanism::Gws => "gws",
-        Mechanism::Atomic => "atomic",
+        Mechanism::Gws => "gws".into(),
+        Mechanism::Atomic => "atomic".into(),
     }
 }
 
@@ -19,10 +19,10 @@ impl CodeObject {
             .iter()
             .flat_map(|barrier| self.list_barrier(barrier))
             .collect();
-        barriers.sort_by_key(|(address, barrier)| (*address, barrier.kind));
+        barriers.sort_by(|a, b| (a.0, &a.1.kind).cmp(&(b.0, &b.1.kind)));
         // At -O0, one `__syncthreads` leads to either of two instructions.
         barriers.dedup_by(|later, earlier| {
-            let same = (later.0, later.1.kind) == (earlier.0, earlier.1.kind);
+            let same = (later.0, &later.1.kind) == (earlier.0, &earlier.1.kind);
             if same {
                 earlier.1.waits_at.append(&mut later.1.waits_at);
             }
@@ -89,7 +89,7 @@ impl CodeObject {
             _ => return Vec::new(),
         };
         let listed = |address| ListedBarrier {
-            kind,
+            kind: kind.into(),
             mechanism: barrier.sync.map(|sync| mechanism_name(sync.mechanism)),
             position: self.position(address, self.user_source_at(address)),
             waits_at: vec![format!("{:#x}", barrier.address)],

@@ -1,16 +1,16 @@
 //! What `waveprobe sites` finds in a file. Addresses are the code object's own, in hexadecimal.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::value::ScalarType;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Listing {
     pub file: String,
     pub code_objects: Vec<ListedObject>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct ListedObject {
     /// The architecture, with a bundle's features: `gfx90a:xnack-`.
     pub target: String,
@@ -21,7 +21,7 @@ pub(crate) struct ListedObject {
     pub warnings: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct ListedKernel {
     pub name: String,
     pub symbol: String,
@@ -35,12 +35,12 @@ pub(crate) struct ListedKernel {
     pub lds_bytes: u32,
     pub scratch_bytes: u32,
     /// `gws` or `atomic`, if the kernel may sync its grid.
-    pub grid_sync: Option<&'static str>,
+    pub grid_sync: Option<String>,
     pub multi_grid_sync: bool,
 }
 
 /// An instruction's place in the code and in the source.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Position {
     pub address: String,
     pub function: String,
@@ -49,7 +49,7 @@ pub(crate) struct Position {
     pub source: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct ListedSite {
     pub name: String,
     #[serde(flatten)]
@@ -57,7 +57,7 @@ pub(crate) struct ListedSite {
     pub values: Vec<ListedValue>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct ListedValue {
     pub name: String,
     #[serde(rename = "type")]
@@ -68,12 +68,12 @@ pub(crate) struct ListedValue {
 }
 
 /// A barrier as the source has it: a whole grid sync is one.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct ListedBarrier {
     /// `workgroup`, `grid` or `multi-grid`.
-    pub kind: &'static str,
+    pub kind: String,
     /// `gws` or `atomic`; `None` for a workgroup's barrier.
-    pub mechanism: Option<&'static str>,
+    pub mechanism: Option<String>,
     /// In the user's code: the barrier itself, or the call that leads to it.
     #[serde(flatten)]
     pub position: Position,

@@ -1,8 +1,10 @@
 //! Results as people and programs read them.
 
 pub(crate) mod barrier;
+pub(crate) mod escape;
 pub(crate) mod lanes;
 pub(crate) mod outcome;
+pub(crate) mod page;
 pub(crate) mod sites;
 pub(crate) mod stops;
 pub(crate) mod units;

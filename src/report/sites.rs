@@ -65,10 +65,14 @@ fn write_object(f: &mut Formatter<'_>, object: &ListedObject) -> fmt::Result {
     let barriers = object.barriers.iter().map(|barrier| {
         let [source, at] = position(&barrier.position);
         [
-            barrier.kind.to_owned(),
+            barrier.kind.clone(),
             source,
             at,
-            barrier.mechanism.unwrap_or("s_barrier").to_owned(),
+            barrier
+                .mechanism
+                .as_deref()
+                .unwrap_or("s_barrier")
+                .to_owned(),
         ]
     });
     table(
@@ -90,7 +94,7 @@ fn sync(kernel: &ListedKernel) -> String {
     } else {
         ""
     };
-    format!("{}{scope}", kernel.grid_sync.unwrap_or("-"))
+    format!("{}{scope}", kernel.grid_sync.as_deref().unwrap_or("-"))
 }
 
 fn position(position: &Position) -> [String; 2] {

@@ -1,0 +1,115 @@
+//! Reads a saved result back, whichever command wrote it. Nothing here needs ROCm.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use serde_json::error::Category;
+
+use super::global::SCHEMA;
+use crate::model::outcome::Outcome;
+use crate::model::sites::Listing;
+use crate::{Error, Result};
+
+const LARGEST_FILE: u64 = 4 << 30;
+/// How much of a file is read before deciding whether it can be a result at all.
+const HEAD: u64 = 64 << 10;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// What a file holds. It serialises as the result itself.
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub(super) enum Saved {
+    Run(Box<Outcome>),
+    Sites(Listing),
+}
+
+impl Saved {
+    /// Reads `path`, which may be a pipe; `-` is standard input.
+    pub(super) fn load(path: &Path) -> Result<Self> {
+        read(path)
+            .and_then(|bytes| Self::parse(&bytes))
+            .map_err(|why| Error::input(format!("cannot read {}: {why}", path.display())))
+    }
+
+    /// The command that writes this kind of result.
+    pub(super) fn command(&self) -> &'static str {
+        match self {
+            Self::Run(_) => "run",
+            Self::Sites(_) => "sites",
+        }
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let json = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
+        let keys = keys(json)?;
+        // A result is known by a key that only its kind has.
+        if keys.contains_key("stops") {
+            decode(json).map(Self::Run)
+        } else if keys.contains_key("code_objects") {
+            decode(json).map(Self::Sites)
+        } else {
+            Err("it holds no result that this waveprobe can show".into())
+        }
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, String> {
+    let mut from: Box<dyn Read> = match path.to_str() {
+        Some("-") => Box::new(std::io::stdin()),
+        _ => Box::new(File::open(path).map_err(|error| error.to_string())?),
+    };
+    let mut bytes = Vec::new();
+    let mut read_up_to = |limit, bytes: &mut Vec<u8>| {
+        let read = from.by_ref().take(limit).read_to_end(bytes);
+        read.map_err(|error| error.to_string())
+    };
+    read_up_to(HEAD, &mut bytes)?;
+    check_head(&bytes)?;
+    if read_up_to(LARGEST_FILE, &mut bytes)? as u64 == LARGEST_FILE {
+        return Err(format!("it is over {} GiB", LARGEST_FILE >> 30));
+    }
+    Ok(bytes)
+}
+
+/// Refuses what cannot be the start of a result.
+fn check_head(head: &[u8]) -> Result<(), &'static str> {
+    let text = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head);
+    match text.trim_ascii_start() {
+        [b'{', ..] => Ok(()),
+        [] => Err("it is empty"),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err("it is in UTF-16; save it as UTF-8"),
+        [0x1f, 0x8b, ..] => Err("it is compressed with gzip; unpack it first"),
+        _ => Err("it is not a result of waveprobe; save one with --json FILE"),
+    }
+}
+
+/// The top-level keys of a result whose schema this build knows.
+fn keys(json: &[u8]) -> Result<BTreeMap<String, IgnoredAny>, String> {
+    #[derive(Deserialize)]
+    struct Version {
+        schema: Option<serde_json::Value>,
+    }
+
+    let schema = decode::<Version>(json)?.schema;
+    match schema.and_then(|schema| schema.as_u64()) {
+        None | Some(0) => {
+            Err("it is JSON, but not a result of waveprobe: it has no schema number".into())
+        }
+        Some(schema) if schema > SCHEMA.into() => Err(format!(
+            "a newer waveprobe wrote it, in schema {schema}; this one reads up to schema {SCHEMA}"
+        )),
+        Some(_) => decode(json),
+    }
+}
+
+fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
+    serde_json::from_slice(json).map_err(|error| match error.classify() {
+        Category::Eof => format!("it is truncated: {error}"),
+        Category::Syntax | Category::Io => format!("it is not valid JSON: {error}"),
+        Category::Data => format!("the result is damaged: {error}"),
+    })
+}

@@ -1,0 +1,55 @@
+//! `waveprobe show`: render a saved result again.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::Global;
+use super::global::{check_writable, write_report};
+use super::saved::Saved;
+use crate::Result;
+use crate::report::escape::{Markup, Terminal};
+use crate::report::outcome;
+use crate::report::page::Page;
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    /// A saved result; `-` is standard input
+    file: PathBuf,
+    /// Print everything, however long
+    #[arg(long)]
+    all: bool,
+    /// Write one self-contained page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+/// Exits 0 whatever the result says: showing it has succeeded.
+pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
+    args.html.iter().try_for_each(|path| check_writable(path))?;
+    let saved = Saved::load(&args.file)?;
+    global.print(Terminal(text(&saved, args.all)));
+    if let Some(path) = &args.html {
+        write_report(path, html(&saved))?;
+    }
+    global.write_json(&saved)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn text(saved: &Saved, all: bool) -> String {
+    match saved {
+        Saved::Run(outcome) => outcome::Text { outcome, all }.to_string(),
+        Saved::Sites(listing) => listing.to_string(),
+    }
+}
+
+fn html(saved: &Saved) -> String {
+    match saved {
+        Saved::Run(_) | Saved::Sites(_) => Page {
+            title: &format!("waveprobe {}", saved.command()),
+            subtitle: "",
+            style: "",
+            body: format_args!("<pre>{}</pre>", Markup(text(saved, true))),
+        }
+        .to_string(),
+    }
+}
