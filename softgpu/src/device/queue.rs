@@ -61,7 +61,8 @@ enum Phase {
     Wait(Current, Packet),
     AwaitScratch(Current, Launch),
     Run(Current, Box<Dispatch>),
-    AwaitReclaim,
+    /// The waves have ended, and the runtime is taking back scratch that it lent for one dispatch.
+    AwaitReclaim(Current),
     Failed,
 }
 
@@ -191,26 +192,17 @@ impl Queue {
                 self.launch(gpu, memory, current, launch)?
             }
             Phase::Wait(_, packet) if packet.is_blocked(memory)? => return Ok(false),
-            Phase::Wait(current, _) => {
-                self.complete(gpu, memory, current)?;
-                Phase::Fetch
-            }
+            Phase::Wait(current, _) => self.complete(gpu, memory, current)?,
             Phase::AwaitScratch(..) if self.inactive_signal(memory)?.load(memory)? != 0 => {
                 return Ok(false);
             }
             Phase::AwaitScratch(current, launch) => self.launch(gpu, memory, current, launch)?,
             Phase::Run(current, ref dispatch) if dispatch.is_finished() => {
-                let reclaim = dispatch.kernel.scratch.is_some()
-                    && self.properties(memory)? & USE_SCRATCH_ONCE != 0;
-                if reclaim {
-                    self.inactive_signal(memory)?
-                        .store(gpu, memory, RECLAIM_SCRATCH)?;
-                }
-                self.complete(gpu, memory, current)?;
-                if reclaim {
-                    Phase::AwaitReclaim
+                if dispatch.kernel.scratch.is_some() && self.uses_scratch_once(memory)? {
+                    self.inactive_signal(memory)?.store(gpu, memory, RECLAIM_SCRATCH)?;
+                    Phase::AwaitReclaim(current)
                 } else {
-                    Phase::Fetch
+                    self.complete(gpu, memory, current)?
                 }
             }
             Phase::Run(..) => {
@@ -219,8 +211,10 @@ impl Queue {
                 });
                 return Ok(worked == Some(true));
             }
-            Phase::AwaitReclaim if self.properties(memory)? & USE_SCRATCH_ONCE == 0 => Phase::Fetch,
-            Phase::AwaitReclaim | Phase::Failed => return Ok(false),
+            Phase::AwaitReclaim(current) if !self.uses_scratch_once(memory)? => {
+                self.complete(gpu, memory, current)?
+            }
+            Phase::AwaitReclaim(_) | Phase::Failed => return Ok(false),
         };
         Ok(true)
     }
@@ -294,20 +288,24 @@ impl Queue {
         ))
     }
 
-    fn complete(&self, gpu: &mut Gpu, memory: View<'_>, current: Current) -> Result<(), PageFault> {
+    fn complete(&self, gpu: &mut Gpu, memory: View<'_>, current: Current) -> Result<Phase, PageFault> {
         memory
             .u16_at(current.origin.packet)?
             .store(INVALID.into(), Relaxed);
         memory
             .u64_at(self.ring.read_index)?
             .store(current.origin.id + 1, Release);
-        let Some(signal) = current.completion else {
-            return Ok(());
-        };
-        if self.properties(memory)? & PROFILING != 0 {
-            signal.stamp(memory, current.started)?;
+        if let Some(signal) = current.completion {
+            if self.properties(memory)? & PROFILING != 0 {
+                signal.stamp(memory, current.started)?;
+            }
+            signal.decrement(gpu, memory)?;
         }
-        signal.decrement(gpu, memory)
+        Ok(Phase::Fetch)
+    }
+
+    fn uses_scratch_once(&self, memory: View<'_>) -> Result<bool, PageFault> {
+        Ok(self.properties(memory)? & USE_SCRATCH_ONCE != 0)
     }
 
     /// The address of the runtime's `amd_queue_t`, which holds the read index.
