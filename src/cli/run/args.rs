@@ -53,6 +53,9 @@ pub(crate) struct Args {
     /// Print every stop and every element, however many
     #[arg(long)]
     pub(super) all: bool,
+    /// Log each dbgapi call, with the ioctls under it
+    #[arg(long, value_name = "FILE")]
+    pub(super) trace: Option<PathBuf>,
     #[command(flatten)]
     pub(super) plan: Plan,
     /// Hold no workgroup, even in a scenario that does by default

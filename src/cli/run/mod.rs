@@ -31,6 +31,9 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     }
     let kind = Kind::of(&args)?;
     let platform = global.options().gpus_needed(kind.gpus()).enter()?;
+    if let Some(path) = &args.trace {
+        crate::dbgapi::trace::start(path)?;
+    }
     let (outcome, ended) = probe(&args, kind, platform)?;
     global.print(Text {
         outcome: &outcome,

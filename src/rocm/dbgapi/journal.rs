@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::Status;
+use super::{Status, trace};
 
 /// How many calls and log lines are remembered when nothing is being recorded.
 const REMEMBERED: usize = 64;
@@ -23,11 +23,20 @@ pub(crate) struct Call {
 
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.function)?;
-        if let Some((kind, number)) = self.subject {
-            write!(f, "({kind}_{number})")?;
-        }
-        write!(f, " returned {}", self.status)
+        let entry = Entry(self.function, self.subject);
+        write!(f, "{entry} returned {}", self.status)
+    }
+}
+
+/// The function and the subject of a call that has begun.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Entry(pub(crate) &'static str, Option<(&'static str, u64)>);
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)?;
+        self.1
+            .map_or(Ok(()), |(kind, number)| write!(f, "({kind}_{number})"))
     }
 }
 
@@ -51,12 +60,14 @@ impl Subject for i32 {}
 impl<T> Subject for *mut T {}
 
 struct Journal {
+    under_way: Option<Entry>,
     calls: VecDeque<Call>,
     messages: VecDeque<String>,
     recording: Option<Vec<TimedCall>>,
 }
 
 static JOURNAL: Mutex<Journal> = Mutex::new(Journal {
+    under_way: None,
     calls: VecDeque::new(),
     messages: VecDeque::new(),
     recording: None,
@@ -85,13 +96,22 @@ pub(crate) fn note(
     subject: Option<(&'static str, u64)>,
     invoke: impl FnOnce() -> Status,
 ) -> super::CallResult {
-    let start_ns = journal().recording.is_some().then(now_ns);
+    let entry = Entry(function, subject);
+    let start_ns = {
+        let mut journal = journal();
+        journal.under_way = Some(entry);
+        journal.recording.is_some().then(now_ns)
+    };
     let call = Call {
         function,
         subject,
-        status: invoke(),
+        status: match trace::current() {
+            Some(trace) => trace.around(entry, invoke),
+            None => invoke(),
+        },
     };
     let mut journal = journal();
+    journal.under_way = None;
     remember(&mut journal.calls, call);
     if let (Some(recording), Some(start_ns)) = (&mut journal.recording, start_ns) {
         recording.push(TimedCall {
@@ -108,11 +128,19 @@ pub(crate) fn note(
 }
 
 pub(super) fn note_message(message: String) {
+    if let Some(trace) = trace::current() {
+        trace.message(&message);
+    }
     remember(&mut journal().messages, message);
 }
 
 pub(super) fn last_message() -> Option<String> {
     journal().messages.back().cloned()
+}
+
+/// The call that has not returned yet.
+pub(crate) fn under_way() -> Option<Entry> {
+    journal().under_way
 }
 
 /// The latest calls, oldest first.

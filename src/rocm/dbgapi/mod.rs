@@ -20,6 +20,7 @@ mod memory;
 mod owned;
 mod process;
 mod queries;
+pub(crate) mod trace;
 mod values;
 
 pub use architecture::{Classified, Instruction};
