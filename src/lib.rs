@@ -10,6 +10,7 @@ mod expr;
 mod launch;
 mod model;
 mod observe;
+mod output;
 mod report;
 mod rocm;
 mod scenario;

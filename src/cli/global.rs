@@ -1,18 +1,14 @@
 //! The options that every subcommand takes, and where its output goes.
 
 use std::fmt;
-use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use tempfile::NamedTempFile;
 
+pub(super) use crate::output::{SCHEMA, check_writable, write_whole};
 use crate::rocm::platform::Options;
-use crate::{Error, Result};
-
-pub(super) const SCHEMA: u32 = 1;
+use crate::{Error, Result, output};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -34,7 +30,7 @@ pub(crate) struct Global {
     pub(super) setup: bool,
     /// Write the whole result as JSON; `-` is standard output
     #[arg(long, global = true, value_name = "FILE")]
-    json: Option<PathBuf>,
+    pub(super) json: Option<PathBuf>,
 }
 
 impl Global {
@@ -75,7 +71,7 @@ impl Global {
         }
     }
 
-    fn json_to_stdout(&self) -> bool {
+    pub(super) fn json_to_stdout(&self) -> bool {
         self.json.as_deref() == Some(Path::new("-"))
     }
 
@@ -93,86 +89,14 @@ impl Global {
 
     /// Writes `result`, a struct or a map, with the schema's version, if `--json` was given.
     pub(crate) fn write_json(&self, result: &impl Serialize) -> Result<()> {
-        #[derive(Serialize)]
-        struct Versioned<'a, T> {
-            schema: u32,
-            #[serde(flatten)]
-            result: &'a T,
-        }
-
-        let Some(path) = &self.json else {
-            return Ok(());
-        };
-        let write = |to: &mut dyn Write| {
-            let mut to = BufWriter::new(to);
-            let schema = SCHEMA;
-            serde_json::to_writer(&mut to, &Versioned { schema, result })?;
-            writeln!(to)?;
-            to.flush()
-        };
-        let written = if self.json_to_stdout() {
-            write(&mut io::stdout().lock())
-        } else {
-            write_whole(path, write)
-        };
-        match written {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::environment(
-                format!("cannot write {}: {error}", path.display()),
-            )),
-            _ => Ok(()),
-        }
+        self.json
+            .iter()
+            .try_for_each(|path| output::write_json(path, result))
     }
-}
-
-/// Checks that [`write_whole`] can write `path`, without touching what is there.
-pub(super) fn check_writable(path: &Path) -> Result<()> {
-    let checked = if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
-        Err(ErrorKind::IsADirectory.into())
-    } else if is_stream(path) {
-        Ok(())
-    } else {
-        draft_of(path).map(drop)
-    };
-    checked
-        .map_err(|error| Error::input(format!("cannot write {}: {}", path.display(), error.kind())))
 }
 
 /// Writes a rendered report to `path`, whole or not at all.
 pub(super) fn write_report(path: &Path, report: impl fmt::Display) -> Result<()> {
     write_whole(path, |to| to.write_all(report.to_string().as_bytes()))
-        .map_err(|error| Error::environment(format!("cannot write {}: {error}", path.display())))
-}
-
-/// Replaces the file `path` in one step, so that a failure leaves what was there.
-pub(super) fn write_whole(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
-    if is_stream(path) {
-        return write(&mut File::options().append(true).open(path)?);
-    }
-    let (mut draft, destination) = draft_of(path)?;
-    write(&mut draft)?;
-    if let Ok(old) = fs::metadata(&destination) {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    draft.persist(destination)?;
-    Ok(())
-}
-
-/// Whether `path` is a pipe, a device or a descriptor, which must be written to and not replaced.
-fn is_stream(path: &Path) -> bool {
-    let descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd"]
-        .iter()
-        .any(|d| path.starts_with(d));
-    fs::metadata(path).is_ok_and(|file| descriptor || !file.is_file())
-}
-
-/// A new file beside the one that `path` leads to, and the path of that one.
-fn draft_of(path: &Path) -> io::Result<(NamedTempFile, PathBuf)> {
-    let destination = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let draft = tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(destination.parent().unwrap_or(&destination))?;
-    Ok((draft, destination))
+        .map_err(|error| output::cannot_write(path, &error))
 }
