@@ -100,7 +100,7 @@ fn a_wrong_dbgapi_is_named_with_the_reason() {
         .says("ELF");
     let hip = format!(
         "{}/lib/libamdhip64.so",
-        crate::common::setup()["prefix"].as_str().unwrap()
+        crate::common::setup()["rocm"]["path"].as_str().unwrap()
     );
     run("grid-sync", "--dbgapi", &[&hip])
         .exits(2)

@@ -13,6 +13,8 @@ static int is_process(Id process) {
   return NEXT(amd_dbgapi_process_get_info)(process, 1, sizeof notifier, &notifier) == 0;
 }
 
+int amd_dbgapi_initialize(void *callbacks) { return NEXT(amd_dbgapi_initialize)(callbacks); }
+
 void amd_dbgapi_get_version(uint32_t *major, uint32_t *minor, uint32_t *patch) {
   *major = 0, *minor = MINOR, *patch = 0;
 }
