@@ -85,7 +85,7 @@ impl Probe {
         let link = probe.link.clone();
         probe._modules = Some(watch_modules(move |event| {
             let unloading = match event {
-                ModuleEvent::Unloading(image) => Some(image.host_range.start),
+                ModuleEvent::Unloading(image) => Some(image),
                 _ => None,
             };
             // A failure ends the agent, and its owner hears why at its next call.

@@ -165,9 +165,7 @@ impl Gpu {
     pub(super) fn stream(&self) -> Result<StreamLease> {
         let (home, idle) = &self.0.idle;
         let stream = idle.try_recv().or_else(|_| self.0.device.create_stream())?;
-        self.0
-            .warm
-            .get_or_init(|| announce(ModuleEvent::RuntimeLoaded));
+        self.0.warm.get_or_init(|| announce(ModuleEvent::Loaded));
         Ok(StreamLease { stream, home })
     }
 }

@@ -1,4 +1,4 @@
-//! Compiling and launching kernels, through hiprtc and HIP.
+//! Compiling and launching kernels, through hiprtc and HIP, or on request through HSA.
 //!
 //! Nothing here knows of the debug agent, which hears of loads through [`watch_modules`]. Nothing
 //! but [`Running::wait`] and a copy waits for a kernel, so that a stopped wave hangs nobody.
@@ -7,6 +7,7 @@ mod arg;
 mod buffer;
 mod compile;
 mod dim;
+mod direct;
 mod events;
 mod gpu;
 mod limits;
@@ -22,7 +23,8 @@ pub use self::buffer::{Buffer, Memory, Scalar};
 pub use self::compile::compile;
 pub(crate) use self::compile::compile_with;
 pub use self::dim::Dim;
-pub(crate) use self::events::{Image, ModuleEvent, ModuleWatch, watch_modules};
+pub(crate) use self::direct::Mistakes;
+pub(crate) use self::events::{ModuleEvent, ModuleWatch, watch_modules};
 pub use self::gpu::Gpu;
 pub use self::module::Module;
 pub use self::running::Running;

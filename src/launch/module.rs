@@ -2,9 +2,10 @@
 
 use std::ffi::CString;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::events::{Image, ModuleEvent, announce};
+use super::direct::{Direct, Mistakes};
+use super::events::{ModuleEvent, announce};
 use super::{Dim, Gpu, Launch, release};
 use crate::code::{self, CodeObject, Embedded, Kernel};
 use crate::rocm::hip::{Function, LoadedModule};
@@ -18,18 +19,22 @@ pub struct Module(Arc<Inner>);
 
 struct Inner {
     gpu: Gpu,
-    image: Image,
+    code: Arc<CodeObject>,
+    /// Set if launches go through HSA.
+    direct: OnceLock<Direct>,
     /// `None` only while dropping.
     loaded: Option<LoadedModule>,
 }
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        let (image, loaded) = (self.image.clone(), self.loaded.take());
+        let Some(loaded) = self.loaded.take() else {
+            return;
+        };
         release::when_idle(move || {
-            announce(ModuleEvent::Unloading(&image));
+            announce(ModuleEvent::Unloading(loaded.image().start));
             // Nobody is left to hear of a failure, which costs only the memory.
-            drop(loaded.map(LoadedModule::unload));
+            drop(loaded.unload());
             announce(ModuleEvent::Unloaded);
         });
     }
@@ -49,17 +54,20 @@ impl Module {
                 gpu.target()
             ))
         })?;
-        let image = Image {
-            gpu: gpu.index(),
-            code,
-            host_range: loaded.image(),
-        };
-        announce(ModuleEvent::Loaded(&image));
+        announce(ModuleEvent::Loaded);
         Ok(Self(Arc::new(Inner {
             gpu: gpu.clone(),
-            image,
+            code,
+            direct: OnceLock::new(),
             loaded: Some(loaded),
         })))
+    }
+
+    /// Makes every later launch of this code go straight through the HSA runtime.
+    pub(crate) fn through_hsa(self, mistakes: Mistakes) -> Result<Self> {
+        let direct = Direct::load(self.gpu(), self.code(), mistakes)?;
+        self.0.direct.get_or_init(|| direct);
+        Ok(self)
     }
 
     /// The GPU that holds the code.
@@ -92,6 +100,10 @@ impl Module {
                     "HIP cannot find `{name}`, which may be `static`: {error}"
                 ))
             })?;
+        let address = match self.direct() {
+            Some(direct) => direct.variable(&symbol.symbol)?,
+            None => address,
+        };
         Ok(address..address + size as u64)
     }
 
@@ -118,11 +130,11 @@ impl Module {
     }
 
     pub(crate) fn code(&self) -> &Arc<CodeObject> {
-        &self.0.image.code
+        &self.0.code
     }
 
-    pub(crate) fn image(&self) -> &Image {
-        &self.0.image
+    pub(super) fn direct(&self) -> Option<&Direct> {
+        self.0.direct.get()
     }
 
     pub(super) fn function(&self, kernel: &Kernel) -> Result<Function<'_>> {
@@ -140,7 +152,7 @@ impl fmt::Debug for Module {
     }
 }
 
-fn c_name(symbol: &str) -> Result<CString> {
+pub(super) fn c_name(symbol: &str) -> Result<CString> {
     CString::new(symbol).map_err(|_| Error::input(format!("the symbol {symbol:?} is damaged")))
 }
 

@@ -1,10 +1,11 @@
 //! Kernels in flight.
 
 use std::convert::Infallible;
+use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, TryRecvError};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError};
 
 use super::gpu::StreamLease;
 use super::release::InFlight;
@@ -23,32 +24,56 @@ pub struct Running {
     failure: Arc<OnceLock<String>>,
 }
 
+/// Stands for one grid of a [`Running`], which is done when the last of these has gone.
+#[derive(Clone)]
+pub(super) struct Follower {
+    _pending: Sender<Infallible>,
+    failure: Arc<OnceLock<String>>,
+}
+
+impl Follower {
+    pub(super) fn finish(self, status: Result<(), impl Display>) {
+        if let Err(error) = status {
+            self.failure.get_or_init(|| error.to_string());
+        }
+    }
+}
+
 impl Running {
+    pub(super) fn begin(launches: Vec<Launch>) -> (Self, Follower) {
+        let (_pending, done) = crossbeam_channel::bounded(0);
+        let follower = Follower {
+            _pending,
+            failure: Arc::default(),
+        };
+        let failure = Arc::clone(&follower.failure);
+        (
+            Self {
+                launches,
+                done,
+                failure,
+            },
+            follower,
+        )
+    }
+
     /// Follows `launches`, each of which has just been queued on its stream.
     pub(super) fn follow(
         launches: Vec<Launch>,
         queued: Vec<(StreamLease, InFlight)>,
     ) -> Result<Self> {
-        let (pending, done) = crossbeam_channel::bounded(0);
-        let failure = Arc::new(OnceLock::new());
+        let (running, follower) = Self::begin(launches);
         let mut result = Ok(());
         for (lease, in_flight) in queued {
-            let (stream, pending, failure) = (*lease, pending.clone(), Arc::clone(&failure));
+            let (stream, follower) = (*lease, follower.clone());
             result = result.and(stream.when_done(move |status| {
-                if let Err(error) = status {
-                    failure.get_or_init(|| error.to_string());
-                }
                 // In this order, so that whoever wakes finds the stream free and the GPU idle.
                 drop((lease, in_flight));
-                drop(pending);
+                follower.finish(status);
             }));
         }
         result?;
-        Ok(Self {
-            launches,
-            done,
-            failure,
-        })
+        Ok(running)
     }
 
     /// Waits for the end. A [`Timeout`](ErrorKind::Timeout) leaves the kernel running.

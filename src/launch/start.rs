@@ -1,7 +1,7 @@
 //! Describes a launch, checks it and starts it.
 
 use super::release::InFlight;
-use super::{Arg, Dim, Module, Running, arg, limits};
+use super::{Arg, Dim, Module, Running, arg, direct, limits};
 use crate::code::Kernel;
 use crate::rocm::hip::{Dispatch, Stream};
 use crate::{Error, Result};
@@ -82,6 +82,10 @@ impl Launch {
     ///
     /// A GPU's cooperative launches share one queue, so each runs after the one before has ended.
     pub fn start(&self) -> Result<Running> {
+        if self.module.direct().is_some() {
+            self.check()?;
+            return direct::start(std::slice::from_ref(self), false);
+        }
         let (mut dispatch, cooperative) = (self.dispatch()?, self.is_cooperative()?);
         let (stream, in_flight) = (self.module.gpu().stream()?, InFlight::begin());
         stream.launch(&mut dispatch, cooperative)?;
@@ -108,6 +112,14 @@ impl Launch {
             .unwrap_or_else(|| self.module.code().syncs_grid(kernel).is_some()))
     }
 
+    /// What may go wrong although the launch is allowed.
+    pub(crate) fn warning(&self) -> Option<String> {
+        let (kernel, _) = self.metadata().ok().zip(self.module.direct())?;
+        direct::may_call_host(self.module.code(), kernel).then(|| {
+            "only HIP serves printf, assert and malloc: through HSA, a wave that reaches one faults".into()
+        })
+    }
+
     /// Reports what [`start`](Self::start) would refuse.
     pub(crate) fn check(&self) -> Result<()> {
         arg::check(self.module.gpu(), self.metadata()?, &self.args)?;
@@ -127,6 +139,13 @@ impl Launch {
             return Err(Error::unsupported(format!(
                 "GPU {index}, a {arch}, has no cooperative launch"
             )));
+        }
+        if self
+            .module
+            .direct()
+            .is_some_and(|direct| direct.mistakes.oversize)
+        {
+            return Ok(());
         }
         let each = self
             .module
@@ -185,6 +204,12 @@ pub fn start_together(launches: impl IntoIterator<Item = Launch>) -> Result<Runn
         .iter()
         .map(Launch::dispatch)
         .collect::<Result<Vec<_>>>()?;
+    if launches
+        .iter()
+        .any(|launch| launch.module.direct().is_some())
+    {
+        return direct::start(&launches, true);
+    }
     let leases = gpus
         .iter()
         .map(|gpu| Ok((gpu.stream()?, InFlight::begin())));

@@ -122,7 +122,12 @@ impl Engine {
                 );
             }
         }
-        let trace = self.trace(wave, &spot, &layout, (pc, lanes, exec));
+        let past = match reason {
+            Reason::Breakpoint => self.patches.known(pc).is_none(),
+            Reason::Step | Reason::Requested | Reason::IllegalInstruction => false,
+            _ => true,
+        };
+        let trace = self.trace(wave, &spot, &layout, (pc, lanes, exec), past);
         Ok(Stop {
             location: Arc::clone(&spot.location),
             reason,

@@ -104,7 +104,7 @@ impl Engine {
     }
 
     /// Refuses a location that no loaded code has, and a condition that could never be evaluated.
-    pub(crate) fn check_breakpoint(&mut self, breakpoint: &Breakpoint) -> Result<()> {
+    fn check_breakpoint(&mut self, breakpoint: &Breakpoint) -> Result<()> {
         let (mut variables, mut refusal, mut found) = (Vec::new(), None, false);
         for code in self.objects.iter().filter_map(|(_, object)| object.code()) {
             match addresses(breakpoint, code) {

@@ -124,19 +124,21 @@ impl Engine {
         )
     }
 
-    /// The whole backtrace of a stopped wave.
+    /// The whole backtrace of a stopped wave. If it is `past` the access or trap that stopped it, the
+    /// innermost frame is that of the instruction before, as a caller's is.
     pub(super) fn trace(
         &mut self,
         wave: WaveId,
         spot: &Spot,
         layout: &Layout,
         state: (u64, usize, u64),
+        past: bool,
     ) -> Trace {
-        let (Some((code, at)), false) = (&spot.code, spot.outermost) else {
+        let (Some((code, at)), false) = (&spot.code, spot.outermost && !past) else {
             return spot.trace.clone();
         };
         let (pc, lanes, exec) = state;
-        let backtrace = code.unwind(&mut Unwinding {
+        let mut backtrace = code.unwind(&mut Unwinding {
             engine: self,
             wave,
             layout,
@@ -145,6 +147,13 @@ impl Engine {
             lanes,
             exec,
         });
+        if past
+            && code
+                .function_at(*at)
+                .is_some_and(|function| function.address < *at)
+        {
+            backtrace.frames[0] -= 1;
+        }
         let key = (pc, backtrace.frames, backtrace.incomplete);
         let trace = self.caches.traces.entry(key);
         trace

@@ -35,6 +35,15 @@ impl Engine {
         steps.into_iter().collect()
     }
 
+    /// Removes every breakpoint and watchpoint.
+    pub(crate) fn disarm(&mut self) -> Result<()> {
+        self.unpatch_all()?;
+        let watchpoints: Vec<_> = self.watchpoints.keys().copied().collect();
+        watchpoints
+            .into_iter()
+            .try_for_each(|watchpoint| self.unwatch(watchpoint))
+    }
+
     fn resume_everything(&mut self) -> Result<()> {
         let stepping = self
             .waves

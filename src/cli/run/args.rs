@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::launch::{ArgSpec, Dim, Source};
+use crate::launch::{ArgSpec, Dim, Mistakes, Module, Source};
 use crate::model::outcome::VerdictKind;
 use crate::observe::Plan;
+use crate::rocm::platform::Platform;
+use crate::{Error, Result};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -35,6 +37,15 @@ pub(crate) struct Args {
     /// Do not launch cooperatively
     #[arg(long)]
     pub(super) no_cooperative: bool,
+    /// Launch through HIP, or straight through the HSA runtime, which also takes a cooperative grid that does not fit
+    #[arg(long, value_enum, default_value_t = Launcher::Hip)]
+    pub(super) launcher: Launcher,
+    /// With --launcher hsa: make the grid barrier wait for N arrivals, whatever the grid's size
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
+    pub(super) gws_count: Option<u32>,
+    /// Run under N schedules of the software GPU, from its seed or 1, until one fails
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub(super) seeds: Option<u64>,
     /// The optimisation level [default: 3]
     #[arg(short = 'O', value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(0..=3))]
     pub(super) opt_level: Option<u8>,
@@ -44,7 +55,7 @@ pub(crate) struct Args {
     /// Look for headers here too; repeatable
     #[arg(short = 'I', value_name = "DIR")]
     pub(super) include_dirs: Vec<PathBuf>,
-    /// Run a scenario that faults on hardware too, which may disturb the GPU's other users
+    /// On hardware too, run what is meant to fault or hang, which may disturb the GPU's other users
     #[arg(long)]
     pub(super) allow_faults: bool,
     /// Exit 0 on this verdict, and 1 on any other
@@ -63,7 +74,34 @@ pub(crate) struct Args {
     pub(super) no_hold_workgroup: bool,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Launcher {
+    Hip,
+    Hsa,
+}
+
 impl Args {
+    /// Has `module` launched as `--launcher` says.
+    pub(super) fn with_launcher(&self, module: Module, platform: &Platform) -> Result<Module> {
+        let may_hang = self.may_harm(platform);
+        match (self.launcher, self.gws_count) {
+            (Launcher::Hip, None) => Ok(module),
+            (Launcher::Hip, Some(_)) => Err(Error::input("--gws-count needs --launcher hsa")),
+            (Launcher::Hsa, Some(_)) if !may_hang => Err(Error::input(
+                "--gws-count can hang the GPU; on hardware it needs --allow-faults",
+            )),
+            (Launcher::Hsa, arrivals) => module.through_hsa(Mistakes {
+                oversize: may_hang,
+                arrivals,
+            }),
+        }
+    }
+
+    /// Whether the GPU may be made to fault or hang on purpose.
+    pub(super) fn may_harm(&self, platform: &Platform) -> bool {
+        self.allow_faults || platform.is_software()
+    }
+
     pub(super) fn has_compiler_options(&self) -> bool {
         self.opt_level.is_some() || !self.defines.is_empty() || !self.include_dirs.is_empty()
     }

@@ -1,6 +1,7 @@
 //! `waveprobe run`: launch one kernel under the probe.
 
 mod args;
+mod seeds;
 mod subject;
 
 use std::io::Write;
@@ -30,7 +31,12 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         return list(global);
     }
     let kind = Kind::of(&args)?;
-    let platform = global.options().gpus_needed(kind.gpus()).enter()?;
+    let options = global.options().gpus_needed(kind.gpus());
+    let platform = match args.seeds {
+        Some(_) if seeds::is_hunted() => Platform::current()?,
+        Some(count) => return seeds::hunt(count, &options, global),
+        None => options.enter()?,
+    };
     if let Some(path) = &args.trace {
         crate::dbgapi::trace::start(path)?;
     }
@@ -93,22 +99,11 @@ fn probe(args: &Args, kind: Kind, platform: &Platform) -> Result<(Outcome, bool)
     }
     check_held(&plan, &subject)?;
     let breakpoints = plan.breakpoints(true);
-    let checked = breakpoints.clone();
-    probe.link().call(move |engine| {
-        checked
-            .iter()
-            .try_for_each(|breakpoint| engine.check_breakpoint(breakpoint))
-    })?;
 
     let mut barrier = Barrier {
         mechanism: subject.mechanism(),
         ..Barrier::default()
     };
-    if let Some(job) = subject.timed_job() {
-        job.start()?.wait(UNDISTURBED_DEADLINE)?;
-        barrier.undisturbed_ns = job.stamps().map(|stamps| stamps.completion_ns);
-    }
-
     plan.arm(&probe, gpu.index(), breakpoints)?;
     plan.watch
         .iter()
@@ -156,6 +151,10 @@ fn probe(args: &Args, kind: Kind, platform: &Platform) -> Result<(Outcome, bool)
                 .follow(running.done())?;
         }
         barrier.completion_ns = job.stamps().map(|stamps| stamps.completion_ns);
+        // Last, so that a launch that hangs has been diagnosed by then.
+        probe.link().batch(|engine| engine.disarm())?;
+        job.start()?.wait(UNDISTURBED_DEADLINE)?;
+        barrier.undisturbed_ns = job.stamps().map(|stamps| stamps.completion_ns);
     }
 
     let environment = platform.environment(

@@ -85,6 +85,7 @@ impl Subject {
             Kind::Source(source) => gpu.compile(&source)?,
             Kind::Binary(bytes) => Module::load(gpu, &bytes, args.kernel.as_deref())?,
         };
+        let module = args.with_launcher(module, platform)?;
         let kernels: Vec<&str> = module.kernels().collect();
         let name = match (&args.kernel, &kernels[..]) {
             (Some(name), _) => name,
@@ -129,7 +130,7 @@ impl Subject {
         gpu: &Gpu,
         platform: &Platform,
     ) -> Result<Self> {
-        if scenario.faults && !platform.is_software() && !args.allow_faults {
+        if scenario.faults && !args.may_harm(platform) {
             return Err(Error::input(format!(
                 "{} faults the GPU; on hardware it needs --allow-faults",
                 scenario.name
@@ -142,7 +143,7 @@ impl Subject {
         let source = args.with_compiler_options(scenario.source());
         let modules = gpus
             .iter()
-            .map(|gpu| gpu.compile(&source))
+            .map(|gpu| args.with_launcher(gpu.compile(&source)?, platform))
             .collect::<Result<Vec<_>>>()?;
         let block = args.block.unwrap_or(scenario.block);
         let grid = args.grid.unwrap_or_else(|| scenario.grid(gpu, block));
@@ -210,6 +211,7 @@ impl Subject {
     pub(super) fn warnings(&self, plan: &Plan) -> Vec<String> {
         let code = self.launches()[0].module().code();
         let mut warnings = code.warnings();
+        warnings.extend(self.launches()[0].warning());
         if code.sites().is_empty() && plan.breaks.is_empty() && plan.watch.is_empty() {
             warnings.push(
                 "the code has no sites, so nothing stopped: add a WAVEPROBE_SITE, or give --break"

@@ -185,7 +185,7 @@ impl<'a> Wave<'a> {
             let taken = match condition {
                 "execz" | "execnz" => (self.mask(EXEC) == 0) == (condition == "execz"),
                 "vccz" | "vccnz" => (self.mask(VCC) == 0) == (condition == "vccz"),
-                _ => self.noise.next() % 2 == 0,
+                _ => self.noise.next().is_multiple_of(2),
             };
             if taken {
                 self.pc = line.branch_target();

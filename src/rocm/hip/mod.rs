@@ -110,10 +110,10 @@ impl Hip {
         if status == sys::hipSuccess {
             return Ok(());
         }
-        // SAFETY: the function takes any status, and returns a string literal.
         let name = self.0.hipGetErrorName.as_ref().map_or_else(
             |_| "an error".to_owned(),
             |name| {
+                // SAFETY: the function takes any status, and returns a string literal.
                 unsafe { CStr::from_ptr(name(status)) }
                     .to_string_lossy()
                     .into_owned()

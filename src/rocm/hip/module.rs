@@ -90,8 +90,8 @@ impl LoadedModule {
     /// Unloads the code, which no wave may be running.
     pub(crate) fn unload(self) -> Result<()> {
         // SAFETY: the module is live, and `self` is consumed.
-        self.device
-            .selected(|| unsafe { call!(self.device.hip, hipModuleUnload(self.handle)) })?;
+        let unload = || unsafe { call!(self.device.hip, hipModuleUnload(self.handle)) };
+        self.device.selected(unload)?;
         // SAFETY: the pointer came from `Box::into_raw`, and HIP has finished with it.
         drop(unsafe { Box::from_raw(self.image) });
         Ok(())

@@ -24,8 +24,14 @@ pub(super) fn for_dbgapi(installation: &Installation) -> Result<Option<PathBuf>>
     if own.is_ok_and(|own| own == installation.dbgapi) {
         return Ok(None);
     }
-    let mut aliases = vec![(soname, installation.dbgapi.clone())];
-    aliases.extend(missing_comgr(installation));
+    let needed = Elf::read(&installation.dbgapi)
+        .map(|elf| elf.needed())
+        .unwrap_or_default();
+    let mut aliases = Vec::from_iter(missing_comgr(installation, &needed));
+    // A wrapper that links to another dbgapi must find that one, and not itself.
+    if !needed.contains(&soname) {
+        aliases.push((soname, installation.dbgapi.clone()));
+    }
 
     let mut hasher = DefaultHasher::new();
     aliases.hash(&mut hasher);
@@ -37,19 +43,18 @@ pub(super) fn for_dbgapi(installation: &Installation) -> Result<Option<PathBuf>>
 }
 
 /// The installation's comgr under the name that dbgapi asks for, if the loader finds none such.
-fn missing_comgr(installation: &Installation) -> Option<Alias> {
-    let needed = Elf::read(&installation.dbgapi).ok()?.needed();
+fn missing_comgr(installation: &Installation, needed: &[String]) -> Option<Alias> {
     let name = needed
-        .into_iter()
+        .iter()
         .find(|name| name.starts_with(COMGR) && !name.contains('/'))?;
     let folder = installation.hip.parent()?;
-    if folder.join(&name).exists() {
+    if folder.join(name).exists() {
         return None;
     }
     // The build may reach its own comgr, through its run path or the user's library path.
     let problems = library::load_problems(&installation.dbgapi, |ldd| installation.apply(ldd));
-    let missing = problems.iter().any(|problem| problem.starts_with(&name));
-    missing.then_some((name, library::find(folder, COMGR)?))
+    let missing = problems.iter().any(|problem| problem.starts_with(name));
+    missing.then_some((name.clone(), library::find(folder, COMGR)?))
 }
 
 fn link(folder: &Path, aliases: &[Alias]) -> io::Result<()> {
