@@ -199,7 +199,8 @@ impl Queue {
             Phase::AwaitScratch(current, launch) => self.launch(gpu, memory, current, launch)?,
             Phase::Run(current, ref dispatch) if dispatch.is_finished() => {
                 if dispatch.kernel.scratch.is_some() && self.uses_scratch_once(memory)? {
-                    self.inactive_signal(memory)?.store(gpu, memory, RECLAIM_SCRATCH)?;
+                    self.inactive_signal(memory)?
+                        .store(gpu, memory, RECLAIM_SCRATCH)?;
                     Phase::AwaitReclaim(current)
                 } else {
                     self.complete(gpu, memory, current)?
@@ -288,7 +289,12 @@ impl Queue {
         ))
     }
 
-    fn complete(&self, gpu: &mut Gpu, memory: View<'_>, current: Current) -> Result<Phase, PageFault> {
+    fn complete(
+        &self,
+        gpu: &mut Gpu,
+        memory: View<'_>,
+        current: Current,
+    ) -> Result<Phase, PageFault> {
         memory
             .u16_at(current.origin.packet)?
             .store(INVALID.into(), Relaxed);

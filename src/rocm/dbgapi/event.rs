@@ -55,8 +55,8 @@ impl Event {
 }
 
 impl Process {
-    /// `amd_dbgapi_process_next_pending_event`, with the event's subject looked up.
-    pub fn next_event(&self) -> CallResult<Option<Event>> {
+    /// The next event's handle and raw kind.
+    fn fetch_event(&self) -> CallResult<(EventId, u32)> {
         let mut kind = sys::AMD_DBGAPI_EVENT_KIND_NONE;
         // SAFETY: valid places for the handle and the kind.
         let id: EventId = answer(|id| unsafe {
@@ -65,6 +65,22 @@ impl Process {
                 amd_dbgapi_process_next_pending_event(self.id.raw(), id, &raw mut kind)
             )
         })?;
+        Ok((id, kind))
+    }
+
+    /// Acknowledges the next event without asking whom it is about. False if there was none.
+    pub(crate) fn skip_event(&self) -> CallResult<bool> {
+        let (id, kind) = self.fetch_event()?;
+        if kind == sys::AMD_DBGAPI_EVENT_KIND_NONE {
+            return Ok(false);
+        }
+        let kind = EventKind::Unknown(kind);
+        self.event_processed(Event { id, kind }).map(|()| true)
+    }
+
+    /// `amd_dbgapi_process_next_pending_event`, with the event's subject looked up.
+    pub fn next_event(&self) -> CallResult<Option<Event>> {
+        let (id, kind) = self.fetch_event()?;
         let kind = match kind {
             sys::AMD_DBGAPI_EVENT_KIND_NONE => return Ok(None),
             sys::AMD_DBGAPI_EVENT_KIND_WAVE_STOP => {

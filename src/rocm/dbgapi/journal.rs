@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Status, trace};
@@ -73,6 +74,9 @@ static JOURNAL: Mutex<Journal> = Mutex::new(Journal {
     recording: None,
 });
 
+/// Whether calls go straight to the library.
+static MUTED: AtomicBool = AtomicBool::new(false);
+
 fn journal() -> MutexGuard<'static, Journal> {
     JOURNAL.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -96,6 +100,26 @@ pub(crate) fn note(
     subject: Option<(&'static str, u64)>,
     invoke: impl FnOnce() -> Status,
 ) -> super::CallResult {
+    let status = if MUTED.load(Ordering::Relaxed) {
+        invoke()
+    } else {
+        keep(function, subject, invoke)
+    };
+    match status {
+        Status::SUCCESS => Ok(()),
+        _ => Err(super::CallError::new(Call {
+            function,
+            subject,
+            status,
+        })),
+    }
+}
+
+fn keep(
+    function: &'static str,
+    subject: Option<(&'static str, u64)>,
+    invoke: impl FnOnce() -> Status,
+) -> Status {
     let entry = Entry(function, subject);
     let start_ns = {
         let mut journal = journal();
@@ -120,11 +144,7 @@ pub(crate) fn note(
             end_ns: now_ns(),
         });
     }
-    drop(journal);
-    match call.status {
-        Status::SUCCESS => Ok(()),
-        _ => Err(super::CallError::new(call)),
-    }
+    call.status
 }
 
 pub(super) fn note_message(message: String) {
@@ -165,4 +185,21 @@ pub(crate) fn take_recorded() -> Vec<TimedCall> {
         .as_mut()
         .map(std::mem::take)
         .unwrap_or_default()
+}
+
+/// Runs `job` with the journal off, so that a call costs what it would cost from C.
+pub(crate) fn muted<T>(job: impl FnOnce() -> T) -> T {
+    let before = MUTED.swap(true, Ordering::Relaxed);
+    let result = job();
+    MUTED.store(before, Ordering::Relaxed);
+    result
+}
+
+/// Runs `job`, and returns the calls that any thread made meanwhile, of which `expected` are
+/// recorded without allocating.
+pub(crate) fn timed<T>(expected: usize, job: impl FnOnce() -> T) -> (T, Vec<TimedCall>) {
+    let before = journal().recording.replace(Vec::with_capacity(expected));
+    let result = job();
+    let calls = std::mem::replace(&mut journal().recording, before);
+    (result, calls.unwrap_or_default())
 }

@@ -27,6 +27,7 @@ pub struct Options {
     pub(super) rocm: Option<PathBuf>,
     pub(super) dbgapi: Option<PathBuf>,
     pub(super) gpus_needed: usize,
+    pub(super) cus_wanted: Option<usize>,
     pub(super) setup: bool,
     pub(super) env: Vec<(OsString, OsString)>,
     pub(super) deadline: Duration,
@@ -42,6 +43,7 @@ impl Default for Options {
             rocm: variable(ROCM_VARIABLE).map(PathBuf::from),
             dbgapi: variable(DBGAPI_VARIABLE).map(PathBuf::from),
             gpus_needed: 1,
+            cus_wanted: None,
             setup: false,
             env: Vec::new(),
             deadline: Duration::from_secs(300),
@@ -78,6 +80,12 @@ impl Options {
     /// there are fewer, the job is [`Unsupported`](crate::ErrorKind::Unsupported).
     pub fn gpus_needed(mut self, count: usize) -> Self {
         self.gpus_needed = count.max(1);
+        self
+    }
+
+    /// Gives a software GPU without a `cus` this many compute units, or as many as it can have.
+    pub(crate) fn cus_wanted(mut self, count: usize) -> Self {
+        self.cus_wanted = Some(count);
         self
     }
 
