@@ -5,8 +5,8 @@
 mod compare;
 mod doctor;
 mod global;
-mod header;
 mod hipcc;
+mod reference;
 mod run;
 mod saved;
 mod setup;
@@ -22,9 +22,13 @@ use clap::{Parser, Subcommand};
 use crate::{ErrorKind, Result};
 use global::Global;
 
+const EXIT_CODES: &str = "Exit codes: 0 success; 1 a check, comparison or kernel failed; 2 wrong usage or \
+    bad input; 3 the environment cannot do it; 77 unsupported on this GPU; 124 a hang was \
+    diagnosed. Otherwise `exec` and `soft` pass on the program's own.";
+
 /// Stop waves at grid barriers through amd-dbgapi, read every lane, and time the barrier.
 #[derive(Debug, Parser)]
-#[command(name = "waveprobe", version)]
+#[command(name = "waveprobe", version, after_help = EXIT_CODES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -51,7 +55,14 @@ enum Command {
     /// Compile a whole HIP program with the compiler of `setup --compiler`
     Hipcc(hipcc::Args),
     /// Print waveprobe.h, which defines WAVEPROBE_SITE
-    Header(header::Args),
+    Header,
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
 }
 
 /// Runs the `waveprobe` command.
@@ -68,7 +79,9 @@ fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
     match command {
         Command::Setup(args) => setup::run(args, &global),
         Command::Doctor(args) => doctor::run(args, &global),
-        Command::Header(args) => header::run(args, &global),
+        Command::Header => reference::header(&global),
+        Command::Completions { shell } => reference::completions(shell, &global),
+        Command::Man => reference::man(&global),
         Command::Run(args) => run::run(*args, &global),
         Command::Sites(args) => sites::run(args, &global),
         Command::Show(args) => show::run(args, &global),

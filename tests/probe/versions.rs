@@ -1,4 +1,5 @@
-//! Each version of dbgapi is called with its own signatures and query numbers.
+//! Each version of dbgapi is called with its own signatures and query numbers, and its word is
+//! taken for the number of lanes.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,26 +8,29 @@ use waveprobe::dbgapi::{Accessor, AddressDependency};
 use waveprobe::{Breakpoint, Memory, Probe, Result};
 
 use crate::common::{finish, options, waveprobe};
-use crate::support::{DEADLINE, compile, kernel, run};
+use crate::support::{DEADLINE, compile, kernel, run, stops};
 
 /// The installed 0.77 behind the signatures of 0.`minor`.
 fn newer(minor: u32) -> PathBuf {
-    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("libdbgapi-0.{minor}.so"));
+    wrapped("newer_dbgapi.c", &[("MINOR", minor)])
+}
+
+/// The installed 0.77 behind the functions that a C source defines.
+fn wrapped(source: &str, macros: &[(&str, u32)]) -> PathBuf {
+    let library =
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{source}.{}.so", macros[0].1));
     // The isolated process runs this function again, and must not rebuild what it is to load.
     if std::env::var_os("WAVEPROBE_PLATFORM").is_none() {
         let doctor = waveprobe(["doctor", "--json", "-"]).succeeds().json();
         let real = Path::new(doctor["environment"]["dbgapi"]["path"].as_str().unwrap());
         let mut cc = Command::new("cc");
-        cc.args([
-            "-shared",
-            "-fPIC",
-            "-std=gnu11",
-            "-D_GNU_SOURCE",
-            &format!("-DMINOR={minor}"),
-        ]);
-        cc.arg(kernel("newer_dbgapi.c"))
-            .arg("-Wl,--no-as-needed")
-            .arg(real);
+        cc.args(["-shared", "-fPIC", "-std=gnu11", "-D_GNU_SOURCE"]);
+        cc.args(
+            macros
+                .iter()
+                .map(|(name, value)| format!("-D{name}={value}")),
+        );
+        cc.arg(kernel(source)).arg("-Wl,--no-as-needed").arg(real);
         cc.args(["-Xlinker", "-rpath", "-Xlinker"])
             .arg(real.parent().unwrap());
         finish(cc.arg("-o").arg(&library)).succeeds();
@@ -97,4 +101,36 @@ fn a_version_with_unknown_signatures_is_refused() {
             .exits(2)
             .says(&format!("version 0.{minor}.0"));
     }
+}
+
+#[test]
+fn a_wave_may_have_32_lanes() {
+    let queries = [
+        (
+            "LANE_COUNT",
+            amd_dbgapi_sys::AMD_DBGAPI_WAVE_INFO_LANE_COUNT,
+        ),
+        (
+            "REGISTER_SIZE",
+            amd_dbgapi_sys::AMD_DBGAPI_REGISTER_INFO_SIZE,
+        ),
+    ];
+    let library = wrapped("wave32_dbgapi.c", &queries);
+    let options = "--grid 2 --block 5,4 --show v47 --if lane==19 --dbgapi";
+    let finished = run("grid-sync", options, &[library.to_str().unwrap()]).succeeds();
+    let result = finished.json();
+    let stop = stops(&result, "location", "after-sync")
+        .into_iter()
+        .find(|stop| stop["workgroup"][0] == 1)
+        .unwrap();
+    let each = |lane: fn(u32) -> serde_json::Value| {
+        serde_json::Value::from_iter((0..32).map(|n| (n < 20).then(|| lane(n))))
+    };
+    assert_eq!(stop["values"]["tid"], each(|lane| (20 + lane).into()));
+    assert_eq!(
+        stop["work_items"],
+        each(|lane| [lane % 5, lane / 5, 0].into())
+    );
+    assert_eq!(stop["registers"]["v47"].as_array().unwrap().len(), 32);
+    finished.says("tid = 20..39, - x12");
 }

@@ -1,6 +1,7 @@
 //! The project's chores. Internal to waveprobe.
 
 mod bindings;
+mod dist;
 mod test;
 mod workspace;
 
@@ -12,6 +13,9 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test               set ROCm up, then run every check, test, example and benchmark once
+  stress             run the long form of the stress tests, and print their figures
+  dist               build the release archive
+  dist PROGRAM DIR   pack a program that is built already, into DIR
   bindings           regenerate the crates under ffi/
   bindings --check   fail if they differ from what the headers give";
 
@@ -20,6 +24,9 @@ fn main() -> ExitCode {
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let result = match arguments[..] {
         ["test"] => test::run(),
+        ["stress"] => test::stress(),
+        ["dist"] => dist::release(),
+        ["dist", program, folder] => dist::pack(program.as_ref(), folder.as_ref()),
         ["bindings"] => workspace::set_up().and_then(|prefix| bindings::write(&prefix)),
         ["bindings", "--check"] => workspace::set_up().and_then(|prefix| bindings::check(&prefix)),
         _ => {

@@ -24,6 +24,13 @@ pub fn run() -> Result {
     steps.finish()
 }
 
+/// The stress tests at full length, one at a time so that their figures mean something.
+pub fn stress() -> Result {
+    let tests = "test --locked --release --package waveprobe --test stress";
+    let mut command = cargo(&format!("{tests} -- --nocapture --test-threads 1"));
+    must_pass(command.env("WAVEPROBE_STRESS", "1"))
+}
+
 fn run_built(steps: &mut Steps, programs: &[Program]) {
     let set_up = || {
         let waveprobe = programs
@@ -76,8 +83,7 @@ fn build() -> Result<Vec<Program>> {
 
 /// Cargo refuses a pattern that matches nothing.
 fn has_benchmarks() -> Result<bool> {
-    let metadata = workspace::output(&mut cargo("metadata --no-deps --format-version 1"))?;
-    let metadata: Value = serde_json::from_str(&metadata)?;
+    let metadata = workspace::metadata()?;
     let packages = metadata["packages"].as_array().into_iter().flatten();
     let mut targets = packages
         .filter_map(|package| package["targets"].as_array())

@@ -35,6 +35,12 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
+/// What Cargo says of the workspace's own packages.
+pub fn metadata() -> Result<Value> {
+    let text = output(&mut cargo("metadata --no-deps --format-version 1"))?;
+    Ok(serde_json::from_str(&text)?)
+}
+
 /// Builds waveprobe and has it set up ROCm and the compiler. Returns the prefix.
 pub fn set_up() -> Result<PathBuf> {
     set_up_with(&mut cargo("run --package waveprobe --"))

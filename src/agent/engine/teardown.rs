@@ -16,11 +16,11 @@ impl Engine {
             .map_err(Into::into);
         (self.hold_workgroup, self.hold_at_watchpoints) = (None, false);
         self.show = crate::agent::Show::default();
-        // In this order: with the queues suspended and the code restored, no further wave can
+        // In this order: with the queues suspended and nothing left to stop at, no further wave can
         // trap, and those that have are put back on their instruction.
         let steps = [
             frozen,
-            self.unpatch_all(),
+            self.disarm(),
             self.suspend_all().map(drop),
             self.serve_events(),
             self.resume_everything(),
