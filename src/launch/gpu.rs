@@ -24,6 +24,7 @@ struct State {
     idle: (Sender<Stream>, Receiver<Stream>),
     /// Set once HIP has built and loaded its own kernels.
     warm: OnceLock<()>,
+    has_heap: OnceLock<()>,
 }
 
 /// Every GPU of the process, starting HIP if need be.
@@ -49,6 +50,7 @@ fn all() -> Result<&'static [State]> {
             properties: device.properties()?,
             idle: crossbeam_channel::unbounded(),
             warm: OnceLock::new(),
+            has_heap: OnceLock::new(),
         })
     });
     Ok(all.insert(states.collect::<Result<Vec<_>>>()?.leak()))
@@ -159,6 +161,14 @@ impl Gpu {
 
     pub(super) fn device(&self) -> Device {
         self.0.device
+    }
+
+    pub(super) fn set_up_heap(&self) -> Result<()> {
+        if self.0.has_heap.get().is_none() {
+            super::heap::set_up(self)?;
+            self.0.has_heap.get_or_init(|| ());
+        }
+        Ok(())
     }
 
     /// Borrows an idle stream. The null stream is never used: it would cost a queue of its own.

@@ -10,6 +10,7 @@ mod dim;
 mod direct;
 mod events;
 mod gpu;
+mod heap;
 mod limits;
 mod module;
 mod release;

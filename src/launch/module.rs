@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::direct::{Direct, Mistakes};
 use super::events::{ModuleEvent, announce};
-use super::{Dim, Gpu, Launch, release};
+use super::{Dim, Gpu, Launch, heap, release};
 use crate::code::{self, CodeObject, Embedded, Kernel};
 use crate::rocm::hip::{Function, LoadedModule};
 use crate::{Error, Result};
@@ -45,6 +45,9 @@ impl Module {
     /// chooses among them.
     pub(crate) fn load(gpu: &Gpu, bytes: &[u8], kernel: Option<&str>) -> Result<Self> {
         let code = Arc::new(choose(code::extract(bytes)?, gpu.target(), kernel)?);
+        if heap::is_at_risk(&code) {
+            gpu.set_up_heap()?;
+        }
         let loaded = gpu.device().load(&code).map_err(|error| {
             Error::input(format!(
                 "HIP refuses this {} code on GPU {}, a {}: {error}. It may be for other features \

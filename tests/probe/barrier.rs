@@ -187,3 +187,13 @@ fn every_scenario_gives_its_verdict() {
         assert!(!stops(&result, "reason", "breakpoint").is_empty(), "{name}");
     }
 }
+
+/// Left to itself, HIP 6.3 overwrites the counter of the first such launch.
+#[test]
+fn an_unoptimised_atomic_barrier_holds_and_releases() {
+    let result = run("grid-sync", "-O0 --gpu soft:gfx942", &[])
+        .succeeds()
+        .json();
+    assert_eq!(result["barrier"]["mechanism"], "atomic");
+    assert_eq!(result["barrier"]["workgroups"][0]["state"], "grid-barrier");
+}
