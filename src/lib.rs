@@ -8,6 +8,7 @@ mod diagnose;
 mod error;
 mod expr;
 mod launch;
+mod measure;
 mod model;
 mod observe;
 mod output;
@@ -20,6 +21,8 @@ pub use error::{Error, ErrorKind, Result};
 pub use launch::{
     Arg, Buffer, Dim, Gpu, Launch, Memory, Module, Running, Scalar, Source, compile, start_together,
 };
+#[doc(hidden)]
+pub use measure::bench;
 pub use model::stop::{Frame, Place, Reason, Stop};
 pub use model::value::{ScalarType, Value};
 pub use rocm::dbgapi;

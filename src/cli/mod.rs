@@ -6,6 +6,7 @@ mod compare;
 mod doctor;
 mod global;
 mod hipcc;
+mod measure;
 mod reference;
 mod run;
 mod saved;
@@ -44,6 +45,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Launch a built-in kernel, or your own, under the probe
     Run(Box<run::Args>),
+    /// Measure what suspension costs, and what it does to a grid barrier
+    Measure(Box<measure::Args>),
     /// List the sites and barriers in a source file, code object or program
     Sites(sites::Args),
     /// Print a saved result, or write it in another form
@@ -83,6 +86,7 @@ fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Completions { shell } => reference::completions(shell, &global),
         Command::Man => reference::man(&global),
         Command::Run(args) => run::run(*args, &global),
+        Command::Measure(args) => measure::run(*args, &global),
         Command::Sites(args) => sites::run(args, &global),
         Command::Show(args) => show::run(args, &global),
         Command::Compare(args) => compare::run(args, &global),

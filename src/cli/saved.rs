@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 
 use super::global::SCHEMA;
+use crate::model::measure::Measurement;
 use crate::model::outcome::Outcome;
 use crate::model::sites::Listing;
 use crate::{Error, Result};
@@ -24,6 +25,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 #[serde(untagged)]
 pub(super) enum Saved {
     Run(Box<Outcome>),
+    Measure(Box<Measurement>),
     Sites(Listing),
 }
 
@@ -39,6 +41,7 @@ impl Saved {
     pub(super) fn command(&self) -> &'static str {
         match self {
             Self::Run(_) => "run",
+            Self::Measure(_) => "measure",
             Self::Sites(_) => "sites",
         }
     }
@@ -49,6 +52,8 @@ impl Saved {
         // A result is known by a key that only its kind has.
         if keys.contains_key("stops") {
             decode(json).map(Self::Run)
+        } else if keys.contains_key("series") {
+            decode(json).map(Self::Measure)
         } else if keys.contains_key("code_objects") {
             decode(json).map(Self::Sites)
         } else {

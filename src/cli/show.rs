@@ -5,11 +5,12 @@ use std::process::ExitCode;
 
 use super::Global;
 use super::global::{check_writable, write_report};
+use super::measure::Outputs;
 use super::saved::Saved;
-use crate::Result;
 use crate::report::escape::{Markup, Terminal};
-use crate::report::outcome;
 use crate::report::page::Page;
+use crate::report::{measure, outcome};
+use crate::{Error, Result};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -21,12 +22,25 @@ pub(super) struct Args {
     /// Write one self-contained page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    #[command(flatten)]
+    measured: Outputs,
 }
 
 /// Exits 0 whatever the result says: showing it has succeeded.
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     args.html.iter().try_for_each(|path| check_writable(path))?;
+    args.measured.check()?;
     let saved = Saved::load(&args.file)?;
+    match &saved {
+        Saved::Measure(result) => args.measured.write(result)?,
+        other if args.measured.any() => {
+            return Err(Error::input(format!(
+                "--csv, --svg and --trace need a result of `measure`, and this is one of `{}`",
+                other.command()
+            )));
+        }
+        _ => {}
+    }
     global.print(Terminal(text(&saved, args.all)));
     if let Some(path) = &args.html {
         write_report(path, html(&saved))?;
@@ -38,12 +52,14 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
 fn text(saved: &Saved, all: bool) -> String {
     match saved {
         Saved::Run(outcome) => outcome::Text { outcome, all }.to_string(),
+        Saved::Measure(result) => measure::text::Text(result).to_string(),
         Saved::Sites(listing) => listing.to_string(),
     }
 }
 
 fn html(saved: &Saved) -> String {
     match saved {
+        Saved::Measure(result) => measure::html::page(result),
         Saved::Run(_) | Saved::Sites(_) => Page {
             title: &format!("waveprobe {}", saved.command()),
             subtitle: "",

@@ -4,6 +4,7 @@ pub(crate) mod barrier;
 pub(crate) mod dispatch;
 pub(crate) mod environment;
 pub(crate) mod hex;
+pub(crate) mod measure;
 pub(crate) mod outcome;
 pub(crate) mod sample;
 pub(crate) mod sites;

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::Receiver;
 
 pub(crate) use parking::Sight;
-pub(crate) use plan::Plan;
+pub(crate) use plan::{Plan, duration};
 
 use self::parking::Parking;
 use self::stepper::Stepper;

@@ -3,6 +3,7 @@
 pub(crate) mod barrier;
 pub(crate) mod escape;
 pub(crate) mod lanes;
+pub(crate) mod measure;
 pub(crate) mod outcome;
 pub(crate) mod page;
 pub(crate) mod sites;

@@ -1,0 +1,97 @@
+//! `waveprobe measure`.
+
+mod args;
+mod outputs;
+mod progress;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+
+pub(super) use self::args::Args;
+use self::args::{Common, Experiment};
+pub(super) use self::outputs::Outputs;
+use self::progress::Progress;
+use super::Global;
+use super::global::write_report;
+use crate::measure::{Interrupt, Method, Status, barrier, suspend};
+use crate::model::measure::Measurement;
+use crate::output::check_writable;
+use crate::report::measure::{html, text};
+use crate::rocm::platform::Options;
+use crate::{Error, Result};
+
+/// What a shell reports for a program that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
+    match args.experiment {
+        Experiment::Suspend(args) => {
+            let plan = args.plan();
+            sweep(
+                &args.common,
+                global,
+                plan.sized(global.options()),
+                |method, report| suspend::run(&plan, method, report),
+            )
+        }
+        Experiment::Barrier(args) => {
+            let plan = args.plan();
+            sweep(
+                &args.common,
+                global,
+                plan.sized(global.options()),
+                |method, report| barrier::run(&plan, method, report),
+            )
+        }
+    }
+}
+
+fn sweep(
+    common: &Common,
+    global: &Global,
+    options: Options,
+    experiment: impl FnOnce(&Method, &mut dyn FnMut(Status)) -> Result<Measurement>,
+) -> Result<ExitCode> {
+    common.outputs.check()?;
+    common
+        .html
+        .iter()
+        .try_for_each(|path| check_writable(path))?;
+    options.enter()?;
+    let method = common.method(catch_interrupts()?);
+    let mut progress = Progress::new();
+    let result = experiment(&method, &mut |status| progress.update(status))?;
+    drop(progress);
+
+    // The JSON comes first: everything else can be made from it again.
+    let json = global.write_json(&result);
+    global.print(text::Text(&result));
+    let html = common
+        .html
+        .iter()
+        .try_for_each(|path| write_report(path, html::page(&result)));
+    json.and(html).and(common.outputs.write(&result))?;
+    Ok(match &result.failure {
+        Some(failure) => {
+            let _ = writeln!(io::stderr(), "error: {failure}");
+            ExitCode::FAILURE
+        }
+        None if result.method.interrupted => INTERRUPTED.into(),
+        None => ExitCode::SUCCESS,
+    })
+}
+
+/// The first signal ends the sweep and keeps its samples. A second Ctrl-C ends the process.
+fn catch_interrupts() -> Result<Interrupt> {
+    let interrupt = Interrupt::default();
+    let set = || Arc::clone(&interrupt.0);
+    flag::register_conditional_default(SIGINT, set())
+        .and_then(|_| flag::register(SIGINT, set()))
+        .and_then(|_| flag::register(SIGTERM, set()))
+        .map_err(|error| Error::environment(format!("cannot catch Ctrl-C: {error}")))?;
+    Ok(interrupt)
+}
