@@ -1,12 +1,13 @@
-//! Lowered code, kept by basic block.
+//! Lowered code, kept by block: a run of instructions that is entered only at its start.
 //!
 //! A block is right for the words that it records and the [`Context`] that it was lowered in. It
-//! ends at any instruction that can branch or change that context.
+//! ends at any instruction that always jumps, or can change that context.
 
 use std::collections::HashMap;
 
 use crate::cpu::Site;
-use crate::lower::{Builder, Pool, Step};
+use crate::lower::{Builder, Pool};
+use crate::step::Step;
 use crate::{Arch, Instruction, Simd, Wave, mode, sreg};
 
 const MAX_BLOCK_INSTRUCTIONS: usize = 96;
@@ -51,6 +52,8 @@ pub(crate) struct Block {
     pub(crate) pc: u64,
     context: Context,
     pub(crate) words: Vec<u32>,
+    /// The epoch in which `words` last matched memory.
+    pub(crate) compared: u64,
     steps: Vec<Step>,
     /// One for each instruction; never empty.
     marks: Vec<Mark>,
@@ -91,6 +94,7 @@ impl Block {
             pc,
             context,
             words,
+            compared: 0,
             steps: builder.finish(),
             marks,
         })
@@ -162,16 +166,21 @@ impl Default for Cache {
     }
 }
 
+#[inline(never)]
+fn look_up(index: &HashMap<(u64, Context), u32>, pc: u64, context: Context) -> Option<u32> {
+    index.get(&(pc, context)).copied()
+}
+
 impl Cache {
     /// The block that was last built for `pc` and `context`. Its words may since have changed.
-    #[inline]
-    pub(crate) fn find(&mut self, pc: u64, context: Context) -> Option<&Block> {
+    #[inline(always)]
+    pub(crate) fn find(&mut self, pc: u64, context: Context) -> Option<&mut Block> {
         let guess = &mut self.recent[(pc / 4) as usize % RECENT_ENTRIES];
         let is_right = |block: &Block| block.pc == pc && block.context == context;
         if !self.blocks.get(*guess as usize).is_some_and(is_right) {
-            *guess = *self.index.get(&(pc, context))?;
+            *guess = look_up(&self.index, pc, context)?;
         }
-        self.blocks.get(*guess as usize)
+        self.blocks.get_mut(*guess as usize)
     }
 
     pub(crate) fn insert(&mut self, block: Block) {

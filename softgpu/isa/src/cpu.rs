@@ -6,21 +6,27 @@
 
 use std::marker::PhantomData;
 
+use crate::kernel::expand;
 use crate::memory::Tlb;
 use crate::operand::Special;
 use crate::{Device, Env, Exit, Lanes, Simd, Watch, Wave, mode, sreg, status};
 
 /// The pool's layout: work space, then a broadcast copy of each scalar register, then constants.
 pub(crate) mod pool {
-    /// Two arrays for a result that awaits masking.
-    pub(crate) const RESULT: usize = 0;
-    /// One array for a condition that awaits packing into a mask.
-    pub(crate) const CONDITION: usize = 2;
     /// Values that live within one instruction.
-    pub(crate) const TEMPORARIES: usize = 3;
+    pub(crate) const TEMPORARIES: usize = 0;
     /// Every lane of entry `BROADCASTS + n` holds what scalar register `n` once did.
     pub(crate) const BROADCASTS: usize = 48;
     pub(crate) const CONSTANTS: usize = BROADCASTS + 128;
+}
+
+/// What a [`Slot`] counts from.
+#[derive(Clone, Copy)]
+pub(crate) enum Bank {
+    Vgprs,
+    Agprs,
+    Pool,
+    Scalars,
 }
 
 /// Names an array of lanes: a byte offset, with the bank in its low two bits.
@@ -42,13 +48,13 @@ impl Slot {
         Self(Self::vgpr(index).0 | Self::POOL)
     }
 
-    /// Not an array but a lane mask: the scalar pair at `index`, or [`Self::SPARE_MASK`].
-    pub(crate) const fn mask(index: usize) -> Self {
+    /// Not an array, but the scalar register or pair at `index`.
+    pub(crate) const fn scalar(index: usize) -> Self {
         Self(Self::vgpr(index).0 | 3)
     }
 
     /// Names [`Cpu::spare_mask`].
-    pub(crate) const SPARE_MASK: Self = Self::mask(128);
+    pub(crate) const SPARE_MASK: Self = Self::scalar(128);
 
     /// The array `count` places further on.
     #[inline]
@@ -62,8 +68,18 @@ impl Slot {
     }
 
     #[inline]
-    pub(crate) const fn bank(self) -> usize {
-        (self.0 & 3) as usize
+    pub(crate) const fn bank(self) -> Bank {
+        match self.0 & 3 {
+            0 => Bank::Vgprs,
+            1 => Bank::Agprs,
+            Self::POOL => Bank::Pool,
+            _ => Bank::Scalars,
+        }
+    }
+
+    #[inline]
+    pub(crate) const fn offset(self) -> u32 {
+        self.0 & !3
     }
 
     #[inline]
@@ -72,8 +88,13 @@ impl Slot {
     }
 }
 
-/// The wave must leave the interpreter; [`Cpu::exit`] says why.
-pub(crate) struct Stop;
+/// Why a block ends early.
+pub(crate) enum Stop {
+    /// The wave must leave the interpreter; [`Cpu::exit`] says why.
+    Exit,
+    /// A branch was taken, with this many of the block's instructions done.
+    Branch(u8),
+}
 
 pub(crate) type Flow = Result<(), Stop>;
 
@@ -84,10 +105,34 @@ pub(crate) struct Site {
     pub(crate) next: u64,
 }
 
+/// The last partial EXEC, expanded.
+pub(crate) struct Active {
+    exec: u64,
+    lanes: Lanes,
+}
+
+impl Active {
+    pub(crate) const NONE: Self = Self {
+        exec: 0,
+        lanes: Lanes::ZERO,
+    };
+
+    /// `exec` as lanes, unless they are all active.
+    #[inline(always)]
+    pub(crate) fn of(&mut self, exec: u64) -> Option<&Lanes> {
+        if exec == u64::MAX {
+            return None;
+        }
+        if exec != self.exec {
+            (self.exec, self.lanes) = (exec, expand(exec));
+        }
+        Some(&self.lanes)
+    }
+}
+
 pub(crate) struct Cpu<'a> {
     pub(crate) wave: &'a mut Wave,
-    /// Each bank's address, less its number, so that adding a whole [`Slot`] gives the array.
-    banks: [*mut u8; 4],
+    banks: [*mut Lanes; 4],
     bank_sizes: [usize; 4],
     pool: PhantomData<&'a mut [Lanes]>,
     /// A path that the host can run.
@@ -103,23 +148,25 @@ pub(crate) struct Cpu<'a> {
     pub(crate) raised: u32,
     /// A lane mask that is in no register: a constant operand, or EXEC during a DPP instruction.
     pub(crate) spare_mask: u64,
+    pub(crate) active: &'a mut Active,
     pub(crate) exit: Exit,
 }
 
 impl<'a> Cpu<'a> {
+    #[inline]
     pub(crate) fn new(
         wave: &'a mut Wave,
         env: &'a mut Env<'_>,
         tlb: &'a mut Tlb,
         pool: &'a mut [Lanes],
+        active: &'a mut Active,
         simd: Simd,
     ) -> Self {
         assert!(pool.len() >= pool::CONSTANTS);
         let vgprs = wave.vector.as_mut_ptr();
         let agprs = vgprs.wrapping_add(wave.vgpr_count);
-        let starts = [vgprs, agprs, pool.as_mut_ptr(), std::ptr::null_mut()];
         Self {
-            banks: std::array::from_fn(|bank| starts[bank].cast::<u8>().wrapping_sub(bank)),
+            banks: [vgprs, agprs, pool.as_mut_ptr(), std::ptr::null_mut()],
             bank_sizes: [
                 wave.vgpr_count,
                 wave.vector.len() - wave.vgpr_count,
@@ -141,6 +188,7 @@ impl<'a> Cpu<'a> {
                 .then_some(env.watches),
             raised: 0,
             spare_mask: 0,
+            active,
             exit: Exit::Budget,
         }
     }
@@ -154,12 +202,18 @@ impl<'a> Cpu<'a> {
     /// Where `slot` is, if it exists: this does not check.
     #[inline(always)]
     pub(crate) fn address(&self, slot: Slot) -> *mut Lanes {
-        self.banks[slot.bank()].wrapping_add(slot.0 as usize).cast()
+        self.locate(slot.bank(), slot.offset())
+    }
+
+    /// The same, for a slot that has been taken apart.
+    #[inline(always)]
+    pub(crate) fn locate(&self, bank: Bank, offset: u32) -> *mut Lanes {
+        self.banks[bank as usize].wrapping_byte_add(offset as usize)
     }
 
     #[inline]
     pub(crate) fn lanes(&self, slot: Slot) -> &Lanes {
-        assert!(slot.index() < self.bank_sizes[slot.bank()]);
+        assert!(slot.index() < self.bank_sizes[slot.bank() as usize]);
         // SAFETY: the array is in its bank, which `self` borrows.
         unsafe { &*self.address(slot) }
     }
@@ -172,9 +226,20 @@ impl<'a> Cpu<'a> {
     /// `N` consecutive arrays.
     #[inline]
     pub(crate) fn group_mut<const N: usize>(&mut self, slot: Slot) -> &mut [Lanes; N] {
-        assert!(slot.index() + N <= self.bank_sizes[slot.bank()]);
+        assert!(slot.index() + N <= self.bank_sizes[slot.bank() as usize]);
         // SAFETY: the arrays are in their bank, which `self` borrows exclusively.
         unsafe { &mut *self.address(slot).cast() }
+    }
+
+    /// The same, with the lanes to write: see [`Active::of`].
+    #[inline(always)]
+    pub(crate) fn group_and_active<const N: usize>(
+        &mut self,
+        slot: Slot,
+    ) -> (&mut [Lanes; N], Option<&Lanes>) {
+        let group = std::ptr::from_mut(self.group_mut(slot));
+        // SAFETY: `self` stays borrowed, and `active` is in no bank.
+        (unsafe { &mut *group }, self.active.of(self.wave.exec()))
     }
 
     /// One lane of a register, or of a pair if `wide`.
@@ -196,7 +261,7 @@ impl<'a> Cpu<'a> {
         }
     }
 
-    /// The value of a slot made by [`Slot::mask`].
+    /// The value of a slot that names a scalar pair, or [`Slot::SPARE_MASK`].
     #[inline]
     pub(crate) fn mask(&self, slot: Slot) -> u64 {
         if slot == Slot::SPARE_MASK {
@@ -206,6 +271,8 @@ impl<'a> Cpu<'a> {
         }
     }
 
+    #[cold]
+    #[inline(never)]
     pub(crate) fn special(&self, special: Special) -> u64 {
         match special {
             Special::SharedBase => self.shared_base,
@@ -223,7 +290,7 @@ impl<'a> Cpu<'a> {
     pub(crate) fn stop(&mut self, exit: Exit, pc: u64) -> Flow {
         self.exit = exit;
         self.wave.pc = pc;
-        Err(Stop)
+        Err(Stop::Exit)
     }
 
     /// Ends an instruction that may have raised arithmetic exceptions or matched a watch.

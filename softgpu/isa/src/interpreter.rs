@@ -2,23 +2,27 @@
 #![allow(unsafe_code)]
 
 use crate::cache::{Block, Cache, Context};
-use crate::cpu::{Cpu, Flow};
-use crate::lower::{Pool, Step};
+use crate::cpu::{Active, Cpu, Stop};
+use crate::lower::Pool;
 use crate::memory::Tlb;
+use crate::simd::for_each_path;
+use crate::step;
 use crate::{Access, Arch, Env, Exit, Simd, Wave, trapsts};
 
 /// One execution unit: a TLB and a cache of decoded code, for one address space and one thread at
 /// a time. It is `Send`.
 ///
-/// Decoded code is compared with memory whenever a wave enters it, by a branch or at the start of a
-/// run, so patched code needs no flush.
+/// Decoded code is compared with memory when it is first entered in each run, and again after
+/// `s_icache_inv`, so patched code needs no flush.
 pub struct Interpreter {
     arch: Arch,
     simd: Simd,
     tlb: Tlb,
     cache: Cache,
     pool: Pool,
+    active: Box<Active>,
     executed: u64,
+    keeps_stale_code: bool,
 }
 
 impl Interpreter {
@@ -47,7 +51,9 @@ impl Interpreter {
             tlb,
             cache,
             pool,
+            active: Box::new(Active::NONE),
             executed: 0,
+            keeps_stale_code: false,
         })
     }
 
@@ -59,6 +65,17 @@ impl Interpreter {
     /// Forgets every translation. Call it between an unmapping and the next [`Self::run`].
     pub fn flush_tlb(&mut self) {
         self.tlb.flush();
+    }
+
+    /// While `on`, decoded code is trusted from one run to the next, as an instruction cache would
+    /// trust it, until [`Self::flush_code`] or `s_icache_inv`.
+    pub fn keep_stale_code(&mut self, on: bool) {
+        self.keeps_stale_code = on;
+    }
+
+    /// Has decoded code compared with memory when it is next entered. It takes constant time.
+    pub fn flush_code(&mut self) {
+        self.tlb.distrust_code();
     }
 
     /// The number of instructions started so far, over all waves.
@@ -73,9 +90,22 @@ impl Interpreter {
             budget: budget as usize,
             used: 0,
         };
+        if !self.keeps_stale_code {
+            self.flush_code();
+        }
         let exit = loop {
-            let mut cpu = Cpu::new(wave, env, &mut self.tlb, self.pool.arrays(), self.simd);
-            if let Some(exit) = run_cached(&mut cpu, &mut self.cache, &mut progress) {
+            let mut cpu = Cpu::new(
+                wave,
+                env,
+                &mut self.tlb,
+                self.pool.arrays(),
+                &mut self.active,
+                self.simd,
+            );
+            // SAFETY: `with_simd` has checked that the host has the path.
+            let exit =
+                unsafe { RUN_CACHED[self.simd as usize](&mut cpu, &mut self.cache, &mut progress) };
+            if let Some(exit) = exit {
                 break exit;
             }
             if self.cache.is_full() || self.pool.is_full() {
@@ -109,7 +139,15 @@ struct Progress {
     used: usize,
 }
 
+type Run = unsafe fn(&mut Cpu<'_>, &mut Cache, &mut Progress) -> Option<Exit>;
+
+const RUN_CACHED: [Run; 2] = for_each_path!(
+    run_cached,
+    (cpu: &mut Cpu<'_>, cache: &mut Cache, progress: &mut Progress) -> Option<Exit>
+);
+
 /// Runs until an exit, or gives `None` at code that must be decoded first.
+#[inline(always)]
 fn run_cached(cpu: &mut Cpu<'_>, cache: &mut Cache, progress: &mut Progress) -> Option<Exit> {
     loop {
         if cpu.wave.is_halted() {
@@ -121,8 +159,11 @@ fn run_cached(cpu: &mut Cpu<'_>, cache: &mut Cache, progress: &mut Progress) -> 
         }
         cpu.wave.pc &= !3;
         let block = cache.find(cpu.wave.pc, Context::of(cpu.wave))?;
-        if !cpu.tlb.holds(cpu.device, block.pc, &block.words) {
-            return None;
+        if block.compared != cpu.tlb.epoch {
+            if !cpu.tlb.holds(cpu.device, block.pc, &block.words) {
+                return None;
+            }
+            block.compared = cpu.tlb.epoch;
         }
         // Stopping inside a block would make a second block of its tail.
         if left < block.len() && progress.used > 0 {
@@ -138,34 +179,33 @@ fn run_cached(cpu: &mut Cpu<'_>, cache: &mut Cache, progress: &mut Progress) -> 
             });
         }
         let (steps, next) = block.prefix(count);
-        cpu.wave.pc = next;
-        let mut remaining = steps.iter();
-        // SAFETY: the block was lowered for this interpreter's path and pool, and `runnable` has
-        // left out any instruction that names a register beyond the wave's allocation.
-        let flow = remaining.try_for_each(|step| unsafe { execute(cpu, step) });
-        if flow.is_err() {
-            progress.used += block.instructions_in(steps.len() - remaining.len());
-            let is_step = stepping && matches!(cpu.exit, Exit::Sleep { .. });
-            return Some(if is_step { Exit::Step } else { cpu.exit });
+        loop {
+            cpu.wave.pc = next;
+            let mut remaining = steps.iter();
+            // SAFETY: the block was lowered for this interpreter's path and pool, and `runnable`
+            // has left out any instruction that names a register beyond the wave's allocation.
+            match unsafe { step::run(cpu, &mut remaining) } {
+                Ok(()) => progress.used += count,
+                Err(Stop::Branch(done)) => {
+                    progress.used += usize::from(done);
+                    // Nothing before a branch changes the context, so a loop needs no lookup.
+                    if cpu.wave.pc == block.pc
+                        && !stepping
+                        && progress.used + count <= progress.budget
+                    {
+                        continue;
+                    }
+                }
+                Err(Stop::Exit) => {
+                    progress.used += block.instructions_in(steps.len() - remaining.len());
+                    let is_step = stepping && matches!(cpu.exit, Exit::Sleep { .. });
+                    return Some(if is_step { Exit::Step } else { cpu.exit });
+                }
+            }
+            break;
         }
-        progress.used += count;
         if stepping && !cpu.wave.is_halted() {
             return Some(Exit::Step);
         }
-    }
-}
-
-/// # Safety
-///
-/// A kernel's path must be available, and its operands must exist in `cpu`.
-#[inline(always)]
-unsafe fn execute(cpu: &mut Cpu<'_>, step: &Step) -> Flow {
-    match step {
-        Step::Kernel(kernel, operands) => {
-            // SAFETY: the caller's promise is the same.
-            unsafe { kernel(cpu, operands) };
-            Ok(())
-        }
-        Step::Other(action) => action(cpu),
     }
 }

@@ -4,71 +4,55 @@
 //! so that the compiler vectorises it. A kernel computes every lane, and writes the active ones.
 #![allow(unsafe_code)]
 
-use crate::cpu::{Cpu, Slot, pool};
-use crate::simd::for_each_path;
+use crate::simd::sign_bits;
 use crate::{LANES, Lanes, Simd};
 
-/// Lanes that are read together before any of them is written, so operands may overlap.
-const CHUNK: usize = 8;
+type Source = *const Lanes;
 
-/// A scalar register that does not exist, so its broadcast copy never goes stale.
-pub(crate) const NO_BROADCAST: u8 = 125;
-
-/// Where a kernel's condition result goes.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct MaskOut {
-    /// The scalar pair.
-    pub(crate) register: u8,
-    pub(crate) invert: bool,
-    pub(crate) also_exec: bool,
-}
-
-impl MaskOut {
-    /// Writes the condition, with zero for inactive lanes.
-    #[inline]
-    pub(crate) fn write(self, cpu: &mut Cpu<'_>, bits: u64) {
-        let bits = if self.invert { !bits } else { bits } & cpu.wave.exec();
-        cpu.wave.set_sgpr_pair(self.register.into(), bits);
-        if self.also_exec {
-            cpu.wave.set_exec(bits);
-        }
-    }
-}
-
-/// The operands of one use of a kernel.
-#[derive(Clone, Copy)]
-pub(crate) struct Operands {
-    pub(crate) dst: Slot,
-    pub(crate) src: [Slot; 3],
-    /// Scalar registers whose broadcast copies are brought up to date first. The second counts
-    /// only for a kernel that has a 64-bit source.
-    pub(crate) broadcast: [u8; 2],
-    pub(crate) mask_out: MaskOut,
-}
-
+/// Takes the destination, three sources, a lane mask for a kernel that reads one, and the
+/// [`expand`]ed mask of lanes to write unless that is all. Gives the lanes' conditions.
+///
 /// # Safety
 ///
-/// The function's SIMD path must be available, and every operand must exist in `Cpu`, with as many
-/// registers as [`Kernel::registers`] gives.
-pub(crate) type KernelFn = unsafe fn(&mut Cpu<'_>, &Operands);
+/// The function's SIMD path must be available, and each pointer must be valid for as many arrays
+/// as [`Kernel::registers`] gives. They may overlap each other, but not the expanded mask.
+pub(crate) type KernelFn =
+    unsafe fn(*mut Lanes, Source, Source, Source, u64, Option<&Lanes>) -> u64;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel {
     pub(crate) paths: [KernelFn; 2],
     /// The arrays that the destination and each source occupy.
     pub(crate) registers: [u8; 4],
+    /// The third source is a lane mask.
+    pub(crate) reads_mask: bool,
+    pub(crate) has_condition: bool,
 }
 
 impl Kernel {
     pub(crate) const fn of<F: LaneFn>() -> Self {
-        unsafe fn baseline<F: LaneFn>(cpu: &mut Cpu<'_>, operands: &Operands) {
+        unsafe fn baseline<F: LaneFn>(
+            to: *mut Lanes,
+            a: Source,
+            b: Source,
+            c: Source,
+            mask: u64,
+            active: Option<&Lanes>,
+        ) -> u64 {
             // SAFETY: the caller's promise is the same.
-            unsafe { apply::<F>(cpu, operands, Simd::Baseline) }
+            unsafe { apply::<F>(to, [a, b, c], mask, active, Simd::Baseline) }
         }
         #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,bmi1,bmi2"))]
-        unsafe fn avx2<F: LaneFn>(cpu: &mut Cpu<'_>, operands: &Operands) {
+        unsafe fn avx2<F: LaneFn>(
+            to: *mut Lanes,
+            a: Source,
+            b: Source,
+            c: Source,
+            mask: u64,
+            active: Option<&Lanes>,
+        ) -> u64 {
             // SAFETY: the caller's promise is the same.
-            unsafe { apply::<F>(cpu, operands, Simd::Avx2) }
+            unsafe { apply::<F>(to, [a, b, c], mask, active, Simd::Avx2) }
         }
         Self {
             paths: [baseline::<F>, avx2::<F>],
@@ -78,6 +62,8 @@ impl Kernel {
                 F::B::REGISTERS,
                 F::C::REGISTERS,
             ],
+            reads_mask: F::C::IS_MASK,
+            has_condition: F::Out::HAS_CONDITION,
         }
     }
 }
@@ -93,8 +79,8 @@ pub(crate) trait LaneFn {
 
 /// Makes a [`Kernel`] from `|a: A, b: B, c: C| -> Out { .. }`, with one to three parameters.
 ///
-/// A `bool` parameter is the lane's bit of a mask. A `bool` result, alone or second in a pair, goes
-/// to a mask.
+/// A third parameter of type `bool` is the lane's bit of a mask. A `bool` result, alone or second
+/// in a pair, goes to a mask.
 macro_rules! kernel {
     (|$a:ident: $ta:ty| -> $out:ty $body:block) => {
         kernel!(|$a: $ta, _b: (), _c: ()| -> $out $body)
@@ -117,11 +103,11 @@ macro_rules! kernel {
 }
 pub(crate) use kernel;
 
-/// A source operand, located once for all lanes.
+/// A 64-bit integer as it lies in registers. Working on the halves spares shuffling them together.
 #[derive(Clone, Copy)]
-pub(crate) struct Located {
-    words: *const u32,
-    mask: u64,
+pub(crate) struct Pair {
+    pub(crate) low: u32,
+    pub(crate) high: u32,
 }
 
 pub(crate) trait Input: Copy {
@@ -133,7 +119,7 @@ pub(crate) trait Input: Copy {
 pub(crate) trait Output: Copy {
     const REGISTERS: u8;
     const HAS_CONDITION: bool = false;
-    fn bits(self) -> u64;
+    fn words(self) -> (u32, u32);
     #[inline(always)]
     fn condition(self) -> bool {
         false
@@ -141,34 +127,36 @@ pub(crate) trait Output: Copy {
 }
 
 macro_rules! lane_types {
-    ($($ty:ty, $registers:literal, $from:expr, $to:expr;)*) => {$(
+    ($($ty:ty, $registers:literal, |$low:pat_param, $high:pat_param| $from:expr, |$value:pat_param| $to:expr;)*) => {$(
         impl Input for $ty {
             const REGISTERS: u8 = $registers;
             #[inline(always)]
-            fn from_words(low: u32, high: u32) -> Self {
-                $from(u64::from(low) | u64::from(high) << 32)
+            fn from_words($low: u32, $high: u32) -> Self {
+                $from
             }
         }
         impl Output for $ty {
             const REGISTERS: u8 = $registers;
             #[inline(always)]
-            fn bits(self) -> u64 {
-                $to(self)
+            fn words(self) -> (u32, u32) {
+                let $value = self;
+                $to
             }
         }
     )*};
 }
 
 lane_types! {
-    (), 0, |_| (), |()| 0;
-    u16, 1, |bits| bits as u16, u64::from;
-    i16, 1, |bits| bits as i16, |value| u64::from(value as u16);
-    u32, 1, |bits| bits as u32, u64::from;
-    i32, 1, |bits| bits as i32, |value| u64::from(value as u32);
-    f32, 1, |bits| f32::from_bits(bits as u32), |value| u64::from(f32::to_bits(value));
-    u64, 2, |bits| bits, |value| value;
-    i64, 2, |bits| bits as i64, |value| value as u64;
-    f64, 2, f64::from_bits, f64::to_bits;
+    (), 0, |_, _| {}, |()| (0, 0);
+    u16, 1, |low, _| low as u16, |value| (value.into(), 0);
+    i16, 1, |low, _| low as i16, |value| ((value as u16).into(), 0);
+    u32, 1, |low, _| low, |value| (value, 0);
+    i32, 1, |low, _| low as i32, |value| (value as u32, 0);
+    f32, 1, |low, _| f32::from_bits(low), |value| (value.to_bits(), 0);
+    Pair, 2, |low, high| Pair { low, high }, |value| (value.low, value.high);
+    f64, 2,
+        |low, high| f64::from_bits(u64::from(low) | u64::from(high) << 32),
+        |value| (value.to_bits() as u32, (value.to_bits() >> 32) as u32);
 }
 
 impl Input for bool {
@@ -176,7 +164,7 @@ impl Input for bool {
     const IS_MASK: bool = true;
     #[inline(always)]
     fn from_words(low: u32, _: u32) -> Self {
-        low != 0
+        (low as i32) < 0
     }
 }
 
@@ -184,8 +172,8 @@ impl Output for bool {
     const REGISTERS: u8 = 0;
     const HAS_CONDITION: bool = true;
     #[inline(always)]
-    fn bits(self) -> u64 {
-        0
+    fn words(self) -> (u32, u32) {
+        (0, 0)
     }
     #[inline(always)]
     fn condition(self) -> bool {
@@ -197,8 +185,8 @@ impl<T: Output> Output for (T, bool) {
     const REGISTERS: u8 = T::REGISTERS;
     const HAS_CONDITION: bool = true;
     #[inline(always)]
-    fn bits(self) -> u64 {
-        self.0.bits()
+    fn words(self) -> (u32, u32) {
+        self.0.words()
     }
     #[inline(always)]
     fn condition(self) -> bool {
@@ -206,32 +194,20 @@ impl<T: Output> Output for (T, bool) {
     }
 }
 
-#[inline(always)]
-fn locate<T: Input>(cpu: &Cpu<'_>, slot: Slot) -> Located {
-    let mask = if T::IS_MASK { cpu.mask(slot) } else { 0 };
-    Located {
-        words: cpu.address(slot).cast(),
-        mask,
-    }
-}
-
 /// # Safety
 ///
-/// `source` must point to `T::REGISTERS` arrays, and `start + offset` must be a lane.
+/// `words` must point to `T::REGISTERS` arrays or an expanded mask, and `lane` must be a lane.
 #[inline(always)]
-unsafe fn read<T: Input>(source: Located, start: usize, offset: usize) -> T {
-    if T::IS_MASK {
-        return T::from_words((source.mask >> start) as u32 & 1 << offset, 0);
-    }
-    // SAFETY: each read is within the first `T::REGISTERS` arrays.
+unsafe fn read<T: Input>(words: *const u32, lane: usize) -> T {
+    // SAFETY: each read is within those arrays.
     unsafe {
-        let low = if T::REGISTERS > 0 {
-            *source.words.add(start + offset)
+        let low = if T::REGISTERS > 0 || T::IS_MASK {
+            *words.add(lane)
         } else {
             0
         };
         let high = if T::REGISTERS > 1 {
-            *source.words.add(LANES + start + offset)
+            *words.add(LANES + lane)
         } else {
             0
         };
@@ -239,15 +215,39 @@ unsafe fn read<T: Input>(source: Located, start: usize, offset: usize) -> T {
     }
 }
 
-/// Brings the broadcast copy of a scalar register up to date.
+/// All ones in each lane whose bit is set, and zero in the others.
 #[inline(always)]
-pub(crate) fn refresh_broadcast(cpu: &mut Cpu<'_>, register: u8) {
-    let register = usize::from(register % 128);
-    let value = cpu.wave.sgpr[register];
-    // SAFETY: every pool has all 128 copies, and `cpu` is borrowed exclusively.
-    let copy = unsafe { &mut *cpu.address(Slot::pool(pool::BROADCASTS + register)) };
-    if copy.0[0] != value {
-        copy.0 = [value; LANES];
+pub(crate) fn expand(mask: u64) -> Lanes {
+    static BITS: [u32; 32] = {
+        let mut bits = [1; 32];
+        let mut lane = 1;
+        while lane < 32 {
+            bits[lane] <<= lane;
+            lane += 1;
+        }
+        bits
+    };
+    // If the compiler knew the constants, it would test the mask's bits one by one.
+    let bits = std::hint::black_box(&BITS);
+    let mut lanes = Lanes::ZERO;
+    for (half, lanes) in lanes.0.as_chunks_mut::<32>().0.iter_mut().enumerate() {
+        let word = (mask >> (32 * half)) as u32;
+        for (lane, &bit) in lanes.iter_mut().zip(bits) {
+            *lane = u32::from(word & bit == bit).wrapping_neg();
+        }
+    }
+    lanes
+}
+
+/// Copies the lanes of an [`expand`]ed mask, or all lanes if there is none.
+#[inline(always)]
+pub(crate) fn write(to: &mut Lanes, from: &Lanes, active: Option<&Lanes>) {
+    let Some(active) = active else {
+        *to = *from;
+        return;
+    };
+    for lane in 0..LANES {
+        to.0[lane] ^= (to.0[lane] ^ from.0[lane]) & active.0[lane];
     }
 }
 
@@ -255,111 +255,54 @@ pub(crate) fn refresh_broadcast(cpu: &mut Cpu<'_>, register: u8) {
 ///
 /// As for [`KernelFn`], with `simd` as the path.
 #[inline(always)]
-unsafe fn apply<F: LaneFn>(cpu: &mut Cpu<'_>, operands: &Operands, simd: Simd) {
-    refresh_broadcast(cpu, operands.broadcast[0]);
-    if F::A::REGISTERS == 2 || F::B::REGISTERS == 2 || F::C::REGISTERS == 2 {
-        refresh_broadcast(cpu, operands.broadcast[1]);
+unsafe fn apply<F: LaneFn>(
+    to: *mut Lanes,
+    [a, b, mut c]: [Source; 3],
+    mask: u64,
+    active: Option<&Lanes>,
+    simd: Simd,
+) -> u64 {
+    let mask_lanes;
+    if F::C::IS_MASK {
+        mask_lanes = expand(mask);
+        c = &raw const mask_lanes;
     }
-    let a = locate::<F::A>(cpu, operands.src[0]);
-    let b = locate::<F::B>(cpu, operands.src[1]);
-    let c = locate::<F::C>(cpu, operands.src[2]);
-    let registers = F::Out::REGISTERS;
-    let masked = registers > 0 && cpu.wave.exec() != u64::MAX && !operands.dst.in_pool();
-    let out = cpu.address(if masked {
-        Slot::pool(pool::RESULT)
-    } else {
-        operands.dst
-    });
-    let out = out.cast::<[u32; CHUNK]>();
-    let conditions = cpu
-        .address(Slot::pool(pool::CONDITION))
-        .cast::<[u32; CHUNK]>();
-    for chunk in 0..LANES / CHUNK {
-        let [mut low, mut high, mut condition] = [[0; CHUNK]; 3];
-        let start = chunk * CHUNK;
-        for i in 0..CHUNK {
-            // SAFETY: the caller promises that the sources exist.
-            let result =
-                unsafe { F::call(read(a, start, i), read(b, start, i), read(c, start, i)) };
-            low[i] = result.bits() as u32;
-            high[i] = (result.bits() >> 32) as u32;
-            condition[i] = u32::from(result.condition()).wrapping_neg();
-        }
-        // SAFETY: the caller promises that the destination exists, and every pool has work space.
-        unsafe {
-            if registers > 0 {
-                *out.add(chunk) = low;
-            }
-            if registers > 1 {
-                *out.add(LANES / CHUNK + chunk) = high;
-            }
-            if F::Out::HAS_CONDITION {
-                *conditions.add(chunk) = condition;
-            }
-        }
+    // Every lane is read before any is written, so the loop needs no check for overlap.
+    let (mut low, mut high, mut condition) = (Lanes::ZERO, Lanes::ZERO, Lanes::ZERO);
+    for lane in 0..LANES {
+        // SAFETY: the caller promises that the sources exist.
+        let result = unsafe {
+            F::call(
+                read(a.cast(), lane),
+                read(b.cast(), lane),
+                read(c.cast(), lane),
+            )
+        };
+        (low.0[lane], high.0[lane]) = result.words();
+        condition.0[lane] = u32::from(result.condition()).wrapping_neg();
     }
-    // SAFETY: the caller promises that the path is available.
+    // SAFETY: the caller promises that the destination exists, and that the path is available.
     unsafe {
-        if masked {
-            COMMIT[simd as usize](cpu, operands.dst, registers);
+        if F::Out::REGISTERS > 0 {
+            write(&mut *to, &low, active);
+        }
+        if F::Out::REGISTERS > 1 {
+            write(&mut *to.add(1), &high, active);
         }
         if F::Out::HAS_CONDITION {
-            PACK[simd as usize](cpu, operands);
+            sign_bits(&condition, simd)
+        } else {
+            0
         }
     }
 }
 
-/// The bit of each lane in its half of a mask.
-const LANE_BITS: [u32; 32] = {
-    let mut bits = [0; 32];
-    let mut lane = 0;
-    while lane < 32 {
-        bits[lane] = 1 << lane;
-        lane += 1;
-    }
-    bits
-};
-
-/// Copies the lanes in `mask`.
+/// `value as i32`, in a form that vectorises.
 #[inline(always)]
-pub(crate) fn blend(to: &mut Lanes, from: &Lanes, mask: u64) {
-    for half in 0..2 {
-        let bits = (mask >> (32 * half)) as u32;
-        for (i, bit) in LANE_BITS.iter().enumerate() {
-            let lane = 32 * half + i;
-            let take = u32::from(bits & bit != 0).wrapping_neg();
-            to.0[lane] ^= (to.0[lane] ^ from.0[lane]) & take;
-        }
-    }
-}
-
-const COMMIT: [unsafe fn(&mut Cpu<'_>, Slot, u8); 2] =
-    for_each_path!(commit, (cpu: &mut Cpu<'_>, dst: Slot, registers: u8));
-
-/// Moves the active lanes of a waiting result to the register `dst`.
-#[inline(always)]
-fn commit(cpu: &mut Cpu<'_>, dst: Slot, registers: u8) {
-    assert!(!dst.in_pool());
-    let exec = cpu.wave.exec();
-    for register in 0..usize::from(registers.min(2)) {
-        // SAFETY: every pool has the two result arrays, and `dst` is in another bank.
-        let result = unsafe { &*cpu.address(Slot::pool(pool::RESULT + register)) };
-        blend(cpu.lanes_mut(dst.plus(register)), result, exec);
-    }
-}
-
-const PACK: [KernelFn; 2] = for_each_path!(pack, (cpu: &mut Cpu<'_>, operands: &Operands));
-
-/// Turns the waiting condition into a mask.
-#[inline(always)]
-fn pack(cpu: &mut Cpu<'_>, operands: &Operands) {
-    let conditions = &cpu.lanes(Slot::pool(pool::CONDITION)).0;
-    let (mut low, mut high) = (0, 0);
-    for (lane, bit) in LANE_BITS.iter().enumerate() {
-        low |= conditions[lane] & bit;
-        high |= conditions[32 + lane] & bit;
-    }
-    operands
-        .mask_out
-        .write(cpu, u64::from(low) | u64::from(high) << 32);
+pub(crate) fn truncate(value: f32) -> i32 {
+    const LIMIT: f32 = 2_147_483_648.0;
+    let fitting = if value.abs() < LIMIT { value } else { 0.0 };
+    // SAFETY: `fitting` is a number within the range of `i32`.
+    let whole: i32 = unsafe { fitting.to_int_unchecked() };
+    whole | if value >= LIMIT { i32::MAX } else { 0 } | if value <= -LIMIT { i32::MIN } else { 0 }
 }

@@ -8,7 +8,7 @@
 //! Every instruction completes before the next one starts, so wait counts and hazards do not exist.
 //!
 //! Code passes through four stages: `table` has a row for each opcode, `decode` splits words into
-//! fields, `lower` turns an instruction into steps, and `cache` keeps those steps by basic block.
+//! fields, `lower` turns an instruction into steps, and `cache` keeps those steps by block.
 #![allow(
     clippy::cast_possible_truncation,
     reason = "taking the low bits of a register is what most instructions do"
@@ -27,6 +27,7 @@ mod memory;
 mod operand;
 mod simd;
 mod softfloat;
+mod step;
 mod table;
 mod wave;
 

@@ -16,6 +16,7 @@ pub(crate) enum Ty {
     U64,
     I64,
     F64,
+    U128,
     /// Two 16-bit integers.
     I16x2,
     F16x2,
@@ -31,6 +32,7 @@ impl Ty {
         match self {
             Self::Void => 0,
             Self::U64 | Self::I64 | Self::F64 | Self::F32x2 | Self::Mask => 2,
+            Self::U128 => 4,
             _ => 1,
         }
     }
@@ -145,11 +147,13 @@ impl Operand {
         })
     }
 
-    /// `count` scalar registers from `index`, if they all exist. Encoding 125 is reserved.
+    /// `count` scalar registers from `index`, if they all exist. Encoding 125 is reserved, and a
+    /// group starts at an even one.
     pub(crate) fn scalar(index: u32, count: usize) -> Option<Self> {
         let range = index as usize..index as usize + count;
         match count {
             0 => Some(Self::Absent),
+            2.. if index % 2 == 1 => None,
             _ => (range.end <= 128 && !range.contains(&125)).then_some(Self::Scalar(index as u8)),
         }
     }

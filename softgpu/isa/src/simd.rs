@@ -1,4 +1,7 @@
 //! The choice of host vector unit. Each path is the same source, compiled for other CPU features.
+#![allow(unsafe_code)]
+
+use crate::Lanes;
 
 /// The variable that forces a path.
 const VARIABLE: &str = "WAVEPROBE_SOFT_SIMD";
@@ -70,6 +73,49 @@ macro_rules! for_each_path {
     }};
 }
 pub(crate) use for_each_path;
+
+/// The top bit of each lane. Compilers do not find the instruction that gathers them.
+///
+/// # Safety
+///
+/// `simd` must be available.
+#[inline(always)]
+pub(crate) unsafe fn sign_bits(lanes: &Lanes, simd: Simd) -> u64 {
+    let mut bits = 0;
+    #[cfg(target_arch = "x86_64")]
+    if simd == Simd::Avx2 {
+        use std::arch::x86_64::*;
+        for (half, &words) in lanes.0.as_chunks().0.iter().enumerate() {
+            // SAFETY: the path has AVX2, and any bits are valid vectors.
+            let signs = unsafe {
+                let [a, b, c, d] = std::mem::transmute::<[u32; 32], [__m256i; 4]>(words);
+                // Packing keeps signs, but interleaves the vectors in groups of four lanes.
+                let bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+                let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+                _mm256_movemask_epi8(_mm256_permutevar8x32_epi32(bytes, order))
+            };
+            bits |= u64::from(signs as u32) << (32 * half);
+        }
+        return bits;
+    }
+    let _ = simd;
+    for word in lanes.0.iter().rev() {
+        bits = bits << 1 | u64::from(word >> 31);
+    }
+    bits
+}
+
+/// Asks for the cache line at `address`, which need not be mapped.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has the instruction, and it never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    let _ = address;
+}
 
 #[cfg(test)]
 mod tests {

@@ -186,6 +186,8 @@ pub(crate) struct Fpu {
     pub(crate) ieee: bool,
     /// MODE.FP16_OVFL: 16-bit and 8-bit results saturate.
     pub(crate) saturate: bool,
+    /// The instruction's `clamp`, for a function whose result is not one number.
+    pub(crate) clamp: bool,
     /// The lane's condition bit: VCC going in, the scalar result coming out.
     pub(crate) condition: bool,
     /// The exceptions so far, as TRAPSTS bits.
@@ -199,6 +201,7 @@ impl Fpu {
             rounding,
             ieee: true,
             saturate: false,
+            clamp: false,
             condition: false,
             raised: 0,
         }

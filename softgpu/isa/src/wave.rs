@@ -166,6 +166,18 @@ impl Wave {
         }
     }
 
+    /// Becomes what [`Self::new`] gives, keeping its memory.
+    pub fn reset(&mut self, vgprs: usize, agprs: usize) {
+        let mut vector = std::mem::take(&mut self.vector);
+        vector.clear();
+        vector.resize(vgprs + agprs, Lanes::ZERO);
+        *self = Self {
+            vector,
+            vgpr_count: vgprs,
+            ..Self::new(0, 0)
+        };
+    }
+
     /// The architectural vector registers.
     pub fn vgprs(&self) -> &[Lanes] {
         &self.vector[..self.vgpr_count]

@@ -1,5 +1,6 @@
 //! Splits instruction words into a row of the table and its operands.
 
+mod print;
 pub(crate) mod vector;
 
 use crate::Arch;
@@ -9,11 +10,12 @@ use crate::table::scalar::{Action, Scalar};
 use crate::table::{Op, Row, Space, Table};
 use vector::VectorFields;
 
-/// One decoded instruction.
+/// One decoded instruction. It displays in LLVM's syntax.
 #[derive(Clone, Copy)]
 pub struct Instruction {
     pub(crate) row: &'static Row,
-    pub(crate) space: Space,
+    arch: Arch,
+    space: Space,
     pub(crate) fields: Fields,
 }
 
@@ -53,6 +55,13 @@ pub(crate) struct DsFields {
     pub(crate) dst: Operand,
     pub(crate) offset: u16,
     pub(crate) gds: bool,
+}
+
+impl DsFields {
+    /// A GWS instruction's data is in the address field, but can be an AGPR.
+    pub(crate) fn gws_data(&self) -> Operand {
+        vector_register(self.address, matches!(self.dst, Operand::Agpr(_)))
+    }
 }
 
 /// How a vector memory instruction forms its addresses. A `u8` is a register.
@@ -193,7 +202,12 @@ impl Instruction {
             }
             Op::Fence | Op::Missing => Fields::Ignored,
         };
-        Some(Self { row, space, fields })
+        Some(Self {
+            row,
+            arch,
+            space,
+            fields,
+        })
     }
 
     /// LLVM's name for the opcode, without a suffix for the encoding.

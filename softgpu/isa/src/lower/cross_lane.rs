@@ -56,25 +56,32 @@ impl Builder<'_> {
     /// Permutes the first source, and narrows EXEC to the lanes that DPP lets write, until
     /// [`Self::end_dpp`].
     pub(super) fn begin_dpp(&mut self, dpp: Dpp, source: Slot, ty: Ty) -> Result<Slot, Refusal> {
-        let mut sources = [None; LANES];
-        let mut enabled = 0;
+        let mut sources = [0u8; LANES];
+        let (mut enabled, mut has_source) = (0, 0);
         for (lane, from) in sources.iter_mut().enumerate() {
-            *from = dpp_source(dpp.control, lane)?.map(|from| from as u8);
+            let source = dpp_source(dpp.control, lane)?;
+            *from = source.unwrap_or(0) as u8;
+            has_source |= u64::from(source.is_some()) << lane;
             let bit = dpp.row_mask >> (lane / 16) & dpp.bank_mask >> (lane / 4 % 4) & 1;
             enabled |= u64::from(bit) << lane;
         }
-        let (permuted, wide) = (self.temporary(2), ty.is_wide());
+        let permuted = self.temporary(2);
         self.step(move |cpu| {
             let exec = cpu.wave.exec();
-            let mut writers = exec & enabled;
-            for lane in lanes_of(writers) {
-                let from = sources[lane].filter(|from| exec >> from & 1 == 1);
-                let value = from.map(|from| cpu.lane(source, from.into(), wide));
-                cpu.set_lane(permuted, lane, wide, value.unwrap_or(0));
-                writers &= !(u64::from(value.is_none() && !dpp.bound_control) << lane);
+            let from = |lane: usize| usize::from(sources[lane]) % LANES;
+            let valid = match exec {
+                u64::MAX => has_source,
+                _ => lanes_of(has_source)
+                    .fold(0, |valid, lane| valid | (exec >> from(lane) & 1) << lane),
+            };
+            for word in 0..ty.registers() {
+                let (values, mut moved) = (cpu.lanes(source.plus(word)), Lanes::ZERO);
+                lanes_of(valid).for_each(|lane| moved.0[lane] = values.0[from(lane)]);
+                *cpu.lanes_mut(permuted.plus(word)) = moved;
             }
             cpu.spare_mask = exec;
-            cpu.wave.set_exec(writers);
+            cpu.wave
+                .set_exec(exec & enabled & if dpp.bound_control { !0 } else { valid });
         });
         Ok(permuted)
     }

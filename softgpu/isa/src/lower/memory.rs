@@ -6,7 +6,7 @@ use super::scalar::Source;
 use super::{Builder, Constant, Lowered, Refusal};
 use crate::cpu::{Cpu, Slot};
 use crate::decode::{Addressing, DsFields, MemoryFields, SmemFields};
-use crate::memory::{self, Descriptor, Region, Request};
+use crate::memory::{self, Descriptor, Region, Request, Stream};
 use crate::operand::{Operand, Ty};
 use crate::table::integer::{AND, MOVE, SHIFT_ADD};
 use crate::table::memory::{Ds, Smem, Transfer, store};
@@ -56,8 +56,9 @@ impl Builder<'_> {
     /// Adds an access, whose region `locate` works out when it runs.
     fn access(&mut self, request: Request, locate: impl Fn(&Cpu<'_>) -> Region + Send + 'static) {
         let site = self.site;
+        let stream = Stream::default();
         self.fallible(move |cpu| {
-            let result = memory::vector(cpu, &request, &locate(cpu));
+            let result = memory::vector(cpu, &request, &locate(cpu), &stream);
             memory::conclude(cpu, result, site)
         });
     }
@@ -177,7 +178,15 @@ impl Builder<'_> {
             _ if fields.gds => return Err(Refusal::Unimplemented),
             Ds::Nothing => {}
             Ds::Swizzle | Ds::Permute | Ds::BackwardPermute => return self.permute(row, fields),
-            Ds::Access { transfer, returns } => {
+            Ds::Access {
+                mut transfer,
+                returns,
+            } => {
+                if let Transfer::Atomic(atomic) = &mut transfer
+                    && self.float_mode().flushes_output(Ty::F32)
+                {
+                    atomic.apply = atomic.flushing;
+                }
                 let (count, operands) = (transfer.registers(), transfer.operands());
                 let used = |is_used: bool| if is_used { count } else { 0 };
                 let address = self.vgpr(fields.address, 1);
@@ -256,11 +265,10 @@ impl Builder<'_> {
     }
 
     fn gws(&mut self, op: GwsOp, has_data: bool, fields: &DsFields) -> Lowered {
-        // The data is in the address field, and is an AGPR if the data fields would be.
-        let data = match (has_data, fields.dst) {
-            (false, _) => self.constant(0u32),
-            (true, Operand::Agpr(_)) => self.register(Operand::Agpr(fields.address), 1)?,
-            (true, _) => self.vgpr(fields.address, 1),
+        let data = if has_data {
+            self.register(fields.gws_data(), 1)?
+        } else {
+            self.constant(0u32)
         };
         let (pc, offset) = (self.site.pc, u32::from(fields.offset));
         self.ends_block = true;

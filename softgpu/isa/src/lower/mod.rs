@@ -1,7 +1,7 @@
 //! Turns decoded instructions into steps.
 //!
-//! A step is a lane kernel or a closure. Modifiers, modes and operand kinds are settled here, once,
-//! so that a plain instruction is a single step that tests none of them.
+//! Modifiers, modes and operand kinds are settled here, once, so that a plain
+//! instruction is a single step that tests none of them.
 //!
 //! The builder records how many registers its kernels name, and the interpreter relies on that
 //! count to run them unchecked: [`Builder::kernel`] is the only way to add one.
@@ -17,15 +17,11 @@ use std::collections::HashMap;
 use crate::cache::Context;
 use crate::cpu::{Cpu, Flow, Site, Slot, pool};
 use crate::decode::Fields;
-use crate::kernel::{Kernel, KernelFn, MaskOut, NO_BROADCAST, Operands, refresh_broadcast};
+use crate::kernel::Kernel;
 use crate::operand::{Operand, Ty};
+use crate::step::{Call, MaskOut, Step, refresh_broadcast};
 use crate::table::Op;
 use crate::{Arch, Exit, Instruction, LANES, Lanes, Simd, mode};
-
-pub(crate) enum Step {
-    Kernel(KernelFn, Operands),
-    Other(Box<dyn Fn(&mut Cpu<'_>) -> Flow + Send>),
-}
 
 /// The arrays that are in no wave: see [`pool`].
 pub(crate) struct Pool {
@@ -90,6 +86,7 @@ pub(crate) struct Builder<'a> {
     context: Context,
     pool: &'a mut Pool,
     steps: Vec<Step>,
+    instructions: u8,
     /// The VGPRs and AGPRs that the steps so far need.
     registers: [usize; 2],
     ends_block: bool,
@@ -108,6 +105,7 @@ impl<'a> Builder<'a> {
             context,
             pool,
             steps: Vec::new(),
+            instructions: 0,
             registers: [0; 2],
             ends_block: false,
             site: Site { pc: 0, next: 0 },
@@ -135,6 +133,7 @@ impl<'a> Builder<'a> {
     /// Adds the steps of `instruction`, whose first word is `word`.
     pub(crate) fn lower(&mut self, instruction: Option<Instruction>, word: u32, site: Site) {
         (self.site, self.next_temporary) = (site, pool::TEMPORARIES);
+        self.instructions += 1;
         // Any write to M0 would change the context.
         self.ends_block = self.context.mode & mode::GPR_IDX_EN != 0;
         let before = (self.steps.len(), self.registers);
@@ -187,11 +186,8 @@ impl<'a> Builder<'a> {
 
     #[inline(never)]
     fn push(&mut self, step: Step) {
-        while let Some(register) = self.stale.pop() {
-            self.steps.push(Step::Other(Box::new(move |cpu| {
-                refresh_broadcast(cpu, register);
-                Ok(())
-            })));
+        if let Some(register) = self.stale.pop() {
+            self.step(move |cpu| refresh_broadcast(cpu, register));
         }
         self.steps.push(step);
     }
@@ -216,31 +212,18 @@ impl<'a> Builder<'a> {
 
     #[inline(never)]
     fn kernel(&mut self, kernel: Kernel, dst: Slot, sources: &[Slot], mask_out: MaskOut) {
-        let mut src = [Slot::pool(0); 3];
-        src[..sources.len()].copy_from_slice(sources);
-        for (slot, count) in [dst, src[0], src[1], src[2]]
-            .into_iter()
-            .zip(kernel.registers)
-        {
+        let mut slots = [dst, Slot::pool(0), Slot::pool(0), Slot::pool(0)];
+        slots[1..=sources.len()].copy_from_slice(sources);
+        for (slot, count) in slots.into_iter().zip(kernel.registers) {
             self.require(slot, count.into());
         }
-        let mut broadcast = [NO_BROADCAST; 2];
-        let has_wide_source = kernel.registers[1..].contains(&2);
-        for place in &mut broadcast[..1 + usize::from(has_wide_source)] {
-            *place = self.stale.pop().unwrap_or(NO_BROADCAST);
-        }
-        let operands = Operands {
-            dst,
-            src,
-            broadcast,
-            mask_out,
-        };
-        self.push(Step::Kernel(kernel.paths[self.simd as usize], operands));
+        let call = Call::new(kernel, self.simd, slots, self.stale.pop(), mask_out);
+        self.push(Step::Kernel(call));
     }
 
     /// Notes that a step uses `count` arrays from `slot`.
     fn require(&mut self, slot: Slot, count: usize) {
-        match self.registers.get_mut(slot.bank()) {
+        match self.registers.get_mut(slot.bank() as usize) {
             _ if count == 0 => {}
             Some(needed) => *needed = (slot.index() + count).max(*needed),
             None => assert!(slot.in_pool() && slot.index() + count <= self.pool.arrays.len()),
@@ -276,7 +259,7 @@ impl<'a> Builder<'a> {
     /// Where the next step finds any source, with a value in every lane.
     fn source(&mut self, operand: Operand, ty: Ty) -> Result<Slot, Refusal> {
         match (operand, operand.constant(ty)) {
-            (Operand::Scalar(index), _) if ty == Ty::Mask => Ok(Slot::mask(index.into())),
+            (Operand::Scalar(index), _) if ty == Ty::Mask => Ok(Slot::scalar(index.into())),
             _ if ty == Ty::Mask => {
                 let source = scalar::Source::new(operand, ty)?;
                 self.step(move |cpu| cpu.spare_mask = source.read(cpu));

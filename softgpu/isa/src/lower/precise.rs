@@ -1,9 +1,9 @@
 //! Runs a vector row's precise function, one active lane at a time, under every rule of MODE.
 
 use crate::cpu::{Cpu, Slot};
-use crate::kernel::MaskOut;
 use crate::operand::Ty;
 use crate::softfloat::{DEFAULT_NAN, Format, Fpu, Rounding, is_signalling};
+use crate::step::MaskOut;
 use crate::table::vector::{FloatFn, IntegerFn, Vector, flag};
 use crate::wave::lanes_of;
 use crate::{LANES, mode, sreg, trapsts};
@@ -118,7 +118,7 @@ impl Operation {
                 src[1].extend(b[lane]),
                 src[2].extend(c[lane]),
             );
-            // A comparison's truth is its lowest bit, and a carry is the bit above the result.
+            // A carry is the bit above the result.
             conditions |= (exact >> (32 * dst.registers()) & 1) << lane;
             self.write(
                 cpu,
@@ -163,6 +163,7 @@ impl Operation {
             mode.rounding(row.dst),
         );
         fpu.ieee = mode.0 & mode::IEEE != 0;
+        fpu.clamp = self.clamp;
         fpu.saturate = mode.0 & mode::FP16_OVFL != 0;
         let vcc = if row.has(flag::READS_VCC) {
             cpu.wave.sgpr_pair(sreg::VCC)

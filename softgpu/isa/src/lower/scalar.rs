@@ -1,49 +1,95 @@
 //! Lowers the scalar ALU and program control.
 
 use super::{Builder, Lowered, Refusal};
-use crate::cpu::Cpu;
+use crate::cpu::{Cpu, Stop};
 use crate::decode::ScalarFields;
 use crate::operand::{Operand, Special, Ty};
-use crate::table::scalar::{Action, Scalar};
+use crate::step::{Bitwise, Step, aligned};
+use crate::table::scalar::{Action, Condition, Scalar};
 use crate::{Arch, Exit, mode, sreg, status};
 
-/// A uniform operand, extended to 64 bits as its type says.
+/// A uniform operand, extended to 64 bits as its type says. Reading one takes no jump table.
 #[derive(Clone, Copy)]
-pub(crate) enum Source {
-    Constant(u64),
-    Unsigned(u8),
-    Signed(u8),
-    Pair(u8),
-    Special(Special, Ty),
+pub(crate) struct Source {
+    /// The registers of the two halves.
+    words: [u8; 2],
+    /// The bits that come from them.
+    mask: u64,
+    constant: u64,
+    /// 32 to extend the sign of the low half, and otherwise 0.
+    spare_bits: u8,
+    special: Option<Special>,
 }
 
 impl Source {
     pub(super) fn new(operand: Operand, ty: Ty) -> Result<Self, Refusal> {
-        Ok(match operand {
-            Operand::Scalar(index) if ty.is_wide() => Self::Pair(index),
-            Operand::Scalar(index) if ty == Ty::I32 => Self::Signed(index),
-            Operand::Scalar(index) => Self::Unsigned(index),
-            Operand::Special(special) => Self::Special(special, ty),
-            _ => Self::Constant(ty.extend(operand.constant(ty).ok_or(Refusal::Illegal)?) as u64),
-        })
+        let mut source = Self::constant(0);
+        match operand {
+            Operand::Scalar(index) => source.words = [index, index + u8::from(ty.is_wide())],
+            Operand::Special(special) => source.special = Some(special),
+            _ => {
+                let bits = operand.constant(ty).ok_or(Refusal::Illegal)?;
+                return Ok(Self::constant(ty.extend(bits) as u64));
+            }
+        }
+        source.mask = if ty.is_wide() {
+            u64::MAX
+        } else {
+            u32::MAX.into()
+        };
+        source.spare_bits = if ty == Ty::I32 { 32 } else { 0 };
+        Ok(source)
+    }
+
+    fn constant(constant: u64) -> Self {
+        Self {
+            words: [0; 2],
+            mask: 0,
+            constant,
+            spare_bits: 0,
+            special: None,
+        }
     }
 
     #[inline(always)]
-    pub(super) fn read(self, cpu: &Cpu<'_>) -> u64 {
-        let word = |index: u8| cpu.wave.sgpr[usize::from(index % 128)];
-        match self {
-            Self::Constant(value) => value,
-            Self::Unsigned(index) => word(index).into(),
-            Self::Signed(index) => word(index) as i32 as u64,
-            Self::Pair(index) => cpu.wave.sgpr_pair(index.into()),
-            Self::Special(special, ty) => read_special(cpu, special, ty),
-        }
+    pub(super) fn read(&self, cpu: &Cpu<'_>) -> u64 {
+        let word = |half: usize| u64::from(cpu.wave.sgpr[usize::from(self.words[half] % 128)]);
+        let bits = match self.special {
+            None => word(0) | word(1) << 32,
+            Some(special) => cpu.special(special),
+        };
+        (((bits & self.mask) << self.spare_bits) as i64 >> self.spare_bits) as u64 | self.constant
     }
 }
 
-#[cold]
-fn read_special(cpu: &Cpu<'_>, special: Special, ty: Ty) -> u64 {
-    ty.extend(cpu.special(special)) as u64
+/// `function` as a step that makes no call, unless an operand is special.
+fn bitwise(
+    function: fn(u64, u64) -> u64,
+    dst: Destination,
+    [a, b]: [Source; 2],
+) -> Option<Bitwise> {
+    let at = |x: u64, y: u64| function(x & a.mask | a.constant, y & b.mask | b.constant);
+    let (none, first, second, both) = (at(0, 0), at(!0, 0), at(0, !0), at(!0, !0));
+    a.special.or(b.special).is_none().then_some(Bitwise {
+        terms: [
+            none,
+            first ^ none,
+            second ^ none,
+            both ^ first ^ second ^ none,
+        ],
+        // A constant reads a pair that is always written whole, so the load cannot stall.
+        src: [a, b].map(|source| {
+            if source.mask == 0 {
+                sreg::EXEC as u8
+            } else {
+                source.words[0]
+            }
+        }),
+        dst: dst.index,
+        wide: dst.wide,
+        sets_scc: true,
+        saves_to: None,
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -57,7 +103,7 @@ impl Destination {
     #[inline(always)]
     fn write(self, cpu: &mut Cpu<'_>, value: u64) -> u64 {
         if self.wide {
-            cpu.wave.set_sgpr_pair(self.index.into(), value);
+            cpu.wave.set_sgpr_pair(aligned(self.index), value);
             value
         } else {
             cpu.wave.sgpr[usize::from(self.index % 128)] = value as u32;
@@ -74,11 +120,30 @@ impl Builder<'_> {
         };
         let a = Source::new(fields.src[0], row.src[0])?;
         let b = Source::new(fields.src[1], row.src[1])?;
+        let exec = Source::new(Operand::Scalar(sreg::EXEC as u8), Ty::U64)?;
+        let direct = match row.action {
+            Action::Move => bitwise(|a, _| a, dst, [a, b]).map(|step| Bitwise {
+                sets_scc: false,
+                ..step
+            }),
+            Action::Bitwise(function) => bitwise(function, dst, [a, b]),
+            Action::SaveExec(function) => bitwise(function, dst, [a, exec]).map(|step| Bitwise {
+                dst: sreg::EXEC as u8,
+                saves_to: Some(dst.index),
+                ..step
+            }),
+            _ => None,
+        };
+        if let Some(step) = direct {
+            self.push(Step::Bitwise(step));
+            return Ok(());
+        }
         match row.action {
+            Action::Move => self.step(move |cpu| _ = dst.write(cpu, a.read(cpu))),
             Action::Plain(function) => self.step(move |cpu| {
                 dst.write(cpu, function(a.read(cpu), b.read(cpu)));
             }),
-            Action::Logic(function) => self.step(move |cpu| {
+            Action::Logic(function) | Action::Bitwise(function) => self.step(move |cpu| {
                 let written = dst.write(cpu, function(a.read(cpu), b.read(cpu)));
                 cpu.wave.set_scc(written != 0);
             }),
@@ -102,6 +167,7 @@ impl Builder<'_> {
                 });
             }
             Action::Nothing => {}
+            Action::Branch(condition, wanted) => self.branch(condition, wanted, fields.immediate),
             Action::GetPc => {
                 let next = self.site.next;
                 self.step(move |cpu| _ = dst.write(cpu, next));
@@ -116,6 +182,30 @@ impl Builder<'_> {
             _ => return self.control(row, fields, [a, b], dst),
         }
         Ok(())
+    }
+
+    fn branch_target(&self, immediate: u16) -> u64 {
+        self.site
+            .next
+            .wrapping_add_signed(4 * i64::from(immediate as i16))
+    }
+
+    /// The block goes on after a branch that may not be taken.
+    fn branch(&mut self, condition: Condition, wanted: bool, immediate: u16) {
+        let (target, done) = (self.branch_target(immediate), self.instructions);
+        self.ends_block |= matches!(condition, Condition::All(0));
+        self.fallible(move |cpu| {
+            let holds = match condition {
+                Condition::All(bits) => cpu.wave.status & bits == bits,
+                Condition::None(bits) => cpu.wave.status & bits == 0,
+                Condition::Zero(pair) => cpu.wave.sgpr_pair(pair) == 0,
+            };
+            if holds != wanted {
+                return Ok(());
+            }
+            cpu.wave.pc = target;
+            Err(Stop::Branch(done))
+        });
     }
 
     /// M0 is added to the number of the source or of the destination. As on hardware, a source out
@@ -148,7 +238,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Instructions that can branch, stop the wave or change the context.
+    /// Instructions that jump, stop the wave or change the context.
     fn control(
         &mut self,
         row: &Scalar,
@@ -157,17 +247,11 @@ impl Builder<'_> {
         dst: Destination,
     ) -> Lowered {
         let (pc, next, immediate) = (self.site.pc, self.site.next, fields.immediate);
-        let target = next.wrapping_add_signed(4 * i64::from(immediate as i16));
         self.ends_block = true;
         match row.action {
-            Action::Branch(is_taken) => self.step(move |cpu| {
-                if is_taken(cpu.wave) {
-                    cpu.wave.pc = target;
-                }
-            }),
             Action::Jump | Action::Call => {
                 let to = if row.src[0] == Ty::Void {
-                    Source::Constant(target)
+                    Source::constant(self.branch_target(immediate))
                 } else {
                     a
                 };
@@ -209,8 +293,7 @@ impl Builder<'_> {
                     u32::from(immediate) << 12,
                 );
             }),
-            // Ending the block is enough: the next one is compared with memory.
-            Action::InvalidateCode => {}
+            Action::InvalidateCode => self.step(|cpu| cpu.tlb.distrust_code()),
             Action::End => self.exit(Exit::End, pc),
             Action::Barrier => self.exit(Exit::Barrier { len: 4 }, pc),
             Action::SetHalt => self.step(move |cpu| {

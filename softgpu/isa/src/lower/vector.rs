@@ -5,14 +5,15 @@ use super::precise::{FloatMode, Operation};
 use super::{Builder, Constant, Lowered, Refusal};
 use crate::cpu::Slot;
 use crate::decode::vector::{Encoding, Sdwa, Unused, VectorFields};
-use crate::kernel::MaskOut;
-use crate::mode;
 use crate::operand::{Operand, Ty};
-use crate::table::float::{CLAMP, FLUSH, FMA_F32, HALF_TO_SINGLE, SINGLE_TO_HALF, canonicalise};
+use crate::step::MaskOut;
+use crate::table::float::{FMA_F32, HALF_TO_SINGLE, SINGLE_TO_HALF, canonicalise};
+use crate::table::float_kernels::{CLAMP, FLUSH};
 use crate::table::integer::{
-    AND, FIELD, INSERT, MOVE, PACK_HALVES, SHIFT_LEFT, SHIFT_RIGHT, SIGNED_FIELD, XOR,
+    ALIGN, AND, FIELD, INSERT, MOVE, PACK_HALVES, SHIFT_LEFT, SHIFT_RIGHT, SIGNED_FIELD, XOR,
 };
 use crate::table::vector::{Form, Precise, Vector, flag};
+use crate::{mode, sreg};
 
 fn has(modifier: u8, index: usize) -> bool {
     modifier >> index & 1 == 1
@@ -29,6 +30,7 @@ impl Builder<'_> {
                 self.plain(row, &fields)?;
             }
             Form::Packed | Form::PackedMove => self.packed(row, &fields)?,
+            Form::Sliding => self.sliding(row, &fields)?,
             Form::Mixed { high } => self.mixed(row, &fields, high)?,
             Form::ReadFirstLane | Form::ReadLane | Form::WriteLane | Form::Swap => {
                 return self.single_lane(row.form, &fields);
@@ -46,7 +48,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn float_mode(&self) -> FloatMode {
+    pub(super) fn float_mode(&self) -> FloatMode {
         FloatMode(self.context.mode)
     }
 
@@ -99,6 +101,9 @@ impl Builder<'_> {
         let high = has(fields.op_sel, 3);
         let part = match fields.encoding {
             Encoding::Sdwa(Sdwa { dst, unused, .. }) => dst.field().map(|field| (field, unused)),
+            _ if row.has(flag::BYTE_RESULT) => {
+                Some(((8 * u32::from(fields.op_sel >> 2), 8), Unused::Preserve))
+            }
             _ if row.dst.is_half() && (high || row.has(flag::KEEPS_HALF)) => {
                 Some(((16 * u32::from(high), 16), Unused::Preserve))
             }
@@ -295,6 +300,29 @@ impl Builder<'_> {
         Ok(())
     }
 
+    fn sliding(&mut self, row: &Vector, fields: &VectorFields) -> Lowered {
+        let (dst, sums) = (
+            self.register(fields.dst, 4)?,
+            self.register(fields.src[2], 4)?,
+        );
+        let bytes = self.source(fields.src[0], Ty::U64)?;
+        let reference = self.source(fields.src[1], Ty::U32)?;
+        let mut word_row = *row;
+        (word_row.dst, word_row.src) = (Ty::U32, [Ty::U32; 3]);
+        let results = self.temporary(4);
+        for word in 0..4 {
+            let by = self.constant(8 * word as u32);
+            let window = self.compute(ALIGN, &[bytes.plus(1), bytes, by]);
+            let src = [window, reference, sums.plus(word)];
+            self.operate(Operation {
+                clamp: fields.clamp,
+                ..Operation::new(&word_row, results.plus(word), src)
+            })?;
+        }
+        (0..4).for_each(|word| self.apply(MOVE, dst.plus(word), &[results.plus(word)]));
+        Ok(())
+    }
+
     fn mixed(&mut self, row: &Vector, fields: &VectorFields, high: bool) -> Lowered {
         let mut src = [Slot::pool(0); 3];
         for (index, slot) in src.iter_mut().enumerate() {
@@ -333,16 +361,29 @@ impl Builder<'_> {
     fn operate(&mut self, mut operation: Operation) -> Lowered {
         let (row, mode) = (operation.row, self.float_mode());
         match (row.kernel, row.precise) {
-            (Some(kernel), Precise::Float(_)) if mode.suits_kernel(&operation) => {
-                let always = row.has(flag::FLUSHES);
+            (Some(kernel), Precise::Float(function)) if mode.suits_kernel(&operation) => {
+                let follows_mode = !row.has(flag::FLUSHES);
                 for (slot, ty) in operation.src.iter_mut().zip(row.src) {
-                    if ty == Ty::F32 && (always || mode.flushes_input(ty)) {
+                    if ty == Ty::F32 && follows_mode && mode.flushes_input(ty) {
                         *slot = self.compute(FLUSH, &[*slot]);
                     }
                 }
                 let dst = operation.dst;
-                self.kernel(kernel, dst, &operation.src, operation.mask_out);
-                if row.dst == Ty::F32 && (always || mode.flushes_output(Ty::F32)) {
+                if row.has(flag::READS_VCC) {
+                    // The kernel is right only where VCC is clear, which is nearly everywhere.
+                    operation.dst = self.compute(kernel, &operation.src);
+                    self.step(move |cpu| {
+                        if cpu.wave.sgpr_pair(sreg::VCC) & cpu.wave.exec() != 0 {
+                            operation.run_float(cpu, function, mode);
+                        }
+                    });
+                    for word in 0..row.dst.registers() {
+                        self.apply(MOVE, dst.plus(word), &[operation.dst.plus(word)]);
+                    }
+                } else {
+                    self.kernel(kernel, dst, &operation.src, operation.mask_out);
+                }
+                if row.dst == Ty::F32 && follows_mode && mode.flushes_output(Ty::F32) {
                     self.apply(FLUSH, dst, &[dst]);
                 }
                 if row.dst == Ty::F32 && operation.clamp {
@@ -354,6 +395,10 @@ impl Builder<'_> {
             }
             (Some(kernel), _) if !operation.clamp => {
                 self.kernel(kernel, operation.dst, &operation.src, operation.mask_out);
+            }
+            // Saturating the bits of floats would be wrong.
+            _ if operation.clamp && row.has(flag::WHOLE_RESULT) => {
+                return Err(Refusal::Unimplemented);
             }
             (_, Precise::Integer(function)) => {
                 self.step(move |cpu| operation.run_integer(cpu, function));

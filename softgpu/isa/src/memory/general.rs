@@ -148,19 +148,30 @@ fn atomic(cpu: &mut Cpu<'_>, place: Place, op: Atomic, [x, y]: [u64; 2]) -> Resu
     if host.addr() % len != 0 {
         return misaligned;
     }
-    let (Ok(old) | Err(old)) = if len == 4 {
-        // SAFETY: the word is mapped, writable and aligned.
+    // SAFETY: the bytes are mapped, writable and aligned.
+    Ok(unsafe { update(host, op, [x, y]) })
+}
+
+/// Applies `op` atomically, and gives the old value.
+///
+/// # Safety
+///
+/// The operation's bytes at `host` must be writable and aligned.
+#[inline]
+pub(super) unsafe fn update(host: *mut u8, op: Atomic, [x, y]: [u64; 2]) -> u64 {
+    let (Ok(old) | Err(old)) = if op.bytes == 4 {
+        // SAFETY: the caller's promise.
         let word = unsafe { AtomicU32::from_ptr(host.cast()) };
         let update = |old: u32| Some((op.apply)(old.into(), x, y) as u32);
         word.fetch_update(SeqCst, SeqCst, update)
             .map(u64::from)
             .map_err(u64::from)
     } else {
-        // SAFETY: as above, for eight bytes.
+        // SAFETY: the caller's promise.
         let pair = unsafe { AtomicU64::from_ptr(host.cast()) };
         pair.fetch_update(SeqCst, SeqCst, |old| Some((op.apply)(old, x, y)))
     };
-    Ok(old)
+    old
 }
 
 /// An aligned 64-bit load or store in device memory, which the host must see whole. `None` if the
@@ -240,16 +251,19 @@ pub(super) fn vector(cpu: &mut Cpu<'_>, request: &Request, region: &Region) -> R
     let Some(dst) = request.dst else {
         return Ok(());
     };
-    for word in 0..request.transfer.registers() {
-        let register = &mut cpu.lanes_mut(dst.plus(word)).0;
-        for lane in lanes_of(exec) {
-            register[lane] = match request.transfer {
+    for lane in lanes_of(exec) {
+        for (word, &loaded) in results[lane][..request.transfer.registers()]
+            .iter()
+            .enumerate()
+        {
+            let register = &mut cpu.lanes_mut(dst.plus(word)).0[lane];
+            *register = match request.transfer {
                 Transfer::Load {
                     bytes,
                     signed,
                     part,
-                } => merge_loaded(results[lane][word], register[lane], bytes, signed, part),
-                _ => results[lane][word],
+                } => merge_loaded(loaded, *register, bytes, signed, part),
+                _ => loaded,
             };
         }
     }

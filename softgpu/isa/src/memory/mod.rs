@@ -8,7 +8,9 @@ mod bulk;
 mod general;
 mod region;
 mod tlb;
+mod window;
 
+pub(crate) use bulk::Stream;
 pub(crate) use general::{add_in_lds, scalar};
 pub(crate) use region::{Descriptor, Region};
 pub(crate) use tlb::Tlb;
@@ -30,8 +32,13 @@ pub(crate) struct Request {
 
 /// An error leaves every register as it was.
 #[inline]
-pub(crate) fn vector(cpu: &mut Cpu<'_>, request: &Request, region: &Region) -> Result<(), Exit> {
-    if bulk::try_transfer(cpu, request, region) {
+pub(crate) fn vector(
+    cpu: &mut Cpu<'_>,
+    request: &Request,
+    region: &Region,
+    stream: &Stream,
+) -> Result<(), Exit> {
+    if bulk::try_transfer(cpu, request, region, stream) {
         return Ok(());
     }
     general::vector(cpu, request, region)

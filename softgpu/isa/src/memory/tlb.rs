@@ -9,6 +9,8 @@ const ENTRIES: usize = 16;
 #[derive(Default)]
 pub(crate) struct Tlb {
     spans: Vec<Span>,
+    /// Code that matched memory in this epoch need not be compared again.
+    pub(crate) epoch: u64,
 }
 
 // SAFETY: the spans' pointers are to memory that any thread may use; see `Device`.
@@ -19,9 +21,14 @@ impl Tlb {
         self.spans.clear();
     }
 
+    /// Makes all decoded code due for a comparison with memory.
+    pub(crate) fn distrust_code(&mut self) {
+        self.epoch += 1;
+    }
+
     /// The host address of `len` bytes, if one span holds them all and allows the access. It is
     /// valid until the end of the run.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(
         &mut self,
         device: &dyn Device,
@@ -31,7 +38,7 @@ impl Tlb {
     ) -> Option<*mut u8> {
         let holds = |span: &Span| address.wrapping_sub(span.start) < span.len;
         let span = match self.spans.iter().position(holds) {
-            Some(place @ ..4) => self.spans[place],
+            Some(place @ ..8) => self.spans[place],
             place => self.promote(device, address, place)?,
         };
         let offset = address.wrapping_sub(span.start);
@@ -60,7 +67,7 @@ impl Tlb {
     }
 
     /// Whether memory still has `words` at `address`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn holds(&mut self, device: &dyn Device, address: u64, words: &[u32]) -> bool {
         let Some(host) = self.find(device, address, size_of_val(words) as u64, false) else {
             let at = |index: usize| address.wrapping_add(4 * index as u64);

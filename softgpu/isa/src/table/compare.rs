@@ -1,11 +1,11 @@
 //! Vector comparisons. Each condition is one of a few kernels, with its sources exchanged or its
 //! result negated.
 
+use super::float_kernels::{double, single};
 use super::vector::{Form, Vector, flag};
-use super::{ALL, Op, Space, Table};
-use crate::kernel::{Kernel, kernel};
+use super::{ALL, Op, Space, Table, wide};
+use crate::kernel::{Kernel, Pair, kernel};
 use crate::operand::Ty::{self, F16, F32, F64, I16, I32, I64, U16, U32, U64, Void};
-use crate::softfloat::Format;
 
 const NEVER: Kernel = kernel!(|_a: ()| -> bool { false });
 
@@ -51,46 +51,18 @@ const FLOAT_NAMES: [&str; 16] = [
 
 const EQUAL_16: Kernel = kernel!(|a: u16, b: u16| -> bool { a == b });
 const EQUAL_32: Kernel = kernel!(|a: u32, b: u32| -> bool { a == b });
-const EQUAL_64: Kernel = kernel!(|a: u64, b: u64| -> bool { a == b });
+const EQUAL_64: Kernel =
+    kernel!(|a: Pair, b: Pair| -> bool { (a.low ^ b.low) | (a.high ^ b.high) == 0 });
 
 /// The first opcode, the type, and its kernels: never, less, and equal.
+#[rustfmt::skip]
 static INTEGERS: [(u16, &str, Ty, [Kernel; 3]); 6] = [
-    (
-        160,
-        "i16",
-        I16,
-        [NEVER, kernel!(|a: i16, b: i16| -> bool { a < b }), EQUAL_16],
-    ),
-    (
-        168,
-        "u16",
-        U16,
-        [NEVER, kernel!(|a: u16, b: u16| -> bool { a < b }), EQUAL_16],
-    ),
-    (
-        192,
-        "i32",
-        I32,
-        [NEVER, kernel!(|a: i32, b: i32| -> bool { a < b }), EQUAL_32],
-    ),
-    (
-        200,
-        "u32",
-        U32,
-        [NEVER, kernel!(|a: u32, b: u32| -> bool { a < b }), EQUAL_32],
-    ),
-    (
-        224,
-        "i64",
-        I64,
-        [NEVER, kernel!(|a: i64, b: i64| -> bool { a < b }), EQUAL_64],
-    ),
-    (
-        232,
-        "u64",
-        U64,
-        [NEVER, kernel!(|a: u64, b: u64| -> bool { a < b }), EQUAL_64],
-    ),
+    (160, "i16", I16, [NEVER, kernel!(|a: i16, b: i16| -> bool { a < b }), EQUAL_16]),
+    (168, "u16", U16, [NEVER, kernel!(|a: u16, b: u16| -> bool { a < b }), EQUAL_16]),
+    (192, "i32", I32, [NEVER, kernel!(|a: i32, b: i32| -> bool { a < b }), EQUAL_32]),
+    (200, "u32", U32, [NEVER, kernel!(|a: u32, b: u32| -> bool { a < b }), EQUAL_32]),
+    (224, "i64", I64, [NEVER, kernel!(|a: Pair, b: Pair| -> bool { wide::signed_less(a, b) }), EQUAL_64]),
+    (232, "u64", U64, [NEVER, kernel!(|a: Pair, b: Pair| -> bool { wide::less(a, b) }), EQUAL_64]),
 ];
 
 /// Name, kernel, `swap` and `invert`.
@@ -105,27 +77,26 @@ const INTEGER_TESTS: [(&str, usize, bool, bool); 8] = [
     ("t", 0, false, true),
 ];
 
-/// Whether `classes` has the bit for `bits`: the two NaNs, then from -∞ up to +∞.
-fn in_class(format: Format, bits: i128, classes: i128) -> i128 {
-    let value = format.widen(bits as u64);
-    let rank = match value.abs() {
-        0.0 => 0,
-        f64::INFINITY => 3,
-        _ => 2 - i32::from(format.is_denormal(value)),
-    };
-    let class = match (value.is_nan(), value.is_sign_negative()) {
-        (true, _) => i32::from(!crate::softfloat::is_signalling(value)),
-        (false, true) => 5 - rank,
-        (false, false) => 6 + rank,
-    };
-    classes >> class & 1
-}
+/// Whether `classes` has the bit for the half `a`: the two NaNs, then from -∞ up to +∞.
+const HALF_CLASS: Kernel = kernel!(|a: u32, classes: u32| -> bool {
+    let size = a & 0x7fff;
+    let rank = u32::from(size > 0) + u32::from(size >= 0x400) + u32::from(size == 0x7c00);
+    let number = if a & 0x8000 != 0 { 5 - rank } else { 6 + rank };
+    classes >> if size > 0x7c00 { a >> 9 & 1 } else { number } & 1 != 0
+});
 
-#[rustfmt::skip]
 static CLASSES: [(u16, &str, Vector); 3] = [
-    (16, "f32", Vector::new(&[Void, F32, U32]).exact(|a, b, _| in_class(Format::F32, a, b))),
-    (18, "f64", Vector::new(&[Void, F64, U32]).exact(|a, b, _| in_class(Format::F64, a, b))),
-    (20, "f16", Vector::new(&[Void, F16, U32]).exact(|a, b, _| in_class(Format::F16, a, b))),
+    (
+        16,
+        "f32",
+        Vector::new(&[Void, F32, U32]).fast(single::CLASS),
+    ),
+    (
+        18,
+        "f64",
+        Vector::new(&[Void, F64, U32]).fast(double::CLASS),
+    ),
+    (20, "f16", Vector::new(&[Void, F16, U32]).fast(HALF_CLASS)),
 ];
 
 pub(super) fn add_rows(table: &mut Table) {

@@ -227,7 +227,12 @@ pub(super) fn halves(a: f64, b: f64, mut convert: impl FnMut(f64) -> u16) -> f64
     (u32::from(convert(a)) | u32::from(convert(b)) << 16).into()
 }
 
-pub(super) fn truncated_half(a: f64) -> u16 {
+pub(super) fn truncated_half(fpu: &Fpu, a: f64) -> u16 {
+    let a = match fpu.clamp {
+        false => a,
+        true if a > 0.0 => a.min(1.0),
+        true => 0.0,
+    };
     Fpu::new(Format::F16, Rounding::TowardZero).narrow(a) as u16
 }
 
@@ -270,31 +275,31 @@ impl Byte {
     };
     const NAN: u8 = 0x80;
 
-    /// The bits of the single-precision value of `byte`.
-    pub(super) fn widen(self, byte: u8) -> i128 {
+    pub(super) fn widen(self, byte: u8) -> f64 {
         if byte == Self::NAN {
-            return Format::F32.nearest(DEFAULT_NAN).into();
+            return DEFAULT_NAN;
         }
         let field = i32::from(byte & 0x7f) >> self.mantissa_bits;
         let significand = i32::from(byte & 0x7f) - ((field.max(1) - 1) << self.mantissa_bits);
         let unit = power_of_two(field.max(1) - self.bias - self.mantissa_bits);
         let sign = if byte & 0x80 == 0 { 1.0 } else { -1.0 };
-        Format::F32
-            .nearest(sign * f64::from(significand) * unit)
-            .into()
+        sign * f64::from(significand) * unit
     }
 
+    /// The bits of two single-precision values.
     pub(super) fn widen_pair(self, bytes: i128) -> i128 {
-        self.widen(bytes as u8) | self.widen((bytes >> 8) as u8) << 32
+        let single = |byte: i128| i128::from(Format::F32.nearest(self.widen(byte as u8)));
+        single(bytes) | single(bytes >> 8) << 32
     }
 
-    fn narrow(self, a: f64, saturate: bool) -> u8 {
+    /// `round` gets the magnitude in units of the last place.
+    fn narrow(self, a: f64, saturate: bool, round: impl Fn(f64) -> f64) -> u8 {
         if !a.is_finite() {
             return Self::NAN;
         }
         let field = (Format::F64.exponent_field(a) - 1023 + self.bias).max(1);
         let units = a.abs() / power_of_two(field - self.bias - self.mantissa_bits);
-        match ((field - 1) << self.mantissa_bits) + units.round_ties_even() as i32 {
+        match ((field - 1) << self.mantissa_bits) + round(units) as i32 {
             0 => 0,
             0x80.. if !saturate => Self::NAN,
             magnitude => magnitude.min(0x7f) as u8 | u8::from(a < 0.0) << 7,
@@ -302,6 +307,15 @@ impl Byte {
     }
 
     pub(super) fn narrow_pair(self, fpu: &Fpu, a: f64, b: f64) -> f64 {
-        u16::from_le_bytes([a, b].map(|value| self.narrow(value, fpu.saturate))).into()
+        let nearest = |value| self.narrow(value, fpu.saturate, f64::round_ties_even);
+        u16::from_le_bytes([a, b].map(nearest)).into()
+    }
+
+    /// Adds the top bits of `noise` to the bits that are dropped, and truncates.
+    pub(super) fn narrow_randomly(self, fpu: &Fpu, a: f64, noise: f64) -> f64 {
+        let dropped = 23 - self.mantissa_bits;
+        let fraction = f64::from(noise as u32 >> (32 - dropped)) * power_of_two(-dropped);
+        self.narrow(a, fpu.saturate, |units| (units + fraction).floor())
+            .into()
     }
 }

@@ -2,9 +2,9 @@
 
 use super::vector::flag::{ACCUMULATES, BITWISE, CARRY_OUT, FROM_AGPR, KEEPS_HALF, TO_AGPR};
 use super::vector::{Entry, Form, Vector};
-use super::{ALL, GFX942, VOP1, VOP2};
-use crate::kernel::{Kernel, kernel};
-use crate::operand::Ty::{self, F16, F32, I16, I16x2, I32, I64, Mask, U16, U32, U64, Void};
+use super::{ALL, GFX942, VOP1, VOP2, wide};
+use crate::kernel::{Kernel, Pair, kernel};
+use crate::operand::Ty::{self, F16, F32, I16, I16x2, I32, I64, Mask, U16, U32, U64, U128, Void};
 
 // Kernels that lowering also uses for modifiers.
 pub(crate) const MOVE: Kernel = kernel!(|a: u32| -> u32 { a });
@@ -14,6 +14,8 @@ pub(crate) const SHIFT_LEFT: Kernel = kernel!(|by: u32, a: u32| -> u32 { a << (b
 pub(crate) const SHIFT_RIGHT: Kernel = kernel!(|by: u32, a: u32| -> u32 { a >> (by % 32) });
 pub(crate) const SHIFT_ADD: Kernel =
     kernel!(|a: u32, by: u32, c: u32| -> u32 { (a << (by % 32)).wrapping_add(c) });
+pub(crate) const ALIGN: Kernel =
+    kernel!(|high: u32, low: u32, by: u32| -> u32 { wide::align(high, low, by) });
 pub(crate) const PACK_HALVES: Kernel = kernel!(|a: u32, b: u32| -> u32 { a & 0xffff | b << 16 });
 pub(crate) const INSERT: Kernel =
     kernel!(|mask: u32, new: u32, old: u32| -> u32 { mask & new | !mask & old });
@@ -53,18 +55,14 @@ fn mad_i24(a: i128, b: i128, c: i128) -> i128 {
 
 #[inline(always)]
 fn add_with_carry(a: u32, b: u32, carry: bool) -> (u32, bool) {
-    let partial = a.wrapping_add(b);
-    let sum = partial.wrapping_add(carry.into());
-    (sum, (partial < a) | (sum < partial))
+    let sum = a.wrapping_add(b).wrapping_add(carry.into());
+    (sum, wide::carry(a, b, sum) != 0)
 }
 
 #[inline(always)]
 fn subtract_with_borrow(a: u32, b: u32, borrow: bool) -> (u32, bool) {
-    let partial = a.wrapping_sub(b);
-    (
-        partial.wrapping_sub(borrow.into()),
-        (a < b) | (partial < borrow.into()),
-    )
+    let (difference, carry) = add_with_carry(a, !b, !borrow);
+    (difference, !carry)
 }
 
 #[inline(always)]
@@ -73,8 +71,9 @@ fn median<T: Ord + Copy>(a: T, b: T, c: T) -> T {
 }
 
 /// `count`, or -1 if the search ran through all 32 bits.
-fn found(count: u32) -> i128 {
-    if count == 32 { -1 } else { count.into() }
+#[inline(always)]
+fn found(count: u32) -> u32 {
+    if count == 32 { u32::MAX } else { count }
 }
 
 /// Element `index` of a register of `bits`-wide elements.
@@ -166,10 +165,10 @@ const SHR_U16: Vector = op(U16_2).fast(kernel!(|by: u32, a: u16| -> u32 {
 const SHR_I16: Vector = op(I16_2).fast(kernel!(|by: u32, a: i16| -> i16 {
     (i32::from(a) >> (by % 16)) as i16
 }));
-const MAX_U16: Vector = op(U16_2).exact(|a, b, _| a.max(b));
-const MAX_I16: Vector = op(I16_2).exact(|a, b, _| a.max(b));
-const MIN_U16: Vector = op(U16_2).exact(|a, b, _| a.min(b));
-const MIN_I16: Vector = op(I16_2).exact(|a, b, _| a.min(b));
+const MAX_U16: Vector = op(U16_2).fast(kernel!(|a: u16, b: u16| -> u16 { a.max(b) }));
+const MAX_I16: Vector = op(I16_2).fast(kernel!(|a: i16, b: i16| -> i16 { a.max(b) }));
+const MIN_U16: Vector = op(U16_2).fast(kernel!(|a: u16, b: u16| -> u16 { a.min(b) }));
+const MIN_I16: Vector = op(I16_2).fast(kernel!(|a: i16, b: i16| -> i16 { a.min(b) }));
 const DOT2_I16: Vector = op(&[I32, I16x2, I16x2, I32]).exact(|a, b, c| dot(a, b, 16, true) + c);
 const DOT4_I8: Vector = op(I32_3).exact(|a, b, c| dot(a, b, 8, true) + c);
 const DOT8_I4: Vector = op(I32_3).exact(|a, b, c| dot(a, b, 4, true) + c);
@@ -226,11 +225,11 @@ pub(super) static ROWS: &[Entry] = &[
     (ALL, VOP1 + 2, "v_readfirstlane_b32", op(U32_1).form(Form::ReadFirstLane)),
     (ALL, VOP1 + 43, "v_not_b32", op(U32_1).fast(kernel!(|a: u32| -> u32 { !a }))),
     (ALL, VOP1 + 44, "v_bfrev_b32", op(U32_1).fast(kernel!(|a: u32| -> u32 { a.reverse_bits() }))),
-    (ALL, VOP1 + 45, "v_ffbh_u32", op(U32_1).exact(|a, _, _| found((a as u32).leading_zeros()))),
-    (ALL, VOP1 + 46, "v_ffbl_b32", op(U32_1).exact(|a, _, _| found((a as u32).trailing_zeros()))),
-    (ALL, VOP1 + 47, "v_ffbh_i32", op(&[I32, I32]).exact(|a, _, _| found((a.max(!a) as u32).leading_zeros()))),
+    (ALL, VOP1 + 45, "v_ffbh_u32", op(U32_1).fast(kernel!(|a: u32| -> u32 { found(a.leading_zeros()) }))),
+    (ALL, VOP1 + 46, "v_ffbl_b32", op(U32_1).fast(kernel!(|a: u32| -> u32 { found(a.trailing_zeros()) }))),
+    (ALL, VOP1 + 47, "v_ffbh_i32", op(&[I32, I32]).exact(|a, _, _| (found((a.max(!a) as u32).leading_zeros())).into())),
     (ALL, VOP1 + 53, "v_clrexcp", op(&[Void]).form(Form::ClearExceptions)),
-    (GFX942, VOP1 + 56, "v_mov_b64", op(&[U64, U64]).fast(kernel!(|a: u64| -> u64 { a }))),
+    (GFX942, VOP1 + 56, "v_mov_b64", op(&[U64, U64]).fast(kernel!(|a: Pair| -> Pair { a }))),
     (ALL, VOP1 + 79, "v_sat_pk_u8_i16", op(U32_1).exact(|a, _, _| (element(a, 0, 16, true).clamp(0, 255) | element(a, 1, 16, true).clamp(0, 255) << 8).into())),
     (ALL, VOP1 + 81, "v_swap_b32", op(U32_1).form(Form::Swap)),
     (ALL, VOP1 + 82, "v_accvgpr_mov_b32", MOV.with(FROM_AGPR | TO_AGPR)),
@@ -241,7 +240,7 @@ pub(super) static ROWS: &[Entry] = &[
     (ALL, 457, "v_bfe_i32", op(I32_3).fast(SIGNED_FIELD)),
     (ALL, 458, "v_bfi_b32", op(U32_3).fast(INSERT)),
     (ALL, 461, "v_lerp_u8", op(U32_3).exact(average_bytes)),
-    (ALL, 462, "v_alignbit_b32", op(U32_3).fast(kernel!(|high: u32, low: u32, by: u32| -> u32 { low >> (by % 32) | high << 1 << (!by % 32) }))),
+    (ALL, 462, "v_alignbit_b32", op(U32_3).fast(ALIGN)),
     (ALL, 463, "v_alignbyte_b32", op(U32_3).exact(|high, low, by| (high << 32 | low) >> (by % 4 * 8))),
     (ALL, 465, "v_min3_i32", op(I32_3).fast(kernel!(|a: i32, b: i32, c: i32| -> i32 { a.min(b).min(c) }))),
     (ALL, 466, "v_min3_u32", op(U32_3).fast(kernel!(|a: u32, b: u32, c: u32| -> u32 { a.min(b).min(c) }))),
@@ -256,8 +255,9 @@ pub(super) static ROWS: &[Entry] = &[
     (ALL, 484, "v_msad_u8", op(U32_3).exact(|a, b, c| differences(a, b, 8, true) + c)),
     (ALL, 485, "v_qsad_pk_u16_u8", op(&[U64, U64, U32, U64]).exact(|a, b, c| sliding_differences(a, b, c, false))),
     (ALL, 486, "v_mqsad_pk_u16_u8", op(&[U64, U64, U32, U64]).exact(|a, b, c| sliding_differences(a, b, c, true))),
-    (ALL, 488, "v_mad_u64_u32", op(&[U64, U32, U32, U64]).with(CARRY_OUT).exact(|a, b, c| a * b + c).fast(kernel!(|a: u32, b: u32, c: u64| -> (u64, bool) { let sum = (u64::from(a) * u64::from(b)).wrapping_add(c); (sum, sum < c) }))),
-    (ALL, 489, "v_mad_i64_i32", op(&[I64, I32, I32, I64]).with(CARRY_OUT).exact(|a, b, c| a * b + c).fast(kernel!(|a: i32, b: i32, c: i64| -> (i64, bool) { let sum = i128::from(i64::from(a) * i64::from(b)) + i128::from(c); (sum as i64, sum < 0) }))),
+    (ALL, 487, "v_mqsad_u32_u8", op(&[U128, U64, U32, U128]).form(Form::Sliding).exact(|a, b, c| differences(a, b, 8, true) + c)),
+    (ALL, 488, "v_mad_u64_u32", op(&[U64, U32, U32, U64]).with(CARRY_OUT).exact(|a, b, c| a * b + c).fast(kernel!(|a: u32, b: u32, c: Pair| -> (Pair, bool) { wide::multiply_add(a, b, c) }))),
+    (ALL, 489, "v_mad_i64_i32", op(&[I64, I32, I32, I64]).with(CARRY_OUT).exact(|a, b, c| a * b + c).fast(kernel!(|a: i32, b: i32, c: Pair| -> (Pair, bool) { wide::signed_multiply_add(a, b, c) }))),
     (ALL, 491, "v_mad_legacy_u16", MAD_U16),
     (ALL, 492, "v_mad_legacy_i16", MAD_I16),
     (ALL, 493, "v_perm_b32", op(U32_3).fast(kernel!(|a: u32, b: u32, c: u32| -> u32 { permute_bytes(a, b, c) }))),
@@ -279,7 +279,7 @@ pub(super) static ROWS: &[Entry] = &[
     (ALL, 516, "v_mad_u16", MAD_U16.with(KEEPS_HALF)),
     (ALL, 517, "v_mad_i16", MAD_I16.with(KEEPS_HALF)),
     // The hardware shifts by at most 4, and takes a larger count as 0.
-    (GFX942, 520, "v_lshl_add_u64", op(&[U64, U64, U32, U64]).fast(kernel!(|a: u64, by: u32, c: u64| -> u64 { (a << if by % 8 > 4 { 0 } else { by % 8 }).wrapping_add(c) }))),
+    (GFX942, 520, "v_lshl_add_u64", op(&[U64, U64, U32, U64]).fast(kernel!(|a: Pair, by: u32, c: Pair| -> Pair { wide::add(wide::shift_left(a, if by % 8 > 4 { 0 } else { by % 8 }), c).0 }))),
     (ALL, 645, "v_mul_lo_u32", op(U32_2).fast(kernel!(|a: u32, b: u32| -> u32 { a.wrapping_mul(b) }))),
     (ALL, 646, "v_mul_hi_u32", op(U32_2).fast(kernel!(|a: u32, b: u32| -> u32 { ((u64::from(a) * u64::from(b)) >> 32) as u32 }))),
     (ALL, 647, "v_mul_hi_i32", op(I32_2).fast(kernel!(|a: i32, b: i32| -> i32 { ((i64::from(a) * i64::from(b)) >> 32) as i32 }))),
@@ -288,9 +288,9 @@ pub(super) static ROWS: &[Entry] = &[
     (ALL, 651, "v_bcnt_u32_b32", op(U32_2).fast(kernel!(|a: u32, b: u32| -> u32 { a.count_ones().wrapping_add(b) }))),
     (ALL, 652, "v_mbcnt_lo_u32_b32", COUNT_BELOW.form(Form::CountBelow { high: false })),
     (ALL, 653, "v_mbcnt_hi_u32_b32", COUNT_BELOW.form(Form::CountBelow { high: true })),
-    (ALL, 655, "v_lshlrev_b64", op(&[U64, U32, U64]).fast(kernel!(|by: u32, a: u64| -> u64 { a << (by % 64) }))),
-    (ALL, 656, "v_lshrrev_b64", op(&[U64, U32, U64]).fast(kernel!(|by: u32, a: u64| -> u64 { a >> (by % 64) }))),
-    (ALL, 657, "v_ashrrev_i64", op(&[I64, U32, I64]).fast(kernel!(|by: u32, a: i64| -> i64 { a >> (by % 64) }))),
+    (ALL, 655, "v_lshlrev_b64", op(&[U64, U32, U64]).fast(kernel!(|by: u32, a: Pair| -> Pair { wide::shift_left(a, by) }))),
+    (ALL, 656, "v_lshrrev_b64", op(&[U64, U32, U64]).fast(kernel!(|by: u32, a: Pair| -> Pair { wide::shift_right(a, by, 0) }))),
+    (ALL, 657, "v_ashrrev_i64", op(&[I64, U32, I64]).fast(kernel!(|by: u32, a: Pair| -> Pair { wide::shift_right(a, by, (a.high as i32 >> 31) as u32) }))),
     (ALL, 659, "v_bfm_b32", op(U32_2).exact(|width, offset, _| ((1 << (width % 32)) - 1) << (offset % 32))),
     (ALL, 663, "v_cvt_pk_u16_u32", op(U32_2).exact(|a, b, _| U16.saturate(a) | U16.saturate(b) << 16)),
     (ALL, 664, "v_cvt_pk_i16_i32", op(I32_2).exact(|a, b, _| I16.saturate(a) & 0xffff | I16.saturate(b) << 16)),

@@ -1,5 +1,7 @@
 //! Scalar memory, LDS, and flat, global, scratch and buffer memory.
 
+use std::cmp::Ordering;
+
 use super::{ALL, GFX90A, GFX942, Op, Space, Table};
 use crate::softfloat::Format;
 use crate::{Arch, GwsOp};
@@ -20,6 +22,8 @@ pub(crate) struct Atomic {
     pub(crate) bytes: u8,
     pub(crate) operands: u8,
     pub(crate) apply: AtomicFn,
+    /// What LDS does instead when MODE flushes single-precision denormals.
+    pub(crate) flushing: AtomicFn,
 }
 
 /// What each lane moves.
@@ -127,6 +131,7 @@ const fn atomic(bytes: u8, operands: u8, apply: AtomicFn) -> Transfer {
         bytes,
         operands,
         apply,
+        flushing: apply,
     })
 }
 
@@ -146,6 +151,20 @@ fn double(bits: u64) -> f64 {
 fn add_halves(format: Format, old: u64, x: u64) -> u64 {
     let half = |shift: u32| format.nearest(format.widen(old >> shift) + format.widen(x >> shift));
     half(0) | half(16) << 16
+}
+
+/// `x` if it compares with `old` as `wanted`. A NaN loses, and -0 is less than +0.
+fn extreme(format: Format, old: u64, x: u64, wanted: Ordering) -> u64 {
+    let (kept, offered) = (format.widen(old), format.widen(x));
+    let wins = !offered.is_nan() && (kept.is_nan() || offered.total_cmp(&kept) == wanted);
+    if wins { x } else { old }
+}
+
+fn add_flushing(old: u64, x: u64, _: u64) -> u64 {
+    let flush = |value: f32| Format::F32.flush(value.into()) as f32;
+    flush(flush(single(old)) + flush(single(x)))
+        .to_bits()
+        .into()
 }
 
 // The 32-bit and 64-bit form of each operation.
@@ -168,12 +187,12 @@ const SMAX: [AtomicFn; 2] = [
     |old, x, _| (old as i64).max(x as i64) as u64,
 ];
 const FMIN: [AtomicFn; 2] = [
-    |old, x, _| single(old).min(single(x)).to_bits().into(),
-    |old, x, _| double(old).min(double(x)).to_bits(),
+    |old, x, _| extreme(Format::F32, old, x, Ordering::Less),
+    |old, x, _| extreme(Format::F64, old, x, Ordering::Less),
 ];
 const FMAX: [AtomicFn; 2] = [
-    |old, x, _| single(old).max(single(x)).to_bits().into(),
-    |old, x, _| double(old).max(double(x)).to_bits(),
+    |old, x, _| extreme(Format::F32, old, x, Ordering::Greater),
+    |old, x, _| extreme(Format::F64, old, x, Ordering::Greater),
 ];
 const FCMPST: [AtomicFn; 2] = [
     |old, expected, new| {
@@ -192,18 +211,18 @@ const FCMPST: [AtomicFn; 2] = [
     },
 ];
 
-const ADD_F32: Transfer = atomic(4, 1, |old, x, _| (single(old) + single(x)).to_bits().into());
+const ADD_F32: Transfer = Transfer::Atomic(Atomic {
+    bytes: 4,
+    operands: 1,
+    apply: |old, x, _| (single(old) + single(x)).to_bits().into(),
+    flushing: add_flushing,
+});
 const ADD_F64: Transfer = atomic(8, 1, |old, x, _| (double(old) + double(x)).to_bits());
 const ADD_F16X2: Transfer = atomic(4, 1, |old, x, _| add_halves(Format::F16, old, x));
 const ADD_BF16X2: Transfer = atomic(4, 1, |old, x, _| add_halves(Format::BF16, old, x));
 
 /// gfx90a's memory system flushes single-precision denormals, whatever MODE says.
-const ADD_F32_FLUSHING: Transfer = atomic(4, 1, |old, x, _| {
-    let flush = |value: f32| Format::F32.flush(value.into()) as f32;
-    flush(flush(single(old)) + flush(single(x)))
-        .to_bits()
-        .into()
-});
+const ADD_F32_FLUSHING: Transfer = atomic(4, 1, add_flushing);
 
 /// Name and operand count of the integer atomics outside LDS, in opcode order.
 #[rustfmt::skip]
@@ -249,8 +268,10 @@ static LOADS_AND_STORES: [(&str, Transfer); 22] = [
     ("load_short_d16_hi", narrow_load(2, false, Part::High)),
 ];
 
+type FloatAtomic = (Option<Arch>, &'static [Space], u16, &'static str, Transfer);
+
 #[rustfmt::skip]
-static FLOAT_ATOMICS: &[(Option<Arch>, &[Space], u16, &str, Transfer)] = {
+static FLOAT_ATOMICS: &[FloatAtomic] = {
     use Space::{Flat, Global, Mubuf};
     &[
         (GFX90A, &[Global, Mubuf], 77, "add_f32", ADD_F32_FLUSHING),

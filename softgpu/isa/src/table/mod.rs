@@ -4,12 +4,14 @@
 
 pub(crate) mod compare;
 pub(crate) mod float;
+pub(crate) mod float_kernels;
 mod float_ops;
 pub(crate) mod integer;
 pub(crate) mod memory;
 mod missing;
 pub(crate) mod scalar;
 pub(crate) mod vector;
+mod wide;
 
 use std::sync::OnceLock;
 

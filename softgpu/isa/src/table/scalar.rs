@@ -6,8 +6,8 @@
 
 use super::{ALL, Op, Space, Table};
 use crate::operand::Ty::{self, I16, I32, I64, U16, U32, U64, Void};
-use crate::{Wave, sreg};
-use Action::{Branch, Logic, Plain, SaveExec, Test, WithScc, WriteExec};
+use crate::{sreg, status};
+use Action::{Bitwise, Branch, Logic, Move, Plain, SaveExec, Test, WithScc, WriteExec};
 
 pub(crate) struct Scalar {
     opcode: u16,
@@ -23,15 +23,20 @@ pub(crate) enum Action {
     Plain(fn(u64, u64) -> u64),
     /// SCC says whether the result is not zero.
     Logic(fn(u64, u64) -> u64),
+    /// The same, for a function that treats every bit alike.
+    Bitwise(fn(u64, u64) -> u64),
+    /// Copies the source, and leaves SCC alone.
+    Move,
     /// Reads and writes SCC.
     WithScc(fn(u64, u64, bool) -> (u64, bool)),
     /// Writes only SCC.
     Test(fn(u64, u64) -> bool),
-    /// A function of the source and EXEC gives EXEC; the destination gets the old EXEC.
+    /// A bitwise function of the source and EXEC gives EXEC; the destination gets the old EXEC.
     SaveExec(fn(u64, u64) -> u64),
     /// The same, but the destination gets the new EXEC.
     WriteExec(fn(u64, u64) -> u64),
-    Branch(fn(&Wave) -> bool),
+    /// Branches if the condition has this value.
+    Branch(Condition, bool),
     /// Has no effect in a model without caches, priorities or counters.
     Nothing,
     GetPc,
@@ -58,6 +63,17 @@ pub(crate) enum Action {
         halt: bool,
     },
     Trap,
+}
+
+/// What a branch tests.
+#[derive(Clone, Copy)]
+pub(crate) enum Condition {
+    /// STATUS has all of these bits.
+    All(u32),
+    /// STATUS has none of these bits.
+    None(u32),
+    /// The scalar pair is zero.
+    Zero(usize),
 }
 
 const fn row(opcode: u16, name: &'static str, [dst, a, b]: [Ty; 3], action: Action) -> Scalar {
@@ -155,22 +171,22 @@ static SOP2: &[Scalar] = &[
     row(9, "s_max_u32", B32, WithScc(|a, b, _| choose(a, b, a > b))),
     row(10, "s_cselect_b32", B32, WithScc(choose)),
     row(11, "s_cselect_b64", B64, WithScc(choose)),
-    row(12, "s_and_b32", B32, Logic(|a, b| a & b)),
-    row(13, "s_and_b64", B64, Logic(|a, b| a & b)),
-    row(14, "s_or_b32", B32, Logic(|a, b| a | b)),
-    row(15, "s_or_b64", B64, Logic(|a, b| a | b)),
-    row(16, "s_xor_b32", B32, Logic(|a, b| a ^ b)),
-    row(17, "s_xor_b64", B64, Logic(|a, b| a ^ b)),
-    row(18, "s_andn2_b32", B32, Logic(|a, b| a & !b)),
-    row(19, "s_andn2_b64", B64, Logic(|a, b| a & !b)),
-    row(20, "s_orn2_b32", B32, Logic(|a, b| a | !b)),
-    row(21, "s_orn2_b64", B64, Logic(|a, b| a | !b)),
-    row(22, "s_nand_b32", B32, Logic(|a, b| !(a & b))),
-    row(23, "s_nand_b64", B64, Logic(|a, b| !(a & b))),
-    row(24, "s_nor_b32", B32, Logic(|a, b| !(a | b))),
-    row(25, "s_nor_b64", B64, Logic(|a, b| !(a | b))),
-    row(26, "s_xnor_b32", B32, Logic(|a, b| !(a ^ b))),
-    row(27, "s_xnor_b64", B64, Logic(|a, b| !(a ^ b))),
+    row(12, "s_and_b32", B32, Bitwise(|a, b| a & b)),
+    row(13, "s_and_b64", B64, Bitwise(|a, b| a & b)),
+    row(14, "s_or_b32", B32, Bitwise(|a, b| a | b)),
+    row(15, "s_or_b64", B64, Bitwise(|a, b| a | b)),
+    row(16, "s_xor_b32", B32, Bitwise(|a, b| a ^ b)),
+    row(17, "s_xor_b64", B64, Bitwise(|a, b| a ^ b)),
+    row(18, "s_andn2_b32", B32, Bitwise(|a, b| a & !b)),
+    row(19, "s_andn2_b64", B64, Bitwise(|a, b| a & !b)),
+    row(20, "s_orn2_b32", B32, Bitwise(|a, b| a | !b)),
+    row(21, "s_orn2_b64", B64, Bitwise(|a, b| a | !b)),
+    row(22, "s_nand_b32", B32, Bitwise(|a, b| !(a & b))),
+    row(23, "s_nand_b64", B64, Bitwise(|a, b| !(a & b))),
+    row(24, "s_nor_b32", B32, Bitwise(|a, b| !(a | b))),
+    row(25, "s_nor_b64", B64, Bitwise(|a, b| !(a | b))),
+    row(26, "s_xnor_b32", B32, Bitwise(|a, b| !(a ^ b))),
+    row(27, "s_xnor_b64", B64, Bitwise(|a, b| !(a ^ b))),
     row(28, "s_lshl_b32", B32, Logic(|a, b| a << (b % 32))),
     row(29, "s_lshl_b64", [U64, U64, U32], Logic(|a, b| a << (b % 64))),
     row(30, "s_lshr_b32", B32, Logic(|a, b| a >> (b % 32))),
@@ -226,12 +242,12 @@ const COUNT64: [Ty; 3] = [U32, U64, Void];
 
 #[rustfmt::skip]
 static SOP1: &[Scalar] = &[
-    row(0, "s_mov_b32", UNARY32, Plain(|a, _| a)),
-    row(1, "s_mov_b64", UNARY64, Plain(|a, _| a)),
+    row(0, "s_mov_b32", UNARY32, Move),
+    row(1, "s_mov_b64", UNARY64, Move),
     row(2, "s_cmov_b32", B32, WithScc(choose)),
     row(3, "s_cmov_b64", B64, WithScc(choose)),
-    row(4, "s_not_b32", UNARY32, Logic(|a, _| !a)),
-    row(5, "s_not_b64", UNARY64, Logic(|a, _| !a)),
+    row(4, "s_not_b32", UNARY32, Bitwise(|a, _| !a)),
+    row(5, "s_not_b64", UNARY64, Bitwise(|a, _| !a)),
     row(6, "s_wqm_b32", UNARY32, Logic(|a, _| whole_quads(a))),
     row(7, "s_wqm_b64", UNARY64, Logic(|a, _| whole_quads(a))),
     row(8, "s_brev_b32", UNARY32, Plain(|a, _| a.reverse_bits() >> 32)),
@@ -320,14 +336,14 @@ const DEBUG_SYSTEM: u32 = 1 << 21;
 static SOPP: &[Scalar] = &[
     row(0, "s_nop", IMMEDIATE, Action::Nothing),
     row(1, "s_endpgm", IMMEDIATE, Action::End),
-    row(2, "s_branch", TARGET, Branch(|_| true)),
+    row(2, "s_branch", TARGET, Branch(Condition::All(0), true)),
     row(3, "s_wakeup", BARE, Action::Nothing),
-    row(4, "s_cbranch_scc0", TARGET, Branch(|wave| !wave.scc())),
-    row(5, "s_cbranch_scc1", TARGET, Branch(Wave::scc)),
-    row(6, "s_cbranch_vccz", TARGET, Branch(|wave| wave.sgpr_pair(sreg::VCC) == 0)),
-    row(7, "s_cbranch_vccnz", TARGET, Branch(|wave| wave.sgpr_pair(sreg::VCC) != 0)),
-    row(8, "s_cbranch_execz", TARGET, Branch(|wave| wave.exec() == 0)),
-    row(9, "s_cbranch_execnz", TARGET, Branch(|wave| wave.exec() != 0)),
+    row(4, "s_cbranch_scc0", TARGET, Branch(Condition::All(status::SCC), false)),
+    row(5, "s_cbranch_scc1", TARGET, Branch(Condition::All(status::SCC), true)),
+    row(6, "s_cbranch_vccz", TARGET, Branch(Condition::Zero(sreg::VCC), true)),
+    row(7, "s_cbranch_vccnz", TARGET, Branch(Condition::Zero(sreg::VCC), false)),
+    row(8, "s_cbranch_execz", TARGET, Branch(Condition::Zero(sreg::EXEC), true)),
+    row(9, "s_cbranch_execnz", TARGET, Branch(Condition::Zero(sreg::EXEC), false)),
     row(10, "s_barrier", BARE, Action::Barrier),
     row(12, "s_waitcnt", IMMEDIATE, Action::Nothing),
     row(13, "s_sethalt", IMMEDIATE, Action::SetHalt),
@@ -340,10 +356,10 @@ static SOPP: &[Scalar] = &[
     row(20, "s_incperflevel", IMMEDIATE, Action::Nothing),
     row(21, "s_decperflevel", IMMEDIATE, Action::Nothing),
     row(22, "s_ttracedata", BARE, Action::Nothing),
-    row(23, "s_cbranch_cdbgsys", TARGET, Branch(|wave| wave.status & DEBUG_SYSTEM != 0)),
-    row(24, "s_cbranch_cdbguser", TARGET, Branch(|wave| wave.status & DEBUG_USER != 0)),
-    row(25, "s_cbranch_cdbgsys_or_user", TARGET, Branch(|wave| wave.status & (DEBUG_SYSTEM | DEBUG_USER) != 0)),
-    row(26, "s_cbranch_cdbgsys_and_user", TARGET, Branch(|wave| !wave.status & (DEBUG_SYSTEM | DEBUG_USER) == 0)),
+    row(23, "s_cbranch_cdbgsys", TARGET, Branch(Condition::All(DEBUG_SYSTEM), true)),
+    row(24, "s_cbranch_cdbguser", TARGET, Branch(Condition::All(DEBUG_USER), true)),
+    row(25, "s_cbranch_cdbgsys_or_user", TARGET, Branch(Condition::None(DEBUG_SYSTEM | DEBUG_USER), false)),
+    row(26, "s_cbranch_cdbgsys_and_user", TARGET, Branch(Condition::All(DEBUG_SYSTEM | DEBUG_USER), true)),
     row(28, "s_set_gpr_idx_off", BARE, Action::IndexingOff),
     row(29, "s_set_gpr_idx_mode", IMMEDIATE, Action::IndexingMode),
 ];

@@ -37,6 +37,8 @@ pub(crate) enum Form {
     Packed,
     /// The low half comes from the first source and the high half from the second.
     PackedMove,
+    /// The function gives each of four words, with the first source moving on a byte for each.
+    Sliding,
     /// Each source is single or half precision, as `op_sel_hi` says.
     Mixed {
         high: bool,
@@ -81,6 +83,8 @@ pub(crate) mod flag {
     pub(crate) const WHOLE_RESULT: u16 = 1 << 11;
     /// Raises no exception.
     pub(crate) const SILENT: u16 = 1 << 12;
+    /// The result is the byte that the top two bits of `op_sel` choose.
+    pub(crate) const BYTE_RESULT: u16 = 1 << 13;
 }
 
 #[derive(Clone, Copy)]
