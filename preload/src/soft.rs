@@ -20,8 +20,8 @@ static TOPOLOGY: PerProcess<Topology> = PerProcess::new();
 static DRIVER: PerProcess<Driver> = PerProcess::new();
 
 /// The GPUs that were asked for. A malformed request ends the process.
-pub(crate) fn config() -> Option<Config> {
-    *CONFIG.get_or_make(|| {
+pub(crate) fn config() -> Option<&'static Config> {
+    let config = CONFIG.get_or_make(|| {
         let text = std::env::var_os(VARIABLE).filter(|text| !text.is_empty())?;
         let config = text.to_string_lossy().parse().unwrap_or_else(|error| {
             let _ = writeln!(io::stderr(), "waveprobe: {VARIABLE}: {error}");
@@ -29,18 +29,19 @@ pub(crate) fn config() -> Option<Config> {
             unsafe { libc::_exit(USAGE) }
         });
         Some(config)
-    })
+    });
+    config.as_ref()
 }
 
 /// The topology, if `path` is in it and the software GPU is on.
 pub(crate) fn topology_of(path: &str) -> Option<&'static Topology> {
     let config = Topology::covers(path).then(config)??;
-    Some(TOPOLOGY.get_or_make(|| Topology::new(&config)))
+    Some(TOPOLOGY.get_or_make(|| Topology::new(config)))
 }
 
-fn driver(config: Config) -> &'static Driver {
+fn driver(config: &Config) -> &'static Driver {
     DRIVER.get_or_make(|| {
-        Driver::new(config)
+        Driver::new(config.clone())
             .unwrap_or_else(|error| config.fail(format_args!("cannot start: {error}")))
     })
 }
@@ -57,12 +58,14 @@ pub(crate) fn open(path: &str) -> Option<Result<c_int, c_int>> {
     let render_minor = path
         .strip_prefix("/dev/dri/renderD")
         .and_then(|it| it.parse().ok());
-    let opened = if path == "/dev/kfd" || render_minor.is_some() {
+    let opened = if path == "/dev/kfd" {
+        driver(config()?).open()
+    } else if let Some(minor) = render_minor {
         let config = config()?;
-        if render_minor.is_some_and(|minor| !config.has_render_node(minor)) {
-            return Some(Err(libc::ENOENT));
+        match config.index_of_render_node(minor) {
+            Some(index) => driver(config).open_render_node(index),
+            None => return Some(Err(libc::ENOENT)),
         }
-        driver(config).open()
     } else {
         match topology_of(path)?.file(path) {
             Some(contents) => file_holding(contents),

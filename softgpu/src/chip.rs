@@ -42,7 +42,7 @@ pub struct Chip {
     /// amdgpu's family id.
     pub family_id: u32,
     /// The rate of the constant clock, in kHz. It divides 1 GHz.
-    pub clock_khz: u32,
+    pub(crate) clock_khz: u32,
     /// The instruction set, if the interpreter has it.
     pub(crate) isa: Option<Arch>,
     pub(crate) target_version: u32,

@@ -2,7 +2,7 @@
 //!
 //! VRAM and GTT are ranges of one sparse memory file, which the runtime maps through its "device"
 //! descriptors. The GPUs use a mapping of their own, so nothing that the host does to its mapping
-//! can crash them. User pointers are used in place.
+//! can crash them. User pointers are used in place, and checked when a wave first reaches them.
 //!
 //! The host writes this memory at any time, so it is only copied, or reached through atomics.
 #![allow(unsafe_code)]
@@ -104,10 +104,20 @@ struct Allocation {
     owner: u32,
     /// Bit `n` is set while GPU `n` maps it.
     gpus: u32,
-    _pages: Option<Pages>,
+    /// `None` for a user pointer.
+    pages: Option<Pages>,
 }
 
 impl Allocation {
+    fn span(&self) -> Span {
+        Span {
+            start: self.address,
+            len: self.len,
+            host: ptr::with_exposed_provenance_mut(self.host),
+            writable: self.flags & kfd::KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE != 0,
+        }
+    }
+
     fn is_vram(&self) -> bool {
         self.flags & kfd::KFD_IOC_ALLOC_MEM_FLAGS_VRAM != 0
     }
@@ -181,7 +191,7 @@ impl AddressSpace {
         let len = len.filter(|&len| len <= limit).ok_or(Errno(libc::ENOMEM))?;
 
         let (host, pages) = if args.flags & kfd::KFD_IOC_ALLOC_MEM_FLAGS_USERPTR != 0 {
-            (user_pages(args.mmap_offset, len)?, None)
+            (user_pages(args.mmap_offset, len, args.flags)?, None)
         } else {
             let end = self.end + len;
             self.file.set_len(end).map_err(|_| Errno(libc::ENOMEM))?;
@@ -201,7 +211,7 @@ impl AddressSpace {
             flags: args.flags,
             owner: gpu,
             gpus: 0,
-            _pages: pages,
+            pages,
         };
         self.allocations.insert(args.handle, allocation);
         Ok(())
@@ -273,17 +283,43 @@ impl AddressSpace {
     }
 }
 
-/// Checks that the host maps a user pointer's range.
-fn user_pages(address: u64, len: u64) -> Result<usize, Errno> {
+/// Checks that the host maps a user pointer's range. Access rights are checked at its two ends only,
+/// since looking at a page makes the host allocate it.
+fn user_pages(address: u64, len: u64, flags: u32) -> Result<usize, Errno> {
     if !address.is_multiple_of(PAGE) {
         return Err(Errno(libc::EINVAL));
     }
-    let host = ptr::with_exposed_provenance_mut(to_usize(address));
+    let host = to_usize(address);
+    let writes = flags & kfd::KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE != 0;
+    let ends = || [host, host + to_usize(len - PAGE)].into_iter();
+    let usable = host_maps(host, len) && (!writes || ends().all(host_can_write));
+    usable.then_some(host).ok_or(Errno(libc::EFAULT))
+}
+
+fn host_maps(host: usize, len: u64) -> bool {
+    let start = ptr::with_exposed_provenance_mut(host);
     // SAFETY: an asynchronous `msync` only looks the range up.
-    if address == 0 || unsafe { libc::msync(host, to_usize(len), libc::MS_ASYNC) } != 0 {
-        return Err(Errno(libc::EFAULT));
+    unsafe { libc::msync(start, to_usize(len), libc::MS_ASYNC) == 0 }
+}
+
+/// Has the kernel add zero to a word, which is the one way to try a write that changes nothing.
+fn host_can_write(host: usize) -> bool {
+    let own = 0_u32;
+    let operation = libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG;
+    // This may wake a thread that waits on the word, which every user of a futex must expect.
+    let add_zero = libc::FUTEX_OP(libc::FUTEX_OP_ADD, 0, libc::FUTEX_OP_CMP_EQ, 0x7ff);
+    // SAFETY: the kernel checks both addresses, and the addition is atomic.
+    unsafe {
+        libc::syscall(
+            libc::SYS_futex,
+            &raw const own,
+            operation,
+            0,
+            0,
+            host,
+            add_zero,
+        ) >= 0
     }
-    Ok(to_usize(address))
 }
 
 /// The runtime maps scratch with no access rights, for debuggers to reach through `/proc/PID/mem`.
@@ -324,6 +360,12 @@ impl<'a> View<'a> {
     atomic_at!(u32_at, AtomicU32);
     atomic_at!(u64_at, AtomicU64);
 
+    fn find(&self, address: u64) -> Option<&'a Allocation> {
+        let (&start, handle) = self.table.range(..=address).next_back()?;
+        let allocation = &self.space.allocations[handle];
+        (address - start < allocation.len).then_some(allocation)
+    }
+
     /// Where `len` bytes of one allocation are on the host.
     pub(crate) fn host(
         &self,
@@ -332,7 +374,7 @@ impl<'a> View<'a> {
         access: Access,
     ) -> Result<*mut u8, PageFault> {
         let reads = matches!(access, Access::Read | Access::Execute);
-        let span = self.translate(address).filter(|span| {
+        let span = self.find(address).map(Allocation::span).filter(|span| {
             (reads || span.writable) && len as u64 <= span.len - (address - span.start)
         });
         let span = span.ok_or(PageFault { address, access })?;
@@ -348,18 +390,25 @@ impl<'a> View<'a> {
 }
 
 // SAFETY: an allocation is freed only after it is unmapped, which changes the epoch, and a GPU
-// flushes its TLB on a new epoch before it runs a wave. Keeping a user pointer mapped is its owner's
-// duty.
+// flushes its TLB on a new epoch before it runs a wave. A user pointer is checked anew for each
+// dispatch, and keeping it mapped while the dispatch runs is its owner's duty.
 unsafe impl Device for View<'_> {
     fn translate(&self, address: u64) -> Option<Span> {
-        let (&start, handle) = self.table.range(..=address).next_back()?;
-        let allocation = &self.space.allocations[handle];
-        (address - start < allocation.len).then(|| Span {
+        let allocation = self.find(address)?;
+        let whole = allocation.span();
+        if allocation.pages.is_some() || host_maps(allocation.host, whole.len) {
+            return Some(whole);
+        }
+        // As on hardware, pages that the host has unmapped fault, although they are registered.
+        let start = address & !(PAGE - 1);
+        let host = whole.host.wrapping_add(to_usize(start - whole.start));
+        let page = Span {
             start,
-            len: allocation.len,
-            host: ptr::with_exposed_provenance_mut(allocation.host),
-            writable: allocation.flags & kfd::KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE != 0,
-        })
+            len: PAGE,
+            host,
+            ..whole
+        };
+        host_maps(host.addr(), PAGE).then_some(page)
     }
 
     fn realtime(&self) -> u64 {

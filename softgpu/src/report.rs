@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::config::Config;
 
@@ -12,10 +13,15 @@ impl Config {
     /// Writes one line to standard error.
     pub(crate) fn warn(&self, message: impl Display) {
         let seed = self.seed.map(|seed| format!(", seed={seed}"));
-        let (name, seed) = (self.chip.name, seed.unwrap_or_default());
+        let (name, seed) = (self.architectures(), seed.unwrap_or_default());
         let line = format!("software GPU ({name}{seed}): {message}\n");
         // There is nowhere else to report that standard error is closed.
         let _ = std::io::stderr().write_all(line.as_bytes());
+    }
+
+    /// Runs `action`, and ends the process if it panics.
+    pub(crate) fn contain<T>(&self, action: impl FnOnce() -> T) -> T {
+        catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|_| self.fail("internal error"))
     }
 
     /// Reports what the model cannot do, and ends the process.

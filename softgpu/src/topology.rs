@@ -88,17 +88,23 @@ impl Topology {
     }
 
     fn add_gpu(&mut self, config: &Config, index: u32) {
-        let (chip, shape, node) = (config.chip, config.shape, index + 1);
+        let (chip, shape, node) = (config.chip(index), config.shape(index), index + 1);
         let arrays = shape.xccs * shape.engines_per_xcc * chip.arrays_per_engine;
         let first_simd = 0x8000_0000 + index * 0x1000;
         let id = format!("{}\n", Config::gpu_id(index));
         self.files.insert(format!("/nodes/{node}/gpu_id"), id);
+        let is_linked = |&other: &u32| other == 0 || (other != node && config.is_hive());
+        let mut links = 0;
+        for other in (0..=config.count).filter(is_linked) {
+            self.add_link(node, links, other);
+            links += 1;
+        }
         let properties = [
             ("cpu_cores_count", 0),
             ("simd_count", shape.cus * chip.simds_per_cu),
             ("mem_banks_count", 1),
             ("caches_count", 2),
-            ("io_links_count", config.count),
+            ("io_links_count", links),
             ("p2p_links_count", 0),
             ("cpu_core_id_base", 0),
             ("simd_id_base", first_simd),
@@ -118,7 +124,7 @@ impl Topology {
             ("location_id", Config::location(index)),
             ("domain", 0),
             ("drm_render_minor", Config::render_minor(index)),
-            ("hive_id", u32::from(config.count > 1)),
+            ("hive_id", u32::from(config.is_hive())),
             // They offer no queues. The runtime divides by their number on gfx942.
             ("num_sdma_engines", 2),
             ("num_sdma_xgmi_engines", 0),
@@ -149,10 +155,6 @@ impl Topology {
                     ("type", kind.into()),
                 ],
             );
-        }
-        let others = (0..=config.count).filter(|&other| other != node);
-        for (link, other) in (0..).zip(others) {
-            self.add_link(node, link, other);
         }
     }
 

@@ -65,6 +65,12 @@ fn descriptor(device: usize) -> c_int {
     c_int::try_from(device).map_or(-1, |handle| handle - 1)
 }
 
+/// The number of a device's GPU, which its descriptor has as its file position.
+fn gpu(device: usize) -> u32 {
+    // SAFETY: this only reads the position.
+    u32::try_from(unsafe { libc::lseek(descriptor(device), 0, libc::SEEK_CUR) }).unwrap_or(0)
+}
+
 fn close(fd: c_int) -> c_int {
     // SAFETY: libdrm's caller is giving the descriptor up.
     unsafe { libc::close(fd) }
@@ -95,19 +101,19 @@ replace!(c"libdrm_amdgpu.so.1": fn amdgpu_device_deinitialize(device: usize) -> 
 replace!(c"libdrm_amdgpu.so.1": fn amdgpu_device_get_fd(device: usize) -> c_int,
     or -1, |_| descriptor(device));
 
-replace!(c"libdrm_amdgpu.so.1": fn amdgpu_get_marketing_name(_device: usize) -> *const c_char,
-    or std::ptr::null(), |config| config.chip().marketing_name.as_ptr());
+replace!(c"libdrm_amdgpu.so.1": fn amdgpu_get_marketing_name(device: usize) -> *const c_char,
+    or std::ptr::null(), |config| config.chip(gpu(device)).marketing_name.as_ptr());
 
-replace!(c"libdrm_amdgpu.so.1": fn amdgpu_query_gpu_info(_device: usize, info: *mut GpuInfo) -> c_int,
+replace!(c"libdrm_amdgpu.so.1": fn amdgpu_query_gpu_info(device: usize, info: *mut GpuInfo) -> c_int,
     or -libc::ENOSYS, |config| {
-    let chip = config.chip();
+    let chip = config.chip(gpu(device));
     let answer = GpuInfo {
         asic_id: chip.device_id,
         chip_revisions: [0; 2],
         family_id: chip.family_id,
         flags_and_clocks: [0; 3],
         pipes: [0; 8],
-        gpu_counter_freq: chip.clock_khz,
+        gpu_counter_freq: config.reported_clock_khz(gpu(device)),
         rest: [0; 85],
     };
     // SAFETY: the caller gives a place for an `amdgpu_gpu_info`.

@@ -49,9 +49,9 @@ impl Faults {
             !fires
         });
         match effect {
-            // SAFETY: the caller's array outlives its ioctl.
             Some(Effect::QueueVanishes(EVERY_QUEUE)) => {
-                self.vanished.extend(unsafe { &*request.queue_ids() })
+                // SAFETY: the caller's array outlives its ioctl.
+                self.vanished.extend(unsafe { &*request.queue_ids() });
             }
             Some(Effect::QueueVanishes(id)) => drop(self.vanished.insert(id)),
             None if operation == kfd::KFD_IOC_DBG_TRAP_DISABLE => self.vanished.clear(),

@@ -4,6 +4,8 @@
 //! each ready wave one time slice, so no wave starves. A seed shuffles each round and varies the
 //! slices. Every dispatch starts from the same seed, so its schedule does not depend on what the
 //! process ran before.
+//!
+//! A wave that only polls sits rounds out while others work, for a bounded number of their slices.
 
 use softgpu_isa::Wave;
 
@@ -18,7 +20,13 @@ use super::save::Aliases;
 const SLICE: u32 = 1024;
 
 /// The slices that a dispatch gets before the next queue's turn, polling not counted.
-const SLICES_PER_TURN: u32 = 4;
+const SLICES_PER_TURN: usize = 4;
+
+/// A polling wave gets at least this many instructions, so that it comes round to its `s_sleep`.
+const POLLING_SLICE: u32 = 128;
+
+/// Pollers wait until the other waves have run one slice for this many of them.
+const POLLS_PER_SLICE: usize = 8;
 
 /// The instructions that each wave is owed between a resume and the next suspend.
 const OWED_SLICE: u32 = 128;
@@ -45,6 +53,8 @@ pub(super) struct Slot {
     pub(super) kept: Option<Ticket>,
     /// A digest of the registers at the last `s_sleep`.
     pub(super) last_sleep: u64,
+    /// Whether its last slice only polled.
+    pub(super) polling: bool,
     pub(super) aliases: Aliases,
 }
 
@@ -78,6 +88,10 @@ pub(super) struct Dispatch {
     full_at: Option<u64>,
     /// The workgroups and waves yet to run in this round, last first.
     round: Vec<(usize, usize)>,
+    /// Whether a wave has done more than poll in this round.
+    worked: bool,
+    /// The slices of work since the pollers last had their turn.
+    since_polling: usize,
     /// Whether every wave is known to be blocked.
     blocked: bool,
     /// Whether the current round is the first since a resume.
@@ -88,7 +102,7 @@ pub(super) struct Dispatch {
 impl Dispatch {
     /// `cu_mask` has a bit for each compute unit that the dispatch may use.
     pub(super) fn new(kernel: Kernel, gpu: &Gpu, cu_mask: &[u32]) -> Self {
-        let shape = gpu.config.shape;
+        let shape = gpu.shape;
         let allowed = |cu: &u32| {
             let word = cu_mask.get(*cu as usize / 32);
             word.is_some_and(|word| word >> (cu % 32) & 1 != 0)
@@ -108,6 +122,8 @@ impl Dispatch {
             next_xcc: 0,
             full_at: None,
             round: Vec::new(),
+            worked: false,
+            since_polling: 0,
             blocked: false,
             owed: false,
             random: gpu.config.seed.map(fastrand::Rng::with_seed),
@@ -119,10 +135,10 @@ impl Dispatch {
         self.next_group.is_none() && self.groups.is_empty()
     }
 
-    /// Runs a few slices. Returns false if no wave did more than poll.
+    /// Runs a few slices. Returns false if no wave has done more than poll in this round.
     pub(super) fn take_turn(&mut self, context: &mut Context<'_>) -> bool {
         if self.round.is_empty() {
-            self.owed = false;
+            (self.owed, self.worked) = (false, false);
             self.begin_round(context.gpu);
         }
         let mut slices = 0;
@@ -131,18 +147,26 @@ impl Dispatch {
         {
             // Short slices find races and long ones find waves that run ahead, so every order of
             // magnitude is equally likely.
-            let budget = self.random.as_mut().map_or(SLICE, |random| {
+            let mut budget = self.random.as_mut().map_or(SLICE, |random| {
                 let limit = SLICE >> random.u32(0..=SLICE.ilog2());
                 random.u32(1..=limit)
             });
-            slices += u32::from(self.run(context, group, wave, budget) == Slice::Worked);
+            if self.groups[group].slots[wave].polling {
+                budget = budget.max(POLLING_SLICE);
+            }
+            let polled = self.run(context, group, wave, budget) == Slice::Polled;
+            self.groups[group].slots[wave].polling = polled;
+            slices += usize::from(!polled);
         }
-        slices > 0
+        self.since_polling = self.since_polling.saturating_add(slices);
+        self.worked |= slices > 0;
+        self.worked
     }
 
     /// Makes the waves ready to run from their restored registers.
     pub(super) fn resume(&mut self, gpu: &mut Gpu) {
         self.change_all(gpu, Change::Take);
+        self.since_polling = usize::MAX;
         self.begin_round(gpu);
         self.owed = true;
     }
@@ -197,10 +221,21 @@ impl Dispatch {
         if self.blocked {
             return;
         }
+        let mut pollers = 0;
         for (index, group) in self.groups.iter().enumerate().rev() {
-            let slots = group.slots.iter().enumerate().rev();
-            let ready = slots.filter(|(_, slot)| slot.state == State::Ready);
-            self.round.extend(ready.map(|(wave, _)| (index, wave)));
+            for (wave, slot) in group.slots.iter().enumerate().rev() {
+                if slot.state == State::Ready {
+                    self.round.push((index, wave));
+                    pollers += usize::from(slot.polling);
+                }
+            }
+        }
+        if pollers < self.round.len() && self.since_polling < pollers / POLLS_PER_SLICE {
+            let groups = &self.groups;
+            self.round
+                .retain(|&(group, wave)| !groups[group].slots[wave].polling);
+        } else {
+            self.since_polling = 0;
         }
         self.blocked = self.round.is_empty();
         if let Some(random) = &mut self.random {
@@ -216,7 +251,7 @@ impl Dispatch {
         let Some((cus, next)) = self.cus.get_mut(self.next_xcc) else {
             return false;
         };
-        let xcc = cus[0] % gpu.config.shape.xccs;
+        let xcc = cus[0] % gpu.shape.xccs;
         let free_scratch = &mut self.free_scratch[xcc as usize];
         if self.kernel.scratch.is_some() && free_scratch.len() < waves as usize {
             return false;
@@ -251,6 +286,7 @@ impl Dispatch {
                 scratch_slot,
                 kept: None,
                 last_sleep: 0,
+                polling: false,
                 aliases: Aliases::default(),
             }
         };

@@ -157,7 +157,7 @@ impl Kernel {
         let scratch = self.scratch.unwrap_or_default();
         let offset = u64::from(at.scratch_slot) * u64::from(scratch.bytes_per_wave);
         // gfx942 is given its scratch address, where gfx90a adds an offset to a base itself.
-        let architected = gpu.config.chip.isa == Some(Arch::Gfx942);
+        let architected = gpu.chip.isa == Some(Arch::Gfx942);
         if architected {
             let xcc = scratch.bytes_per_xcc.wrapping_mul(at.xcc.into());
             let address = scratch.base.wrapping_add(xcc).wrapping_add(offset);
@@ -204,7 +204,7 @@ impl Kernel {
     fn set_ttmps(&self, wave: &mut Wave, gpu: &Gpu, at: Position) {
         let ttmp = &mut wave.sgpr[sreg::TTMP0..];
         ttmp[8..11].copy_from_slice(&at.group);
-        if gpu.config.chip.isa == Some(Arch::Gfx942) {
+        if gpu.chip.isa == Some(Arch::Gfx942) {
             ttmp[11] = field(self.ring_slot, 0, 25) << 6 | at.wave;
         } else {
             ttmp[6] = field(self.ring_slot, 0, 25);

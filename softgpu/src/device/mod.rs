@@ -13,8 +13,11 @@ mod save;
 mod signal;
 mod trap;
 
+use std::sync::Arc;
+
 use softgpu_isa::{Interpreter, Watch};
 
+use crate::chip::{Chip, Shape};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::memory::{AddressSpace, PageFault, View};
@@ -52,7 +55,9 @@ pub(crate) struct DebugRegisters {
 
 /// One GPU.
 pub(crate) struct Gpu {
-    pub(crate) config: Config,
+    pub(crate) config: Arc<Config>,
+    pub(crate) chip: &'static Chip,
+    pub(crate) shape: Shape,
     pub(crate) index: u32,
     pub(crate) clock: Clock,
     /// The runtime's trap handler, and the memory that it is given.
@@ -68,34 +73,41 @@ pub(crate) struct Gpu {
 }
 
 impl Gpu {
-    pub(crate) fn new(config: Config, index: u32) -> Result<Self, String> {
+    pub(crate) fn new(config: Arc<Config>, index: u32) -> Result<Self, String> {
+        let (chip, shape) = (config.chip(index), config.shape(index));
+        let interpreter = chip.isa.map(Interpreter::new).transpose()?;
         Ok(Self {
-            config,
+            chip,
+            shape,
             index,
-            clock: Clock::new(config.chip.clock_khz, index),
+            clock: config.clock(index),
             trap_handler: None,
             runtime_wants_ttmps: false,
             debug: DebugRegisters::default(),
             interrupts: Vec::new(),
-            units: ComputeUnits::new(config.shape),
-            interpreter: config.chip.isa.map(Interpreter::new).transpose()?,
+            units: ComputeUnits::new(shape),
+            interpreter,
             tlb_epoch: 0,
+            config,
         })
     }
 
     /// This GPU's view of `space`. Waves run only under a view, so none meets a stale translation.
     pub(crate) fn view<'a>(&mut self, space: &'a AddressSpace) -> View<'a> {
-        if let Some(interpreter) = &mut self.interpreter
-            && self.tlb_epoch != space.epoch()
-        {
-            interpreter.flush_tlb();
-            self.tlb_epoch = space.epoch();
+        if std::mem::replace(&mut self.tlb_epoch, space.epoch()) != space.epoch() {
+            self.flush_tlb();
         }
         space.view(self.index, self.clock)
     }
 
+    fn flush_tlb(&mut self) {
+        if let Some(interpreter) = &mut self.interpreter {
+            interpreter.flush_tlb();
+        }
+    }
+
     fn sets_ttmps(&self) -> bool {
-        self.config.chip.always_sets_ttmps || self.runtime_wants_ttmps || self.debug.attached
+        self.chip.always_sets_ttmps || self.runtime_wants_ttmps || self.debug.attached
     }
 }
 

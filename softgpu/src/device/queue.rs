@@ -84,7 +84,7 @@ impl Queue {
             ring,
             save_area,
             doorbell,
-            cu_mask: vec![u32::MAX; gpu.config.shape.cus.div_ceil(32) as usize],
+            cu_mask: vec![u32::MAX; gpu.shape.cus.div_ceil(32) as usize],
             gws: None,
             phase: Phase::Fetch,
             saved: false,
@@ -280,6 +280,8 @@ impl Queue {
                 format!("the queue's scratch does not hold a workgroup of {waves} waves"),
             ));
         }
+        // The host may have unmapped a user pointer since the last dispatch, which no ioctl tells.
+        gpu.flush_tlb();
         let kernel = Kernel::load(launch, current.origin, scratch, memory)?;
         let dispatch = Dispatch::new(kernel, gpu, &self.cu_mask);
         let started = memory.clock.realtime();

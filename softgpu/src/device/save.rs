@@ -8,9 +8,9 @@
 //! Restoring reads every register back, so whatever a debugger wrote takes effect.
 #![allow(unsafe_code)]
 
-use softgpu_isa::{Access, Wave, sreg};
+use softgpu_isa::{Access, sreg};
 
-use super::dispatch::{Dispatch, State, Workgroup};
+use super::dispatch::{Dispatch, Slot, State, Workgroup};
 use super::execute::Context;
 use super::kernel::Kernel;
 use super::{Fields, Gpu, halves};
@@ -67,7 +67,7 @@ impl SaveArea {
         memory: View<'_>,
         mut dispatch: Option<&mut Dispatch>,
     ) -> Result<(), PageFault> {
-        for xcc in 0..gpu.config.shape.xccs {
+        for xcc in 0..gpu.shape.xccs {
             self.with_xcc(memory, xcc, |area| {
                 self.save_xcc(gpu, area, xcc, dispatch.as_deref_mut());
             })?;
@@ -107,7 +107,7 @@ impl SaveArea {
         memory: View<'_>,
         dispatch: &mut Dispatch,
     ) -> Result<(), PageFault> {
-        for xcc in 0..gpu.config.shape.xccs {
+        for xcc in 0..gpu.shape.xccs {
             self.with_xcc(memory, xcc, |area| {
                 let records = &mut area[self.stack_bytes as usize..][..dispatch.saved_bytes(xcc)];
                 dispatch.for_each_record(xcc, records, Record::restore);
@@ -126,7 +126,7 @@ fn control_stack(gpu: &Gpu, dispatch: &Dispatch, xcc: u32) -> Vec<u32> {
         | (kernel.vgprs / 4 - 1) << 24;
     // Readers skip the first two words, which are a PM4 packet on hardware.
     let mut stack = vec![0, 0, state];
-    let engines = gpu.config.shape.engines_per_xcc;
+    let engines = gpu.shape.engines_per_xcc;
     for group in dispatch.groups_on(xcc) {
         let first = stack.len();
         stack.extend(group.live().map(|slot| {
@@ -189,8 +189,7 @@ impl Dispatch {
                 let (hardware, bytes) = bytes.split_at_mut(4 * HARDWARE_REGISTERS);
                 let (ttmps, bytes) = bytes.split_at_mut(4 * TTMPS);
                 action(Record {
-                    wave: &mut slot.wave,
-                    aliases: &mut slot.aliases,
+                    slot,
                     vectors,
                     scalars,
                     hardware,
@@ -231,8 +230,7 @@ impl Aliases {
 
 /// One wave, and the parts of its record.
 struct Record<'a> {
-    wave: &'a mut Wave,
-    aliases: &'a mut Aliases,
+    slot: &'a mut Slot,
     /// Empty but for a workgroup's first wave.
     lds: &'a mut [u8],
     vectors: &'a mut [u8],
@@ -244,8 +242,8 @@ struct Record<'a> {
 
 impl Record<'_> {
     fn save(record: Record<'_>) {
-        let (wave, sgprs) = (record.wave, record.scalars.len() / 4);
-        for ((named, plain), last) in Aliases::pairs(sgprs).into_iter().zip(record.aliases.0) {
+        let (wave, sgprs) = (&mut *record.slot.wave, record.scalars.len() / 4);
+        for ((named, plain), last) in Aliases::pairs(sgprs).into_iter().zip(record.slot.aliases.0) {
             if wave.sgpr[named] != last {
                 wave.sgpr[plain] = wave.sgpr[named];
             }
@@ -271,10 +269,13 @@ impl Record<'_> {
     }
 
     fn restore(record: Record<'_>) {
-        let (wave, sgprs) = (record.wave, record.scalars.len() / 4);
+        let (wave, sgprs) = (&mut *record.slot.wave, record.scalars.len() / 4);
         wave.vector_bytes_mut().copy_from_slice(record.vectors);
         get(record.scalars, &mut wave.sgpr[..PLAIN_SGPRS]);
-        for ((named, plain), last) in Aliases::pairs(sgprs).into_iter().zip(&mut record.aliases.0) {
+        for ((named, plain), last) in Aliases::pairs(sgprs)
+            .into_iter()
+            .zip(&mut record.slot.aliases.0)
+        {
             *last = record.scalars.u32_at(4 * plain);
             wave.sgpr[named] = *last;
         }
@@ -288,6 +289,9 @@ impl Record<'_> {
         wave.mode = hardware.u32_at(36);
         get(record.ttmps, &mut wave.sgpr[sreg::TTMP0..][..TTMPS]);
         record.lds.copy_from_slice(record.saved_lds);
+        if wave.is_halted() {
+            record.slot.state = State::Halted;
+        }
     }
 }
 

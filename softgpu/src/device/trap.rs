@@ -36,7 +36,7 @@ pub(super) fn enter(gpu: &Gpu, wave: &mut Wave, id: u8) {
     };
     wave.status |= status::PRIV;
     wave.pc = handler;
-    let flags = if gpu.config.chip.isa == Some(Arch::Gfx942) {
+    let flags = if gpu.chip.isa == Some(Arch::Gfx942) {
         13
     } else {
         11
@@ -51,7 +51,7 @@ pub(super) fn enter(gpu: &Gpu, wave: &mut Wave, id: u8) {
 
 /// Traps after an instruction that completed: for an exception that it raised, or for a step.
 pub(super) fn after_instruction(gpu: &Gpu, wave: &mut Wave) {
-    if wave.is_stepping() && gpu.config.chip.isa == Some(Arch::Gfx942) {
+    if wave.is_stepping() && gpu.chip.isa == Some(Arch::Gfx942) {
         wave.trapsts |= TRAP_AFTER_INSTRUCTION;
     }
     enter(gpu, wave, 0);

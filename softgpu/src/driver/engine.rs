@@ -3,7 +3,6 @@
 //! Nothing announces a doorbell or a host's store, so an idle engine polls. It sleeps for an eighth
 //! of the time that it has been idle, which bounds both the delay and the cost.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, Thread};
@@ -75,17 +74,17 @@ impl Shared {
     }
 
     pub(super) fn start_engine(self: &Arc<Self>, process: &Process) {
-        let (shared, config) = (Arc::clone(self), process.config);
+        let (shared, config) = (Arc::clone(self), Arc::clone(&process.config));
         self.engine.get_or_init(|| {
             let body = move || {
                 prepare_thread();
-                if catch_unwind(AssertUnwindSafe(|| shared.run())).is_err() {
-                    config.fail("internal error");
-                }
+                config.contain(|| shared.run());
             };
             match thread::Builder::new().name("softgpu".into()).spawn(body) {
                 Ok(handle) => handle.thread().clone(),
-                Err(error) => config.fail(format_args!("cannot start its thread: {error}")),
+                Err(error) => process
+                    .config
+                    .fail(format_args!("cannot start its thread: {error}")),
             }
         });
     }

@@ -9,7 +9,7 @@ use kfd_sys as kfd;
 use super::user::Call;
 use super::{Driver, Errno, Process, debug, queues};
 use crate::chip::{APERTURE_BYTES, GPUVM_BASE, GPUVM_LIMIT, LDS_BASE, SCRATCH_BASE};
-use crate::clock::{Clock, host_ns};
+use crate::clock::host_ns;
 use crate::config::Config;
 use crate::events::Events;
 use crate::memory::AddressSpace;
@@ -137,10 +137,8 @@ fn get_version(_: &Driver, call: Call) -> Result<(), Errno> {
 
 fn get_clock_counters(driver: &Driver, call: Call) -> Result<(), Errno> {
     call.with(|args: &mut kfd::kfd_ioctl_get_clock_counters_args| {
-        let config = driver.config;
-        let gpu = (0..config.count).find(|&index| Config::gpu_id(index) == args.gpu_id);
-        args.gpu_clock_counter =
-            gpu.map_or(0, |gpu| Clock::new(config.chip.clock_khz, gpu).realtime());
+        let gpu = driver.config.index_of_id(args.gpu_id);
+        args.gpu_clock_counter = gpu.map_or(0, |gpu| driver.config.clock(gpu).realtime());
         args.cpu_clock_counter = host_ns(libc::CLOCK_MONOTONIC_RAW);
         args.system_clock_counter = host_ns(libc::CLOCK_BOOTTIME);
         args.system_clock_freq = 1_000_000_000;

@@ -14,8 +14,8 @@ mod user;
 use std::collections::BTreeMap;
 use std::ffi::{c_ulong, c_void};
 use std::fs::File;
-use std::io;
-use std::os::fd::OwnedFd;
+use std::io::{self, Seek, SeekFrom};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
@@ -35,7 +35,7 @@ pub struct Errno(pub i32);
 
 /// Everything that the lock covers.
 struct Process {
-    config: Config,
+    config: Arc<Config>,
     events: Arc<Events>,
     memory: AddressSpace,
     gpus: Vec<Gpu>,
@@ -54,8 +54,7 @@ struct Process {
 impl Process {
     /// The index of the GPU that the driver calls `id`.
     fn gpu_index(&self, id: u32) -> Result<u32, Errno> {
-        let index = (0..self.config.count).find(|&index| Config::gpu_id(index) == id);
-        index.ok_or(Errno(libc::EINVAL))
+        self.config.index_of_id(id).ok_or(Errno(libc::EINVAL))
     }
 
     fn gpu(&mut self, id: u32) -> Result<&mut Gpu, Errno> {
@@ -66,7 +65,7 @@ impl Process {
 
 /// The driver and its GPUs. They belong to the process that made them, and do not survive a fork.
 pub struct Driver {
-    config: Config,
+    config: Arc<Config>,
     file: Arc<File>,
     identity: (u64, u64),
     events: Arc<Events>,
@@ -80,12 +79,12 @@ impl Driver {
     ///
     /// The host refuses a memory file, or the interpreter refuses its settings.
     pub fn new(config: Config) -> io::Result<Self> {
-        let file = Arc::new(memory_file()?);
+        let (config, file) = (Arc::new(config), Arc::new(memory_file()?));
         let metadata = file.metadata()?;
         let events = Arc::new(Events::default());
-        let gpus = (0..config.count).map(|index| Gpu::new(config, index));
+        let gpus = (0..config.count).map(|index| Gpu::new(Arc::clone(&config), index));
         let process = Process {
-            config,
+            config: Arc::clone(&config),
             events: Arc::clone(&events),
             memory: AddressSpace::new(Arc::clone(&file), config.count)?,
             gpus: gpus.collect::<Result<_, _>>().map_err(io::Error::other)?,
@@ -106,14 +105,26 @@ impl Driver {
         })
     }
 
-    /// A descriptor that stands for `/dev/kfd` or for a render node. Offsets that ioctls return
-    /// can be mapped from it.
+    /// A descriptor that stands for `/dev/kfd`. Offsets that ioctls return can be mapped from it.
     ///
     /// # Errors
     ///
     /// The process has too many descriptors.
     pub fn open(&self) -> io::Result<OwnedFd> {
         self.file.try_clone().map(OwnedFd::from)
+    }
+
+    /// A descriptor that stands for the render node of GPU number `index`, and maps alike. It and
+    /// its duplicates have that number as their file position.
+    ///
+    /// # Errors
+    ///
+    /// The process has too many descriptors, or no `/proc`.
+    pub fn open_render_node(&self, index: u32) -> io::Result<OwnedFd> {
+        let path = format!("/proc/self/fd/{}", self.file.as_raw_fd());
+        let mut file = File::options().read(true).write(true).open(path)?;
+        file.seek(SeekFrom::Start(index.into()))?;
+        Ok(file.into())
     }
 
     /// The device and inode numbers that tell this driver's descriptors from all others.
@@ -133,7 +144,8 @@ impl Driver {
     /// that is registered as a user pointer stays mapped for as long as a GPU may use it.
     pub unsafe fn ioctl(&self, request: c_ulong, argument: *mut c_void) -> Result<i32, Errno> {
         // SAFETY: the caller's promise is the one that `Call` needs.
-        ioctls::perform(self, unsafe { user::Call::new(request, argument) })
+        let call = unsafe { user::Call::new(request, argument) };
+        self.config.contain(|| ioctls::perform(self, call))
     }
 }
 

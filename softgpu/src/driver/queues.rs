@@ -91,7 +91,7 @@ impl Process {
                 .is_ok()
             && memory.u64_at(ring.read_index).is_ok()
             && memory.u64_at(ring.write_index).is_ok()
-            && save_area.is_valid(memory, self.config.shape.xccs);
+            && save_area.is_valid(memory, gpu.shape.xccs);
         if !mapped {
             return Err(Errno(libc::EINVAL));
         }
@@ -169,7 +169,7 @@ impl Process {
             .queues
             .values()
             .any(|it| it.gpu == gpu && it.hardware.has_gws());
-        let refused = self.debugger.is_some() && !self.config.chip.debugs_with_gws;
+        let refused = self.debugger.is_some() && !self.config.chip(gpu).debugs_with_gws;
         if refused || (args.num_gws > 0 && taken) {
             return Err(Errno(libc::EBUSY));
         }
