@@ -45,7 +45,10 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     if let GpuSpec::Software(gpu) = global.options().gpu_spec()?
         && !args.arguments.iter().any(names_arch)
     {
-        hipcc.arg(format!("--offload-arch={}", gpu.arch));
+        hipcc.args(
+            gpu.architectures()
+                .map(|arch| format!("--offload-arch={arch}")),
+        );
     }
     hipcc.arg("-idirafter").arg(site_header_folder()?);
     let error = hipcc.args(args.arguments).exec();

@@ -116,7 +116,7 @@ fn compile(args: &Args, global: &Global) -> Result<Vec<Embedded>> {
     let options = global.options();
     let targets = match options.gpu_spec()? {
         _ if !args.arch.is_empty() => args.arch.clone(),
-        GpuSpec::Software(gpu) => vec![gpu.arch],
+        GpuSpec::Software(gpu) => gpu.architectures().map(String::from).collect(),
         GpuSpec::Auto | GpuSpec::Hardware => vec![SoftGpu::default().arch],
     };
     let installation = Installation::find(&options)?;

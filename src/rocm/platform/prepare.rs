@@ -19,6 +19,8 @@ use crate::{Error, Result};
 
 /// Tells the preloaded library to start a software GPU.
 const SOFT_GPU_VARIABLE: &str = "WAVEPROBE_SOFT_GPU";
+/// Makes the runtime report that no GPU supports images.
+const NO_IMAGES_VARIABLE: &str = "HSA_DISABLE_IMAGE";
 /// The id of the process that re-executed itself. Its children are not mistaken for it.
 const ENTERED_VARIABLE: &str = "WAVEPROBE_ENTERED";
 
@@ -77,6 +79,15 @@ impl Options {
                 self.check_count(device, gpu.count.unwrap_or(1))?;
                 command.env(SOFT_GPU_VARIABLE, gpu.to_string());
                 command.env(GPU_VARIABLE, format!("soft:{asked}"));
+                // The model has no image instructions. Told so, HIP does not spend a quarter of its
+                // start-up on compiling kernels that use them.
+                if command
+                    .get_envs()
+                    .all(|(name, _)| name != NO_IMAGES_VARIABLE)
+                    && env::var_os(NO_IMAGES_VARIABLE).is_none()
+                {
+                    command.env(NO_IMAGES_VARIABLE, "1");
+                }
                 Some(gpu)
             }
             Choice::Hardware(hardware) => {

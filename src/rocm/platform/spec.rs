@@ -10,6 +10,8 @@ use crate::{Error, Result};
 
 const ARCHITECTURES: [&str; 3] = ["gfx90a", "gfx942", "gfx1100"];
 const GWS_POLICIES: [&str; 2] = ["replay", "keep"];
+const CACHE_POLICIES: [&str; 2] = ["coherent", "stale"];
+const CLOCK_RATES: [&str; 2] = ["known", "unknown"];
 const MAX_GPUS: usize = 16;
 const MAX_CUS: usize = 304;
 
@@ -23,14 +25,17 @@ pub(crate) enum GpuSpec {
 
 /// A software GPU's settings; `None` leaves one to the software GPU.
 ///
-/// It displays as `ARCH[,KEY=VALUE]...`, the form that the preloaded library reads.
+/// It displays as `ARCH[+ARCH]...[,KEY=VALUE]...`, the form that the preloaded library reads.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SoftGpu {
+    /// One architecture, or several joined by `+`, which the GPUs take in turn.
     pub(crate) arch: String,
     pub(crate) count: Option<usize>,
     pub(crate) cus: Option<usize>,
     pub(crate) seed: Option<u64>,
     pub(crate) gws: Option<String>,
+    pub(crate) icache: Option<String>,
+    pub(crate) clock: Option<String>,
 }
 
 impl Default for SoftGpu {
@@ -41,13 +46,21 @@ impl Default for SoftGpu {
             cus: None,
             seed: None,
             gws: None,
+            icache: None,
+            clock: None,
         }
     }
 }
 
 impl SoftGpu {
+    /// The architectures of the GPUs.
+    pub(crate) fn architectures(&self) -> impl Iterator<Item = &str> {
+        self.arch.split('+')
+    }
+
     /// These settings with enough GPUs for a job, unless they fix the count.
     pub(super) fn with_room_for(&self, gpus: usize) -> Self {
+        let gpus = gpus.max(self.architectures().count());
         let count = self.count.or((gpus > 1).then_some(gpus.min(MAX_GPUS)));
         Self {
             count,
@@ -71,7 +84,19 @@ impl SoftGpu {
                 .gws
                 .replace(one_of("gws", value, &GWS_POLICIES)?)
                 .is_some(),
-            _ => return Err(format!("`{key}` is not one of count, cus, seed, gws")),
+            "icache" => self
+                .icache
+                .replace(one_of(key, value, &CACHE_POLICIES)?)
+                .is_some(),
+            "clock" => self
+                .clock
+                .replace(one_of(key, value, &CLOCK_RATES)?)
+                .is_some(),
+            _ => {
+                return Err(format!(
+                    "`{key}` is not one of count, cus, seed, gws, icache, clock"
+                ));
+            }
         };
         if repeated {
             return Err(format!("{key} is given twice"));
@@ -107,12 +132,15 @@ fn parse(text: &str) -> Result<GpuSpec, String> {
     match (text, head.split_once(':')) {
         ("auto", _) => return Ok(GpuSpec::Auto),
         ("hw", _) => return Ok(GpuSpec::Hardware),
-        (_, Some(("soft", arch))) => gpu.arch = one_of("the architecture", arch, &ARCHITECTURES)?,
+        (_, Some(("soft", arch))) => arch.clone_into(&mut gpu.arch),
         _ if head == "soft" => {}
         _ => {
             let forms = "auto, hw or soft[:ARCH][,count=N][,cus=N][,seed=N][,gws=replay|keep]";
             return Err(format!("expected {forms}"));
         }
+    }
+    for arch in gpu.architectures() {
+        one_of("the architecture", arch, &ARCHITECTURES)?;
     }
     parts.try_for_each(|setting| gpu.set(setting))?;
     Ok(GpuSpec::Software(gpu))
@@ -134,6 +162,8 @@ impl fmt::Display for SoftGpu {
             ("cus", self.cus.map(|cus| cus.to_string())),
             ("seed", self.seed.map(|seed| seed.to_string())),
             ("gws", self.gws.clone()),
+            ("icache", self.icache.clone()),
+            ("clock", self.clock.clone()),
         ];
         for (key, value) in settings {
             if let Some(value) = value {
@@ -168,6 +198,7 @@ mod tests {
     #[test]
     fn only_an_open_count_grows() {
         assert_eq!(soft("soft").with_room_for(3).count, Some(3));
+        assert_eq!(soft("soft:gfx90a+gfx942").with_room_for(1).count, Some(2));
         assert_eq!(soft("soft,count=2").with_room_for(3).count, Some(2));
     }
 
@@ -178,6 +209,8 @@ mod tests {
             ("software", "expected auto, hw or soft"),
             ("hw,count=2", "expected auto, hw or soft"),
             ("soft:gfx803", "gfx90a, gfx942, gfx1100, not `gfx803`"),
+            ("soft:gfx90a+gfx803", "not `gfx803`"),
+            ("soft,icache=none", "coherent, stale, not `none`"),
             ("soft,count=0", "from 1 to 16, not `0`"),
             ("soft,seed=-1", "not `-1`"),
             ("soft,seed=1,seed=2", "seed is given twice"),
