@@ -88,7 +88,7 @@ pub(super) struct Dispatch {
     full_at: Option<u64>,
     /// The workgroups and waves yet to run in this round, last first.
     round: Vec<(usize, usize)>,
-    /// Whether a wave has done more than poll in this round.
+    /// Whether this round has a wave that does more than poll.
     worked: bool,
     /// The slices of work since the pollers last had their turn.
     since_polling: usize,
@@ -135,14 +135,16 @@ impl Dispatch {
         self.next_group.is_none() && self.groups.is_empty()
     }
 
-    /// Runs a few slices. Returns false if no wave has done more than poll in this round.
-    pub(super) fn take_turn(&mut self, context: &mut Context<'_>) -> bool {
+    /// Runs a few slices, and at most `polls` that only poll. Returns false if no wave of this round
+    /// does more than that.
+    pub(super) fn take_turn(&mut self, context: &mut Context<'_>, mut polls: usize) -> bool {
         if self.round.is_empty() {
-            (self.owed, self.worked) = (false, false);
+            self.owed = false;
             self.begin_round(context.gpu);
         }
         let mut slices = 0;
         while slices < SLICES_PER_TURN
+            && polls > 0
             && let Some((group, wave)) = self.round.pop()
         {
             // Short slices find races and long ones find waves that run ahead, so every order of
@@ -157,8 +159,9 @@ impl Dispatch {
             let polled = self.run(context, group, wave, budget) == Slice::Polled;
             self.groups[group].slots[wave].polling = polled;
             slices += usize::from(!polled);
+            polls -= usize::from(polled);
         }
-        self.since_polling = self.since_polling.saturating_add(slices);
+        self.since_polling += slices;
         self.worked |= slices > 0;
         self.worked
     }
@@ -166,7 +169,6 @@ impl Dispatch {
     /// Makes the waves ready to run from their restored registers.
     pub(super) fn resume(&mut self, gpu: &mut Gpu) {
         self.change_all(gpu, Change::Take);
-        self.since_polling = usize::MAX;
         self.begin_round(gpu);
         self.owed = true;
     }
@@ -230,7 +232,8 @@ impl Dispatch {
                 }
             }
         }
-        if pollers < self.round.len() && self.since_polling < pollers / POLLS_PER_SLICE {
+        self.worked = pollers < self.round.len();
+        if self.worked && self.since_polling < pollers / POLLS_PER_SLICE {
             let groups = &self.groups;
             self.round
                 .retain(|&(group, wave)| !groups[group].slots[wave].polling);

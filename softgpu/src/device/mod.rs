@@ -75,7 +75,10 @@ pub(crate) struct Gpu {
 impl Gpu {
     pub(crate) fn new(config: Arc<Config>, index: u32) -> Result<Self, String> {
         let (chip, shape) = (config.chip(index), config.shape(index));
-        let interpreter = chip.isa.map(Interpreter::new).transpose()?;
+        let mut interpreter = chip.isa.map(Interpreter::new).transpose()?;
+        if let Some(interpreter) = &mut interpreter {
+            interpreter.keep_stale_code(config.stale_code);
+        }
         Ok(Self {
             chip,
             shape,
@@ -103,6 +106,13 @@ impl Gpu {
     fn flush_tlb(&mut self) {
         if let Some(interpreter) = &mut self.interpreter {
             interpreter.flush_tlb();
+        }
+    }
+
+    /// Empties the instruction cache, as a context switch and the runtime's loader do.
+    fn flush_code(&mut self) {
+        if let Some(interpreter) = &mut self.interpreter {
+            interpreter.flush_code();
         }
     }
 

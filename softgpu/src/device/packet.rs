@@ -55,7 +55,7 @@ pub(super) enum Packet {
         mask: i64,
         holds: fn(&i64, &i64) -> bool,
     },
-    /// Flushes or invalidates caches, of which the model has none.
+    /// Flushes or invalidates caches, of which the model has only one for instructions.
     CacheControl,
 }
 

@@ -104,9 +104,9 @@ impl Queue {
         self.saved
     }
 
-    /// Does a little work. Returns false if there was none, or if waves only polled.
-    pub(crate) fn take_turn(&mut self, gpu: &mut Gpu, memory: View<'_>) -> bool {
-        self.advance(gpu, memory).unwrap_or_else(|error| {
+    /// Does a little work, and lets at most `polls` waves poll. Returns false if there is no work.
+    pub(crate) fn take_turn(&mut self, gpu: &mut Gpu, memory: View<'_>, polls: usize) -> bool {
+        self.advance(gpu, memory, polls).unwrap_or_else(|error| {
             self.fail(gpu, error);
             true
         })
@@ -121,6 +121,7 @@ impl Queue {
     pub(crate) fn save(&mut self, gpu: &mut Gpu, memory: View<'_>) {
         self.with_dispatch(gpu, memory, Dispatch::preempt);
         self.saved = true;
+        gpu.flush_code();
         let dispatch = match &mut self.phase {
             Phase::Run(_, dispatch) => Some(&mut **dispatch),
             _ => None,
@@ -132,6 +133,7 @@ impl Queue {
 
     /// Moves the waves back from the save area.
     pub(crate) fn restore(&mut self, gpu: &mut Gpu, memory: View<'_>) {
+        gpu.flush_code();
         if let Phase::Run(_, dispatch) = &mut self.phase {
             match self.save_area.restore(gpu, memory, dispatch) {
                 Ok(()) => dispatch.resume(gpu),
@@ -182,7 +184,12 @@ impl Queue {
         Some(action(dispatch, &mut context))
     }
 
-    fn advance(&mut self, gpu: &mut Gpu, memory: View<'_>) -> Result<bool, QueueError> {
+    fn advance(
+        &mut self,
+        gpu: &mut Gpu,
+        memory: View<'_>,
+        polls: usize,
+    ) -> Result<bool, QueueError> {
         self.phase = match self.phase {
             Phase::Fetch => match self.fetch(memory)? {
                 Some((current, packet)) => Phase::Wait(current, packet),
@@ -190,6 +197,10 @@ impl Queue {
             },
             Phase::Wait(current, Packet::Launch(launch)) => {
                 self.launch(gpu, memory, current, launch)?
+            }
+            Phase::Wait(current, Packet::CacheControl) => {
+                gpu.flush_code();
+                self.complete(gpu, memory, current)?
             }
             Phase::Wait(_, packet) if packet.is_blocked(memory)? => return Ok(false),
             Phase::Wait(current, _) => self.complete(gpu, memory, current)?,
@@ -208,7 +219,7 @@ impl Queue {
             }
             Phase::Run(..) => {
                 let worked = self.with_dispatch(gpu, memory, |dispatch, context| {
-                    dispatch.take_turn(context) || dispatch.is_finished()
+                    dispatch.take_turn(context, polls) || dispatch.is_finished()
                 });
                 return Ok(worked == Some(true));
             }

@@ -156,7 +156,7 @@ impl Dispatch {
                 slot.kept = gws.preempt(ticket, context.gpu.config.gws);
             }
             if slot.state != State::Ended {
-                slot.state = State::Ready;
+                (slot.state, slot.polling) = (State::Ready, false);
             }
         }
         self.vacate(context.gpu);

@@ -13,9 +13,8 @@ use super::Process;
 const SHORTEST_SLEEP: Duration = Duration::from_micros(20);
 const LONGEST_SLEEP: Duration = Duration::from_millis(2);
 
-/// When many waves poll, sleeps grow to this multiple of what one look costs, up to a limit.
-const SLEEP_PER_POLL: u32 = 64;
-const LONGEST_SLEEP_WHILE_POLLING: Duration = Duration::from_millis(50);
+/// How many of a queue's polling waves look in one turn. Most wait for the same word.
+const POLLS_PER_TURN: usize = 8;
 
 pub(super) struct Shared {
     process: Mutex<Process>,
@@ -91,29 +90,31 @@ impl Shared {
 
     fn run(&self) {
         let _environment = DefaultFloats::enter();
-        let mut idle_since = Instant::now();
+        let (mut idle_since, mut idle_turns) = (Instant::now(), 0_u32);
         while !self.stopping.load(Relaxed) {
             let mut process = self.lock();
-            let began = Instant::now();
-            let mut worked = false;
-            let busy = loop {
-                let busy = process.take_turns();
-                worked |= busy;
-                if !busy || self.waiting.load(Relaxed) > 0 || self.stopping.load(Relaxed) {
-                    break busy;
+            loop {
+                // The work that has just ended may be what any one wave waits for, so all look once:
+                // it takes one turn to finish the current round, and one for a whole round.
+                let all_poll = matches!(idle_turns, 1 | 2);
+                let polls = if all_poll { usize::MAX } else { POLLS_PER_TURN };
+                idle_turns = if process.take_turns(polls) {
+                    0
+                } else {
+                    idle_turns.saturating_add(1)
+                };
+                if idle_turns > 0 || self.waiting.load(Relaxed) > 0 || self.stopping.load(Relaxed) {
+                    break;
                 }
-            };
-            drop(process);
-            let now = Instant::now();
-            let mut longest = LONGEST_SLEEP;
-            if worked {
-                idle_since = now;
-            } else {
-                longest =
-                    ((now - began) * SLEEP_PER_POLL).clamp(longest, LONGEST_SLEEP_WHILE_POLLING);
             }
-            if !busy {
-                thread::park_timeout(((now - idle_since) / 8).clamp(SHORTEST_SLEEP, longest));
+            drop(process);
+            if idle_turns <= 1 {
+                idle_since = Instant::now();
+            }
+            if idle_turns > 0 {
+                thread::park_timeout(
+                    (idle_since.elapsed() / 8).clamp(SHORTEST_SLEEP, LONGEST_SLEEP),
+                );
             }
         }
     }

@@ -20,6 +20,32 @@ pub(super) const fn mask(code: u32) -> u64 {
     1 << (code - 1)
 }
 
+/// The exceptions in a queue's mask, in words.
+fn names(exceptions: u64) -> String {
+    let known = [
+        (kfd::EC_QUEUE_WAVE_ABORT, "an abort"),
+        (kfd::EC_QUEUE_WAVE_TRAP, "a trap"),
+        (kfd::EC_QUEUE_WAVE_MATH_ERROR, "an arithmetic error"),
+        (
+            kfd::EC_QUEUE_WAVE_ILLEGAL_INSTRUCTION,
+            "an illegal instruction",
+        ),
+        (kfd::EC_QUEUE_WAVE_MEMORY_VIOLATION, "a memory violation"),
+        (
+            kfd::EC_QUEUE_WAVE_APERTURE_VIOLATION,
+            "an aperture violation",
+        ),
+    ];
+    let raised = known
+        .iter()
+        .filter(|(code, _)| exceptions & mask(*code) != 0);
+    let raised: Vec<_> = raised.map(|(_, name)| *name).collect();
+    match raised[..] {
+        [] => format!("exceptions {exceptions:#x}"),
+        _ => raised.join(" and "),
+    }
+}
+
 /// What an exception is recorded on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Source {
@@ -112,7 +138,8 @@ impl Process {
                     && self.send_to_runtime(queue, exceptions).is_err()
                 {
                     self.config.fail(format_args!(
-                        "queue {queue} raised exceptions {exceptions:#x}, and has no error signal"
+                        "queue {queue} raised {}, and has no error signal",
+                        names(exceptions)
                     ));
                 }
             }
@@ -160,6 +187,7 @@ impl Process {
             self.config.warn(format_args!(
                 "page fault on GPU {gpu}: {access} at {address:#x}"
             ));
+            self.reported = true;
             self.evict(gpu, data);
         }
     }
@@ -176,17 +204,19 @@ impl Process {
         let queue = self.queues.get(&id).ok_or(Errno(libc::EINVAL))?;
         let memory = self.gpus[queue.gpu as usize].view(&self.memory);
         let field = |offset: usize| queue.hardware.save_area.address + offset as u64;
+        // The runtime ends the process, with a message that cannot name the seed.
+        if self.config.seed.is_some() && !std::mem::replace(&mut self.reported, true) {
+            self.config
+                .warn(format_args!("queue {id} raised {}", names(exceptions)));
+        }
         let deliver = || {
             let payload = memory.read(field(std::mem::offset_of!(Header, err_payload_addr)))?;
             let event = memory.read(field(std::mem::offset_of!(Header, err_event_id)))?;
             let payload = memory.u64_at(u64::from_le_bytes(payload))?;
-            Ok((payload.swap(exceptions, Release), u32::from_le_bytes(event)))
+            payload.store(exceptions, Release);
+            Ok(u32::from_le_bytes(event))
         };
-        let (before, event) = deliver().map_err(|_: PageFault| Errno(libc::EFAULT))?;
-        if before == 0 && self.config.seed.is_some() {
-            self.config
-                .warn(format_args!("queue {id} raised exceptions {exceptions:#x}"));
-        }
+        let event = deliver().map_err(|_: PageFault| Errno(libc::EFAULT))?;
         // A runtime that polls its signals gives no event.
         let _ = self.events.set(event);
         Ok(())

@@ -49,6 +49,8 @@ struct Process {
     debugger: Option<Debugger>,
     /// The exceptions of the process as a whole.
     exceptions: u64,
+    /// Whether a fault has been reported on standard error.
+    reported: bool,
 }
 
 impl Process {
@@ -95,6 +97,7 @@ impl Driver {
             runtime_acknowledgements: 0,
             debugger: None,
             exceptions: 0,
+            reported: false,
         };
         Ok(Self {
             config,

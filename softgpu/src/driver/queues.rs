@@ -181,13 +181,15 @@ impl Process {
         Ok(())
     }
 
-    /// Gives each runnable queue a turn. Returns whether any had work.
-    pub(super) fn take_turns(&mut self) -> bool {
+    /// Gives each runnable queue a turn, in which at most `polls` waves poll. Returns whether any had work.
+    pub(super) fn take_turns(&mut self, polls: usize) -> bool {
         let (mut worked, mut next) = (false, 0);
         while let Some((&id, queue)) = self.queues.range(next..).next() {
             next = id + 1;
             if self.is_runnable(queue) {
-                worked |= self.with_queue(id, Queue::take_turn) == Some(true);
+                worked |= self
+                    .with_queue(id, |queue, gpu, memory| queue.take_turn(gpu, memory, polls))
+                    == Some(true);
             }
         }
         worked
