@@ -1,0 +1,91 @@
+//! With no debugger, a fault reaches the runtime, which aborts as it does on hardware.
+
+use std::os::unix::process::ExitStatusExt;
+
+use crate::common::Finished;
+use crate::{ARCHITECTURES, passes, run};
+
+#[track_caller]
+fn aborts(finished: Finished) -> Finished {
+    assert_eq!(
+        finished.status.signal(),
+        Some(libc::SIGABRT),
+        "{finished:#?}"
+    );
+    finished
+}
+
+#[test]
+fn an_unmapped_access_is_a_gpu_fault_at_its_address() {
+    for (gpu, case) in [
+        ("gfx90a", "unregistered"),
+        ("gfx942", "freed"),
+        ("gfx90a", "unmapped_by_host"),
+    ] {
+        let finished = aborts(run(gpu, "faults", &[case]));
+        let address = finished.stdout.trim_end().to_owned();
+        finished
+            .says(&format!("page fault on GPU 0: write at {address}\n"))
+            .says("Memory access fault by GPU node-1")
+            .says(&format!("on address {address}. Reason: Page not present"));
+    }
+}
+
+#[test]
+fn a_jump_to_nowhere_is_a_gpu_fault() {
+    aborts(run("gfx942,seed=9", "faults", &["jump"]))
+        .says("(gfx942, seed=9): page fault on GPU 0: instruction fetch at 0x20000")
+        .says("Memory access fault");
+}
+
+#[test]
+fn the_tutorials_overrun_faults() {
+    let finished = aborts(run("gfx90a", "tutorial", &["fault"])).says("Memory access fault");
+    assert!(finished.stdout.ends_with("the events are in order\n"));
+}
+
+#[test]
+fn a_waves_exception_reaches_the_runtime_with_the_seed() {
+    for arch in ARCHITECTURES {
+        for (case, exception, error) in [
+            ("trap", "an abort", "HSA_STATUS_ERROR_EXCEPTION"),
+            (
+                "assertion",
+                "an abort",
+                "Device-side assertion `blockIdx.x + threadIdx.x != zero + 64' failed",
+            ),
+            (
+                "illegal",
+                "an illegal instruction",
+                "HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION",
+            ),
+            (
+                "beyond_the_apertures",
+                "an aperture violation",
+                "HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION",
+            ),
+        ] {
+            aborts(run(&format!("{arch},seed=5"), "faults", &[case]))
+                .says(&format!("software GPU ({arch}, seed=5): queue"))
+                .says(&format!("raised {exception}\n"))
+                .says(error);
+        }
+    }
+}
+
+#[test]
+fn a_debug_trap_is_ignored_and_read_only_pages_cannot_be_registered() {
+    for arch in ARCHITECTURES {
+        passes(arch, "faults", &["debug_trap", "read_only_is_refused"]);
+    }
+}
+
+#[test]
+fn what_the_model_lacks_is_named() {
+    run("gfx90a,seed=6", "faults", &["matrix"])
+        .exits(3)
+        .says("(gfx90a, seed=6): the instruction v_mfma_f32_4x4x1f32 at 0x");
+    crate::common::waveprobe(["run", "divergence", "--gpu", "soft:gfx1100"])
+        .exits(3)
+        .says("this instruction set is not implemented");
+}
