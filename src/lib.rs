@@ -1,6 +1,7 @@
 //! An in-process debug agent for AMD GPUs.
 
 mod agent;
+mod check;
 #[doc(hidden)]
 pub mod cli;
 mod code;

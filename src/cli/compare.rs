@@ -35,6 +35,14 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         (Saved::Measure(before), Saved::Measure(after)) => {
             measurements(before, after, &args, global)
         }
+        (Saved::Check(_), Saved::Check(_))
+            if args.fail_over.is_some() || !args.metric.is_empty() =>
+        {
+            Err(Error::input(
+                "--fail-over and --metric are for results of `measure`",
+            ))
+        }
+        (Saved::Check(before), Saved::Check(after)) => super::check::compare(before, after, global),
         _ => Err(incomparable(&args, &before, &after)),
     }
 }

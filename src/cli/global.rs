@@ -52,6 +52,19 @@ impl Global {
         options
     }
 
+    /// The `--rocm` and `--device` that were given, for a command that repeats this one.
+    pub(super) fn placement(&self) -> Vec<String> {
+        let rocm = self
+            .rocm
+            .iter()
+            .map(|root| ("--rocm", root.display().to_string()));
+        let device = self.device.map(|index| ("--device", index.to_string()));
+        let given = rocm.chain(device);
+        given
+            .flat_map(|(flag, value)| [flag.into(), value])
+            .collect()
+    }
+
     /// Refuses bad options now, rather than after long work.
     pub(super) fn check(&self) -> Result<()> {
         self.options().gpu_spec()?;

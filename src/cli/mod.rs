@@ -2,6 +2,7 @@
 //!
 //! Each subcommand is a module with its `Args` and a `run(args, &Global)`.
 
+mod check;
 mod compare;
 mod doctor;
 mod global;
@@ -47,6 +48,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Measure what suspension costs, and what it does to a grid barrier
     Measure(Box<measure::Args>),
+    /// Run the conformance suite on a build of amd-dbgapi
+    Check(Box<check::Args>),
     /// List the sites and barriers in a source file, code object or program
     Sites(sites::Args),
     /// Print a saved result, or write it in another form
@@ -87,6 +90,7 @@ fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Man => reference::man(&global),
         Command::Run(args) => run::run(*args, &global),
         Command::Measure(args) => measure::run(*args, &global),
+        Command::Check(args) => check::run(*args, &global),
         Command::Sites(args) => sites::run(args, &global),
         Command::Show(args) => show::run(args, &global),
         Command::Compare(args) => compare::run(args, &global),

@@ -13,6 +13,7 @@ use super::global::SCHEMA;
 use crate::model::measure::Measurement;
 use crate::model::outcome::Outcome;
 use crate::model::sites::Listing;
+use crate::model::suite::Suite;
 use crate::{Error, Result};
 
 const LARGEST_FILE: u64 = 4 << 30;
@@ -27,6 +28,7 @@ pub(super) enum Saved {
     Run(Box<Outcome>),
     Measure(Box<Measurement>),
     Sites(Listing),
+    Check(Box<Suite>),
 }
 
 impl Saved {
@@ -43,6 +45,7 @@ impl Saved {
             Self::Run(_) => "run",
             Self::Measure(_) => "measure",
             Self::Sites(_) => "sites",
+            Self::Check(_) => "check",
         }
     }
 
@@ -56,6 +59,8 @@ impl Saved {
             decode(json).map(Self::Measure)
         } else if keys.contains_key("code_objects") {
             decode(json).map(Self::Sites)
+        } else if keys.contains_key("cases") && keys.contains_key("environment") {
+            decode(json).map(Self::Check)
         } else {
             Err("it holds no result that this waveprobe can show".into())
         }

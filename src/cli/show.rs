@@ -9,7 +9,7 @@ use super::measure::Outputs;
 use super::saved::Saved;
 use crate::report::escape::{Markup, Terminal};
 use crate::report::page::Page;
-use crate::report::{measure, outcome};
+use crate::report::{measure, outcome, suite};
 use crate::{Error, Result};
 
 #[derive(Debug, clap::Args)]
@@ -24,6 +24,8 @@ pub(super) struct Args {
     html: Option<PathBuf>,
     #[command(flatten)]
     measured: Outputs,
+    #[command(flatten)]
+    checked: super::check::Reports,
 }
 
 /// Exits 0 whatever the result says: showing it has succeeded.
@@ -41,6 +43,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         }
         _ => {}
     }
+    args.checked.write_saved(&saved)?;
     global.print(Terminal(text(&saved, args.all)));
     if let Some(path) = &args.html {
         write_report(path, html(&saved))?;
@@ -54,13 +57,14 @@ fn text(saved: &Saved, all: bool) -> String {
         Saved::Run(outcome) => outcome::Text { outcome, all }.to_string(),
         Saved::Measure(result) => measure::text::Text(result).to_string(),
         Saved::Sites(listing) => listing.to_string(),
+        Saved::Check(result) => suite::text(result, all),
     }
 }
 
 fn html(saved: &Saved) -> String {
     match saved {
         Saved::Measure(result) => measure::html::page(result),
-        Saved::Run(_) | Saved::Sites(_) => Page {
+        Saved::Run(_) | Saved::Sites(_) | Saved::Check(_) => Page {
             title: &format!("waveprobe {}", saved.command()),
             subtitle: "",
             style: "",

@@ -125,6 +125,11 @@ impl Module {
         Ok(u64::from(each) * u64::from(self.gpu().cooperative_compute_units()))
     }
 
+    /// The host addresses that it was loaded from, which dbgapi's `memory://` URI gives.
+    pub(crate) fn image(&self) -> std::ops::Range<u64> {
+        self.0.loaded.as_ref().map_or(0..0, LoadedModule::image)
+    }
+
     /// How many such workgroups are resident on one compute unit.
     pub(crate) fn occupancy(&self, kernel: &str, block: Dim, lds: u32) -> Result<u32> {
         let kernel = self.code().find_kernel(kernel)?;

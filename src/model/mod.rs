@@ -9,4 +9,5 @@ pub(crate) mod outcome;
 pub(crate) mod sample;
 pub(crate) mod sites;
 pub(crate) mod stop;
+pub(crate) mod suite;
 pub(crate) mod value;

@@ -8,4 +8,5 @@ pub(crate) mod outcome;
 pub(crate) mod page;
 pub(crate) mod sites;
 pub(crate) mod stops;
+pub(crate) mod suite;
 pub(crate) mod units;

@@ -6,7 +6,7 @@
 
 use std::ffi::{c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use amd_dbgapi_sys as sys;
 
@@ -18,6 +18,15 @@ type Client = sys::amd_dbgapi_client_process_id_t;
 type RawStatus = sys::amd_dbgapi_status_t;
 
 static LOADER_BREAKPOINT: AtomicU64 = AtomicU64::new(0);
+static OUT_OF_MEMORY: AtomicBool = AtomicBool::new(false);
+
+/// Runs `calls` with every allocation that dbgapi asks for failing.
+pub(crate) fn without_memory<T>(calls: impl FnOnce() -> T) -> T {
+    OUT_OF_MEMORY.store(true, Ordering::Relaxed);
+    let result = calls();
+    OUT_OF_MEMORY.store(false, Ordering::Relaxed);
+    result
+}
 
 /// The breakpoint on the runtime's loader, while the runtime is up.
 pub(super) fn loader_breakpoint() -> Option<HostBreakpointId> {
@@ -27,7 +36,7 @@ pub(super) fn loader_breakpoint() -> Option<HostBreakpointId> {
 
 pub(super) fn before_0_72() -> sys::v70::amd_dbgapi_callbacks_t {
     sys::v70::amd_dbgapi_callbacks_t {
-        allocate_memory: Some(libc::malloc),
+        allocate_memory: Some(allocate),
         deallocate_memory: Some(libc::free),
         get_os_pid: Some(get_pid),
         insert_breakpoint: Some(insert_breakpoint),
@@ -38,7 +47,7 @@ pub(super) fn before_0_72() -> sys::v70::amd_dbgapi_callbacks_t {
 
 pub(super) fn since_0_74() -> sys::amd_dbgapi_callbacks_t {
     sys::amd_dbgapi_callbacks_t {
-        allocate_memory: Some(libc::malloc),
+        allocate_memory: Some(allocate),
         deallocate_memory: Some(libc::free),
         client_process_get_info: Some(get_info),
         insert_breakpoint: Some(insert_breakpoint),
@@ -52,6 +61,14 @@ fn shield(body: impl FnOnce() -> Status) -> RawStatus {
     catch_unwind(AssertUnwindSafe(body))
         .unwrap_or(Status::ERROR)
         .0
+}
+
+extern "C" fn allocate(size: usize) -> *mut c_void {
+    if OUT_OF_MEMORY.load(Ordering::Relaxed) {
+        return std::ptr::null_mut();
+    }
+    // SAFETY: any size may be asked for.
+    unsafe { libc::malloc(size) }
 }
 
 unsafe extern "C" fn get_pid(_: Client, pid: *mut libc::pid_t) -> RawStatus {

@@ -155,7 +155,9 @@ pub(super) fn note_message(message: String) {
 }
 
 pub(super) fn last_message() -> Option<String> {
-    journal().messages.back().cloned()
+    // A fatal error's backtrace follows it.
+    let journal = journal();
+    Some(journal.messages.back()?.lines().next()?.to_owned())
 }
 
 /// The call that has not returned yet.

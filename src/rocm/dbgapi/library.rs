@@ -159,6 +159,27 @@ impl Library {
         unsafe { call!(self, amd_dbgapi_initialize(table)) }
     }
 
+    /// Calls a function with arguments that no wrapper would pass, each as one machine word.
+    ///
+    /// # Safety
+    /// The function returns a status, and every pointer among `words` is valid or null.
+    pub(crate) unsafe fn call_words(&self, name: &'static str, words: &[u64]) -> Status {
+        use libloading::os::unix::{Library as Loaded, RTLD_NOW};
+        type Function = unsafe extern "C" fn(u64, u64, u64, u64, u64, u64, u64, u64) -> i32;
+
+        let [a, b, c, d, e, f, g, h] = std::array::from_fn(|n| words.get(n).copied().unwrap_or(0));
+        // SAFETY: the library is loaded for good. Each of its parameters is an integer, a pointer
+        // or a structure of one integer, which the C ABI passes alike; it ignores extra ones.
+        let invoke = || unsafe {
+            Loaded::open(Some(&self.path), RTLD_NOW | libc::RTLD_NOLOAD)
+                .and_then(|library| library.get::<Function>(name))
+                .map_or(Status::NOT_IMPLEMENTED, |call| {
+                    Status(call(a, b, c, d, e, f, g, h))
+                })
+        };
+        journal::note(name, None, invoke).map_or_else(|error| error.status(), |()| Status::SUCCESS)
+    }
+
     pub(crate) fn finalize(&self) -> CallResult {
         // SAFETY: takes nothing.
         unsafe { call!(self, amd_dbgapi_finalize()) }

@@ -32,6 +32,7 @@ pub use memory::{Accessor, Packets};
 pub use process::Process;
 pub use values::*;
 
+pub(crate) use callbacks::without_memory;
 pub(crate) use library::Library;
 
 /// The result of a call into dbgapi.

@@ -112,9 +112,15 @@ fn missing(function: &str) -> Error {
 ///
 /// `None` unless the runtime at `path` is loaded.
 pub(crate) fn debug_abi(path: &Path) -> Option<i32> {
+    // SAFETY: the symbol is a `struct r_debug` of <link.h>. Its first member is the version, an
+    // `int` that the runtime never changes.
+    Some(unsafe { debug_record(path)?.read() })
+}
+
+/// The address of the runtime's `r_debug`, which begins with [`debug_abi`].
+pub(crate) fn debug_record(path: &Path) -> Option<*const c_int> {
     // SAFETY: with RTLD_NOLOAD nothing is loaded, so no initialiser runs.
     let library = unsafe { Library::open(Some(path), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()?;
-    // SAFETY: the symbol is a `struct r_debug` of <link.h>. Its first member is the version, an
-    // `int` that does not change once the library is loaded.
-    unsafe { Some(library.get::<*const c_int>("_amdgpu_r_debug").ok()?.read()) }
+    // SAFETY: only the symbol's address is taken.
+    unsafe { Some(*library.get::<*const c_int>("_amdgpu_r_debug").ok()?) }
 }

@@ -23,6 +23,7 @@ pub(crate) use super::install::cache_dir;
 use crate::model::environment::{Dbgapi, Environment, Gpu, GpuKind, Rocm};
 use crate::{Error, Result};
 pub(crate) use installation::Installation;
+pub(crate) use isolate::end_with_this_thread;
 pub use isolate::isolated;
 pub use options::Options;
 pub(crate) use spec::{GpuSpec, SoftGpu};

@@ -15,6 +15,7 @@ use std::{process, thread};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::parent::end_with_this_thread;
 use super::Options;
 use crate::{Error, ErrorKind, Result};
 

@@ -77,7 +77,7 @@ fn supervise(
 }
 
 /// Has the kernel kill the command's process if the calling thread dies first.
-fn end_with_this_thread(command: &mut Command) {
+pub(crate) fn end_with_this_thread(command: &mut Command) {
     let request = || {
         // SAFETY: PR_SET_PDEATHSIG takes one integer, and touches no memory.
         match unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) } {

@@ -1,0 +1,186 @@
+//! What a case is, and how cases are chosen.
+
+use std::str::FromStr;
+
+use super::cases;
+use super::context::Context;
+use super::judge::Outcome;
+use crate::{Error, Result};
+
+/// One behaviour of dbgapi, and what it takes to test it.
+#[derive(Debug)]
+pub(super) struct Case {
+    /// `group/name`. Saved results and lists of known failures refer to it, so it never changes.
+    name: &'static str,
+    about: &'static str,
+    pub(super) body: fn(&Context) -> Outcome,
+    also_unoptimised: bool,
+    pub(super) gpus: usize,
+    /// Whether it faults a wave or leaves the driver in a bad state, which is opt-in on hardware.
+    pub(super) disturbs: bool,
+    /// The minor version of dbgapi that first has what it calls.
+    pub(super) since: u32,
+    pub(super) env: Option<(&'static str, &'static str)>,
+}
+
+pub(super) const fn case(
+    name: &'static str,
+    about: &'static str,
+    body: fn(&Context) -> Outcome,
+) -> Case {
+    Case {
+        name,
+        about,
+        body,
+        also_unoptimised: false,
+        gpus: 1,
+        disturbs: false,
+        since: 0,
+        env: None,
+    }
+}
+
+impl Case {
+    /// Adds a second case, `NAME-O0`, whose kernels are not optimised.
+    pub(super) const fn also_unoptimised(self) -> Self {
+        Self {
+            also_unoptimised: true,
+            ..self
+        }
+    }
+
+    pub(super) const fn gpus(self, gpus: usize) -> Self {
+        Self { gpus, ..self }
+    }
+
+    pub(super) const fn disturbs(self) -> Self {
+        Self {
+            disturbs: true,
+            ..self
+        }
+    }
+
+    pub(super) const fn since(self, since: u32) -> Self {
+        Self { since, ..self }
+    }
+
+    pub(super) const fn env(self, name: &'static str, value: &'static str) -> Self {
+        Self {
+            env: Some((name, value)),
+            ..self
+        }
+    }
+}
+
+/// A case at one level of optimisation.
+#[derive(Debug, Clone)]
+pub(crate) struct Variant {
+    pub(crate) name: String,
+    pub(super) case: &'static Case,
+    pub(super) level: u8,
+}
+
+impl Variant {
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        cases::GROUPS.iter().copied().flatten().flat_map(|case| {
+            let levels = [(2, ""), (0, "-O0")].into_iter();
+            levels
+                .take(1 + usize::from(case.also_unoptimised))
+                .map(move |(level, suffix)| Self {
+                    name: format!("{}{suffix}", case.name),
+                    case,
+                    level,
+                })
+        })
+    }
+
+    pub(crate) fn about(&self) -> &'static str {
+        self.case.about
+    }
+}
+
+/// Whether all of `name` fits `pattern`, in which `*` stands for any text.
+pub(super) fn fits(pattern: &str, name: &str) -> bool {
+    let mut pieces = pattern.split('*');
+    let rest = name.strip_prefix(pieces.next().unwrap_or_default());
+    let Some(last) = pieces.next_back() else {
+        return rest == Some("");
+    };
+    let rest =
+        rest.and_then(|rest| pieces.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1)));
+    rest.is_some_and(|rest| rest.ends_with(last))
+}
+
+/// A filter is a case's whole name, a pattern with `*`, or else any part of a name.
+fn pattern(filter: &str) -> Result<String> {
+    let whole = filter.contains('*') || Variant::all().any(|variant| variant.name == filter);
+    let pattern = if whole {
+        filter.to_owned()
+    } else {
+        format!("*{filter}*")
+    };
+    if Variant::all().any(|variant| fits(&pattern, &variant.name)) {
+        return Ok(pattern);
+    }
+    Err(Error::unsupported(format!(
+        "no case matches `{filter}`, so nothing ran; `waveprobe check --list` names them"
+    )))
+}
+
+/// The cases that match any of `filters` (or all), and none of `skipped`, in the suite's order.
+pub(crate) fn select(
+    filters: &[String],
+    skipped: &[String],
+    shard: Option<Shard>,
+) -> Result<Vec<Variant>> {
+    let patterns = |filters: &[String]| {
+        filters
+            .iter()
+            .map(|it| pattern(it))
+            .collect::<Result<Vec<_>>>()
+    };
+    let (wanted, skipped) = (patterns(filters)?, patterns(skipped)?);
+    let any = |patterns: &[String], name: &str| patterns.iter().any(|pattern| fits(pattern, name));
+    let Shard { index, count } = shard.unwrap_or(Shard { index: 1, count: 1 });
+    Ok(Variant::all()
+        .filter(|it| (wanted.is_empty() || any(&wanted, &it.name)) && !any(&skipped, &it.name))
+        .skip(index - 1)
+        .step_by(count)
+        .collect())
+}
+
+/// `K/N`: every Nth case, from the Kth.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = text.split_once('/').map(|(k, n)| (k.parse(), n.parse()));
+        match numbers {
+            Some((Ok(index), Ok(count))) if (1..=count).contains(&index) => {
+                Ok(Self { index, count })
+            }
+            _ => Err("a shard is K/N, with K from 1 to N"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::fits;
+
+    #[test]
+    fn a_star_stands_for_any_text() {
+        for pattern in ["a/bc", "*", "a/*", "*c", "a*b*c", "**", "a/bc*"] {
+            assert!(fits(pattern, "a/bc"), "{pattern}");
+        }
+        for pattern in ["", "a/b", "b*", "*b", "a*c*c", "a/bc*c"] {
+            assert!(!fits(pattern, "a/bc"), "{pattern}");
+        }
+    }
+}

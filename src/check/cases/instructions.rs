@@ -1,0 +1,191 @@
+//! Disassembling and classifying instructions, whose encodings are `llvm-mc`'s.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_char};
+
+use super::prelude::*;
+
+pub(super) const CASES: &[Case] = &[
+    case(
+        "instructions/decode",
+        "Instructions of three generations get their text, kind and operands",
+        decode,
+    ),
+    case(
+        "instructions/illegal",
+        "Illegal, cut and misaligned instructions are refused",
+        illegal,
+    ),
+    case(
+        "instructions/symbolizer",
+        "A branch target goes through the client's symbolizer",
+        symbolizer,
+    ),
+];
+
+const AT: u64 = 0x1000;
+
+/// What `instruction_information` holds.
+#[derive(Clone, Copy)]
+enum Fact {
+    Number(u64),
+    Register(&'static str),
+}
+
+use Fact::{Number, Register};
+use InstructionKind as Kind;
+
+/// Text, kind, facts, and the first word on gfx90a, gfx1030 and gfx1100.
+#[rustfmt::skip]
+const TABLE: &[(&str, Kind, &[Fact], [u32; 3])] = &[
+    ("s_nop 0", Kind::SEQUENTIAL, &[], [0xbf80_0000; 3]),
+    ("v_mov_b32_e32 v1, v2", Kind::SEQUENTIAL, &[], [0x7e02_0302; 3]),
+    ("s_mov_b32 s1, 0x12345678", Kind::SEQUENTIAL, &[], [0xbe81_00ff, 0xbe81_03ff, 0xbe81_00ff]),
+    ("s_endpgm", Kind::TERMINATE, &[], [0xbf81_0000, 0xbf81_0000, 0xbfb0_0000]),
+    ("s_branch 3", Kind::DIRECT_BRANCH, &[Number(AT + 16)], [0xbf82_0003, 0xbf82_0003, 0xbfa0_0003]),
+    ("s_branch 65534", Kind::DIRECT_BRANCH, &[Number(AT - 4)], [0xbf82_fffe, 0xbf82_fffe, 0xbfa0_fffe]),
+    ("s_cbranch_scc0 3", Kind::DIRECT_BRANCH_CONDITIONAL, &[Number(AT + 16)], [0xbf84_0003, 0xbf84_0003, 0xbfa1_0003]),
+    ("s_setpc_b64 s[4:5]", Kind::INDIRECT_BRANCH_REGISTER_PAIR, &[Register("s4"), Register("s5")],
+     [0xbe80_1d04, 0xbe80_2004, 0xbe80_4804]),
+    ("s_call_b64 s[6:7], 3", Kind::DIRECT_CALL_REGISTER_PAIR, &[Number(AT + 16), Register("s6"), Register("s7")],
+     [0xba86_0003, 0xbb06_0003, 0xba06_0003]),
+    ("s_swappc_b64 s[6:7], s[4:5]", Kind::INDIRECT_CALL_REGISTER_PAIRS,
+     &[Register("s4"), Register("s5"), Register("s6"), Register("s7")], [0xbe86_1e04, 0xbe86_2104, 0xbe86_4904]),
+    ("s_trap 3", Kind::TRAP, &[Number(3)], [0xbf92_0003, 0xbf92_0003, 0xbf90_0003]),
+    ("s_sethalt 1", Kind::HALT, &[], [0xbf8d_0001, 0xbf8d_0001, 0xbf82_0001]),
+    ("s_barrier", Kind::BARRIER, &[], [0xbf8a_0000, 0xbf8a_0000, 0xbfbd_0000]),
+    ("s_sleep 1", Kind::SLEEP, &[], [0xbf8e_0001, 0xbf8e_0001, 0xbf83_0001]),
+];
+
+fn decode(context: &Context) -> Outcome {
+    let rig = Rig::attach_only(context)?;
+    for (column, (arch, machine)) in [
+        ("gfx90a", GFX90A),
+        ("gfx1030", GFX1030),
+        ("gfx1100", GFX1100),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let id = rig.architecture(machine)?;
+        for &(text, kind, facts, words) in TABLE {
+            // The second word is a literal, or else must be left alone.
+            let code = [words[column], 0x1234_5678].map(u32::to_le_bytes).concat();
+            let size = if text.ends_with("0x12345678") { 8 } else { 4 };
+            let what = format!("`{text}` on {arch}");
+
+            let disassembled = rig.disassemble(id, AT, &code)?;
+            let before_comment = disassembled.text.split(" #").next().unwrap_or_default();
+            expect_eq(
+                &what,
+                (before_comment.trim(), disassembled.size),
+                (text, size),
+            );
+
+            let classified = rig.classify(id, AT, &code)?;
+            expect_eq(&what, (classified.kind, classified.size), (kind, size));
+            for (fact, observed) in facts.iter().zip(classified.information) {
+                match *fact {
+                    Number(number) => expect_hex(&what, observed, number),
+                    Register(name) => expect_eq(
+                        &what,
+                        &*rig.register_name(RegisterId::from_number(observed))?,
+                        name,
+                    ),
+                }
+            }
+        }
+    }
+    rig.detach()
+}
+
+fn illegal(context: &Context) -> Outcome {
+    let rig = Rig::attach_only(context)?;
+    let (id, nop) = (rig.architecture(GFX90A)?, 0xbf80_0000_u32.to_le_bytes());
+    let cut = 0xbe81_00ff_u32.to_le_bytes();
+    for (what, address, code, status) in [
+        ("all ones", AT, &[0xff; 8][..], Status::ILLEGAL_INSTRUCTION),
+        ("a missing literal", AT, &cut, Status::ILLEGAL_INSTRUCTION),
+        ("half a word", AT, &nop[..2], Status::ILLEGAL_INSTRUCTION),
+        ("no bytes", AT, &[], Status::INVALID_ARGUMENT),
+        (
+            "a misaligned address",
+            AT + 2,
+            &nop,
+            Status::INVALID_ARGUMENT,
+        ),
+    ] {
+        expect_status(
+            format_args!("disassembling {what}"),
+            rig.disassemble(id, address, code),
+            status,
+        );
+        expect_status(
+            format_args!("classifying {what}"),
+            rig.classify(id, address, code),
+            status,
+        );
+    }
+    rig.detach()
+}
+
+/// The client's id is what this answers with.
+struct Answer(Status, Option<&'static CStr>, u64);
+
+unsafe extern "C" fn symbolize(answer: *mut Answer, address: u64, text: *mut *mut c_char) -> i32 {
+    // SAFETY: dbgapi passes the id back, with a place for a text that it will `free`.
+    unsafe {
+        (*answer).2 = address;
+        *text = (*answer)
+            .1
+            .map_or(std::ptr::null_mut(), |name| libc::strdup(name.as_ptr()));
+        (*answer).0.0
+    }
+}
+
+fn symbolizer(context: &Context) -> Outcome {
+    let rig = Rig::attach_only(context)?;
+    let id = rig.architecture(GFX90A)?.number();
+    for (given, name, expected, ending) in [
+        (
+            Status::SUCCESS,
+            Some(c"<target>"),
+            Status::SUCCESS,
+            "<target>",
+        ),
+        (Status::SYMBOL_NOT_FOUND, None, Status::SUCCESS, "0x1010"),
+        (Status::SUCCESS, None, Status::ERROR, ""),
+        (Status::SUCCESS, Some(c""), Status::ERROR, ""),
+        (Status::ERROR, None, Status::CLIENT_CALLBACK, ""),
+    ] {
+        let (mut answer, mut branch, mut size) = (Answer(given, name, 0), 0xbf82_0003_u32, 4_u64);
+        let mut text = c"".as_ptr();
+        let callback = symbolize as *const () as u64;
+        let words = [
+            id,
+            AT,
+            word(&mut size),
+            word(&mut branch),
+            word(&mut text),
+            word(&mut answer),
+            callback,
+        ];
+        // SAFETY: every pointer is valid, and `text` stays a C string.
+        let (status, text) = unsafe {
+            let status = rig
+                .library
+                .call_words("amd_dbgapi_disassemble_instruction", &words);
+            (status, CStr::from_ptr(text).to_string_lossy())
+        };
+        let what = format!("a symbolizer that returns {given} and {name:?}");
+        expect_eq(&what, status, expected);
+        expect_hex("the address to symbolize", answer.2, AT + 16);
+        expect(
+            what,
+            text.ends_with(ending),
+            format_args!("text that ends with {ending}"),
+            text,
+        );
+    }
+    rig.detach()
+}

@@ -1,0 +1,282 @@
+//! A plain debugger on the case's own thread.
+//!
+//! Unlike the agent it forgives nothing and adds nothing, so every call and event is the case's.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::context::Context;
+use super::judge::{Outcome, expect_eq, fail, require};
+use crate::dbgapi::{
+    Accessor, AddressSpaceId, CodeObjectId, Event, EventKind, Exceptions, Process, RegisterId,
+    ResumeMode, RuntimeState, StopReasons, WaveId,
+};
+use crate::launch::Module;
+
+/// dbgapi, attached. Only [`detach`](Self::detach) detaches: after a failure, that might hang.
+pub(super) struct Rig {
+    process: ManuallyDrop<Process>,
+    patience: Duration,
+    names: RefCell<HashMap<WaveId, HashMap<String, RegisterId>>>,
+}
+
+impl Deref for Rig {
+    type Target = Process;
+
+    fn deref(&self) -> &Process {
+        &self.process
+    }
+}
+
+impl Rig {
+    /// Attaches to a runtime that has started, and takes its event.
+    pub(super) fn attach(context: &Context) -> Outcome<Self> {
+        let rig = Self::attach_only(context)?;
+        let loaded = EventKind::Runtime(RuntimeState::LOADED_SUCCESS);
+        require("the event after attaching", rig.next()?, loaded)?;
+        Ok(rig)
+    }
+
+    pub(super) fn attach_only(context: &Context) -> Outcome<Self> {
+        Ok(Self {
+            process: ManuallyDrop::new(Process::attach_with(context.library()?)?),
+            patience: context.patience,
+            names: RefCell::default(),
+        })
+    }
+
+    pub(super) fn detach(self) -> Outcome {
+        Ok(ManuallyDrop::into_inner(self.process).detach()?)
+    }
+
+    /// Waits for an event, and leaves it unprocessed. It must be announced by the notifier.
+    #[track_caller]
+    pub(super) fn fetch(&self) -> Outcome<Event> {
+        let (notifier, start) = (self.notifier()?, Instant::now());
+        loop {
+            while rustix::io::read(notifier, &mut [0; 512]).is_ok_and(|count| count > 0) {}
+            if let Some(event) = self.next_event()? {
+                return Ok(event);
+            }
+            let left = self.patience.saturating_sub(start.elapsed());
+            let mut fds = [PollFd::new(&notifier, PollFlags::IN)];
+            if left.is_zero() || poll(&mut fds, Timespec::try_from(left).ok().as_ref()) == Ok(0) {
+                let observed = format_args!("none in {:?}", self.patience);
+                return Err(fail("the next event", "an event", observed));
+            }
+        }
+    }
+
+    /// Waits for an event, and processes it.
+    #[track_caller]
+    pub(super) fn next(&self) -> Outcome<EventKind> {
+        let event = self.fetch()?;
+        let kind = event.kind();
+        self.event_processed(event)?;
+        Ok(kind)
+    }
+
+    /// Expects no event to be pending.
+    #[track_caller]
+    pub(super) fn expect_quiet(&self) -> Outcome {
+        let pending = self.next_event()?.map(|event| event.kind());
+        expect_eq("a further event", pending, None);
+        Ok(())
+    }
+
+    /// Waits for any wave's stop.
+    #[track_caller]
+    pub(super) fn next_stop(&self) -> Outcome<WaveId> {
+        match self.next()? {
+            EventKind::WaveStop(wave) => Ok(wave),
+            other => Err(fail(
+                "the next event",
+                "WaveStop",
+                format_args!("{other:?}"),
+            )),
+        }
+    }
+
+    /// Waits for `wave` to stop for exactly `reasons`.
+    #[track_caller]
+    pub(super) fn await_stop(&self, wave: WaveId, reasons: StopReasons) -> Outcome {
+        require("the wave that stops", self.next_stop()?, wave)?;
+        require("the stop's reason", self.wave_stop_reason(wave)?, reasons)
+    }
+
+    /// Waits for `count` waves to reach a breakpoint, and returns them in the order of their
+    /// work-items.
+    #[track_caller]
+    pub(super) fn trapped(&self, count: u32) -> Outcome<Vec<WaveId>> {
+        let mut waves = Vec::new();
+        for _ in 0..count {
+            let wave = self.next_stop()?;
+            require(
+                "the stop's reason",
+                self.wave_stop_reason(wave)?,
+                StopReasons::BREAKPOINT,
+            )?;
+            let [x, y, z] = self.wave_workgroup_coord(wave)?;
+            waves.push(([z, y, x, self.wave_wave_number_in_workgroup(wave)?], wave));
+        }
+        waves.sort_unstable();
+        Ok(waves.into_iter().map(|(_, wave)| wave).collect())
+    }
+
+    /// Stops a running wave.
+    #[track_caller]
+    pub(super) fn halt(&self, wave: WaveId) -> Outcome {
+        self.stop(wave)?;
+        self.await_stop(wave, StopReasons::NONE)
+    }
+
+    pub(super) fn run(&self, waves: &[WaveId]) -> Outcome {
+        for &wave in waves {
+            self.resume(wave, ResumeMode::NORMAL, Exceptions::NONE)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn start_step(&self, wave: WaveId) -> Outcome {
+        Ok(self.resume(wave, ResumeMode::SINGLE_STEP, Exceptions::NONE)?)
+    }
+
+    #[track_caller]
+    pub(super) fn step(&self, wave: WaveId) -> Outcome {
+        self.start_step(wave)?;
+        self.await_stop(wave, StopReasons::SINGLE_STEP)
+    }
+
+    /// Steps a wave whose pc is on a breakpoint that hides `saved`.
+    #[track_caller]
+    pub(super) fn step_displaced(&self, wave: WaveId, saved: &[u8]) -> Outcome {
+        let step = self.start_displaced_step(wave, saved)?;
+        self.step(wave)?;
+        Ok(self.complete_displaced_step(wave, step)?)
+    }
+
+    #[track_caller]
+    pub(super) fn register(&self, wave: WaveId, name: &str) -> Outcome<RegisterId> {
+        let mut names = self.names.borrow_mut();
+        let names = names.entry(wave).or_default();
+        if names.is_empty() {
+            for register in self.wave_registers(wave)? {
+                names.insert(self.register_name(register)?, register);
+            }
+        }
+        match names.get(name) {
+            Some(register) => Ok(*register),
+            None => Err(fail("the wave's registers", name, "no such register")),
+        }
+    }
+
+    /// A whole register: a word for each lane of a vector.
+    #[track_caller]
+    pub(super) fn read(&self, wave: WaveId, name: &str) -> Outcome<Vec<u32>> {
+        let register = self.register(wave, name)?;
+        let mut words = vec![0_u32; self.register_size(register)? / 4];
+        self.read_register(wave, register, 0, bytemuck::cast_slice_mut(&mut words))?;
+        Ok(words)
+    }
+
+    #[track_caller]
+    pub(super) fn scalar(&self, wave: WaveId, name: &str) -> Outcome<u64> {
+        let words = self.read(wave, name)?.into_iter().take(2).rev();
+        Ok(words.fold(0, |high, word| high << 32 | u64::from(word)))
+    }
+
+    #[track_caller]
+    pub(super) fn write(&self, wave: WaveId, name: &str, words: &[u32]) -> Outcome {
+        let register = self.register(wave, name)?;
+        Ok(self.write_register(wave, register, 0, bytemuck::cast_slice(words))?)
+    }
+
+    pub(super) fn set_pc(&self, wave: WaveId, pc: u64) -> Outcome {
+        let register = self.architecture_pc_register(self.wave_architecture(wave)?)?;
+        Ok(self.write_register(wave, register, 0, &pc.to_le_bytes())?)
+    }
+
+    /// Moves a wave that has hit a breakpoint back onto it, and returns its address.
+    pub(super) fn rewind(&self, wave: WaveId) -> Outcome<u64> {
+        let adjust = self.breakpoint_pc_adjust(self.wave_architecture(wave)?)?;
+        let address = self.wave_pc(wave)?.wrapping_sub(adjust);
+        self.set_pc(wave, address)?;
+        Ok(address)
+    }
+
+    /// The address space that `wave`'s architecture calls `name`.
+    pub(super) fn space(&self, wave: WaveId, name: &str) -> Outcome<AddressSpaceId> {
+        for space in self.address_spaces(self.wave_architecture(wave)?)? {
+            if self.address_space_name(space)? == name {
+                return Ok(space);
+            }
+        }
+        Err(fail("the address spaces", name, "no such space"))
+    }
+
+    #[track_caller]
+    pub(super) fn load(
+        &self,
+        by: Accessor,
+        space: AddressSpaceId,
+        address: u64,
+        count: u32,
+    ) -> Outcome<Vec<u32>> {
+        let mut words = vec![0_u32; count as usize];
+        let read = self.read_memory(by, space, address, bytemuck::cast_slice_mut(&mut words))?;
+        require("the bytes read", read, 4 * u64::from(count))?;
+        Ok(words)
+    }
+
+    #[track_caller]
+    pub(super) fn store(
+        &self,
+        by: Accessor,
+        space: AddressSpaceId,
+        address: u64,
+        bytes: &[u8],
+    ) -> Outcome {
+        let written = self.write_memory(by, space, address, bytes)?;
+        require("the bytes written", written, bytes.len() as u64)
+    }
+
+    /// Writes a breakpoint into `module`'s code, and returns the bytes that it hides.
+    pub(super) fn plant(&self, module: &Module, address: u64) -> Outcome<Vec<u8>> {
+        let trap = self.breakpoint_instruction(self.architecture(module.code().elf_machine())?)?;
+        let mut saved = vec![0; trap.len()];
+        self.read_memory(Accessor::HOST, AddressSpaceId::GLOBAL, address, &mut saved)?;
+        self.patch(address, &trap)?;
+        Ok(saved)
+    }
+
+    pub(super) fn patch(&self, address: u64, code: &[u8]) -> Outcome {
+        self.store(Accessor::HOST, AddressSpaceId::GLOBAL, address, code)
+    }
+
+    /// dbgapi's entry for `module`, found by the URI that LLVM's AMDGPU guide prescribes.
+    #[track_caller]
+    pub(super) fn code_object(&self, module: &Module) -> Outcome<CodeObjectId> {
+        let image = module.image();
+        let (pid, size) = (std::process::id(), image.end - image.start);
+        let uri = format!("memory://{pid}#offset={:#x}&size={size}", image.start);
+        let mut listed = Vec::new();
+        for object in self.code_objects()? {
+            listed.push(self.code_object_uri(object)?);
+            if listed.last() == Some(&uri) {
+                return Ok(object);
+            }
+        }
+        Err(fail("the code objects", uri, listed.join(", ")))
+    }
+
+    /// The loaded address of a site.
+    pub(super) fn site(&self, module: &Module, name: &str) -> Outcome<u64> {
+        let address = module.code().resolve(&name.parse()?)?[0];
+        Ok(self.code_object_load_address(self.code_object(module)?)? + address)
+    }
+}

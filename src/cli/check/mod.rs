@@ -1,0 +1,140 @@
+//! `waveprobe check`: the conformance suite for amd-dbgapi.
+
+mod args;
+
+use std::fs::File;
+use std::process::ExitCode;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+pub(super) use args::{Args, Reports};
+
+use super::Global;
+use crate::check::{self, Build, KnownFailures, Runner, Variant};
+use crate::model::suite::{Comparison, Suite};
+use crate::report::escape::Terminal;
+use crate::report::suite::{self, Ending, Heading, Line};
+use crate::{Error, Result};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const NOTHING_RAN: u8 = 77;
+const INTERRUPTED: u8 = 130;
+
+pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
+    if let Some(assignment) = &args.child {
+        match check::child::run(assignment)? {}
+    }
+    let variants = check::select(&args.filters, &args.skip, args.shard)?;
+    if args.list {
+        return list(&variants, global);
+    }
+    args.reports.check()?;
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, Arc::clone(&stop)).map_err(Error::environment)?;
+    }
+    let runner = runner(&args, global, &stop)?;
+
+    // Both are surveyed first, so that a wrong path is found before any long work.
+    let options = std::iter::once(global.options());
+    let options = options.chain(args.baseline.iter().map(|lib| global.options().dbgapi(lib)));
+    let builds = options.map(|options| runner.survey(options));
+    let Some(builds) = builds.collect::<Result<Option<Vec<Build>>>>()? else {
+        return Ok(INTERRUPTED.into());
+    };
+    global.print(Terminal(Heading(&builds[0].empty_suite())));
+    let bar = ProgressBar::new((variants.len() * builds.len()) as u64);
+    let style = ProgressStyle::with_template("{pos}/{len} {wide_bar} {elapsed} {msg}");
+    bar.set_style(style.map_err(Error::failed)?);
+    let mut suite = runner.run(&builds[0], &variants, |case| {
+        bar.suspend(|| global.print(Terminal(Line(case))));
+        bar.inc(1);
+    })?;
+    if let Some(build) = builds.get(1) {
+        bar.set_message("baseline");
+        let baseline = runner.run(build, &variants, |_| bar.inc(1))?;
+        suite.interrupted |= baseline.interrupted;
+        // Without the whole baseline, no failure can be excused by it.
+        suite.comparison = (!suite.interrupted).then(|| Comparison::of(&baseline, &suite));
+        suite.baseline = Some(Box::new(baseline));
+    }
+    bar.finish_and_clear();
+
+    global.print(Terminal(Ending {
+        suite: &suite,
+        all: args.all,
+    }));
+    args.reports.write(&suite).and(global.write_json(&suite))?;
+    Ok(exit_code(&suite))
+}
+
+fn runner<'a>(args: &Args, global: &Global, stop: &'a AtomicBool) -> Result<Runner<'a>> {
+    let known = KnownFailures::load(!args.no_known, &args.known)?;
+    let trace = args.trace.as_ref().map(|path| {
+        File::create(path)
+            .map_err(|error| Error::input(format!("cannot write {}: {error}", path.display())))
+    });
+    let mut rerun_options = global.placement();
+    if let Some(timeout) = args.timeout {
+        let time = humantime::format_duration(timeout).to_string();
+        rerun_options.extend(["--timeout".into(), time]);
+    }
+    rerun_options.extend(args.allow_faults.then(|| "--allow-faults".into()));
+    rerun_options.push("--no-known".into());
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    Ok(Runner {
+        known,
+        jobs: args.jobs.map_or(cores, usize::from),
+        repeat: args.repeat,
+        seeds: args.seeds,
+        deadline: args.timeout.unwrap_or(DEFAULT_TIMEOUT),
+        allow_faults: args.allow_faults,
+        coverage: args.coverage,
+        trace: trace.transpose()?.map(Mutex::new),
+        rerun_options,
+        stop,
+    })
+}
+
+fn exit_code(suite: &Suite) -> ExitCode {
+    let nothing_compared = suite.comparison.as_ref().is_some_and(|it| it.compared == 0);
+    ExitCode::from(if suite.interrupted {
+        INTERRUPTED
+    } else if suite.cases.iter().any(|case| suite.is_failed_by(case)) {
+        1
+    } else if suite.ran_nothing() || nothing_compared {
+        NOTHING_RAN
+    } else {
+        0
+    })
+}
+
+fn list(variants: &[Variant], global: &Global) -> Result<ExitCode> {
+    let width = variants.iter().map(|it| it.name.len()).max().unwrap_or(0);
+    for variant in variants {
+        global.print(format_args!("{:width$}  {}", variant.name, variant.about()));
+    }
+    let entry = |it: &Variant| json!({ "name": it.name, "summary": it.about() });
+    global.write_json(&json!({ "cases": variants.iter().map(entry).collect::<Vec<_>>() }))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// `waveprobe compare`, for two results of `check`.
+pub(super) fn compare(before: &Suite, after: &Suite, global: &Global) -> Result<ExitCode> {
+    let comparison = Comparison::of(before, after);
+    global.print(Terminal(suite::compared(before, after, &comparison)));
+    global.write_json(&json!({
+        "environment": after.environment,
+        "baseline_environment": before.environment,
+        "comparison": comparison,
+    }))?;
+    Ok(ExitCode::from(match comparison {
+        Comparison { compared: 0, .. } => NOTHING_RAN,
+        Comparison { regressions, .. } => (!regressions.is_empty()).into(),
+    }))
+}

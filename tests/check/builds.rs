@@ -1,0 +1,138 @@
+//! The whole suite, on the installed builds and each software GPU.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::{cases, check, headers, run, source, with_status};
+
+/// Each was confirmed in dbgapi's source; docs/check.md says where.
+const IN_BOTH: &str = "\
+    arguments/null-count attach/detach-pending-event attach/detach-while-stepping driver/busy \
+    driver/stop-as-queue-vanishes errors/failed-list errors/null-dependency errors/stale-queue \
+    faults/exception-kept memory/convert-null registers/offset-overflow \
+    registers/partial-masked-write step/cancel-event step/displaced-twice";
+const IN_0_77: &str = "\
+    freeze/core-state-size freeze/core-state-unfrozen freeze/displaced-step freeze/twice";
+const IN_0_70: &str = "\
+    architecture/no-dwarf-number attach/late-lds attach/many-queues attach/runtime-too-new \
+    driver/eintr";
+
+fn defects(own: &'static str) -> Vec<&'static str> {
+    let names: BTreeSet<_> = IN_BOTH.split(' ').chain(own.split(' ')).collect();
+    names.into_iter().collect()
+}
+
+/// Each function of the header, with the errors in its `\retval` lines.
+fn documented() -> BTreeMap<String, BTreeSet<String>> {
+    let header = fs::read_to_string(headers().join("amd-dbgapi/amd-dbgapi.h")).unwrap();
+    let function = |piece: &str| {
+        let (comment, code) = piece.split_once("*/")?;
+        let code = code.split(['(', ';', '#']).next()?;
+        let mut words = code.split(|c: char| c.is_whitespace() || c == '*');
+        words.find(|word| *word == "AMD_DBGAPI")?;
+        let name = words.find(|word| word.starts_with("amd_dbgapi_"))?;
+        let errors = comment.split("\\retval").skip(1).filter_map(|rest| {
+            let status = rest
+                .split_once("AMD_DBGAPI_STATUS_")?
+                .1
+                .split_whitespace()
+                .next()?;
+            Some(status.strip_prefix("ERROR_").unwrap_or(status).to_owned())
+        });
+        let errors = errors.filter(|status| status != "SUCCESS" && status != "FATAL");
+        Some((name.to_owned(), errors.collect()))
+    };
+    header.split("/**").filter_map(function).collect()
+}
+
+#[test]
+fn without_the_list_0_77_fails_exactly_its_defects_and_every_function_is_called() {
+    let finished = run(&mut check("--no-known --coverage")).exits(1);
+    let result = finished.json();
+    assert_eq!(result["environment"]["dbgapi"]["version"], "0.77.2");
+    assert_eq!(
+        with_status(&result, "fail"),
+        defects(IN_0_77),
+        "{}",
+        finished.stderr
+    );
+    for case in cases(&result) {
+        let excusable = case["status"] == "fail" && case["known"]["source"].is_string();
+        assert!(case["status"] == "pass" || excusable, "{case}");
+    }
+
+    let row = |row: &Value| {
+        assert!(row["calls"].as_u64().unwrap() > 0, "{row}");
+        let errors = serde_json::from_value(row["documented"].clone()).unwrap();
+        (row["function"].as_str().unwrap().to_owned(), errors)
+    };
+    let covered: BTreeMap<_, _> = result["coverage"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(row)
+        .collect();
+    assert_eq!(covered, documented());
+    finished.says("coverage: 67 of 67 functions called");
+}
+
+#[test]
+fn gfx942_is_green() {
+    let result = run(&mut check("--gpu soft:gfx942")).succeeds().json();
+    let known = defects(IN_0_77);
+    assert_eq!(with_status(&result, "xfail"), known);
+    assert_eq!(
+        with_status(&result, "pass").len() + known.len(),
+        cases(&result).len()
+    );
+}
+
+#[test]
+fn version_0_70_is_green_and_says_that_its_runtime_is_too_new() {
+    let finished = run(&mut check("--dbgapi 0.70")).succeeds();
+    let result = finished
+        .says("0.70.1 runs on a newer runtime than it supports")
+        .json();
+    assert_eq!(with_status(&result, "xfail"), defects(IN_0_70));
+    assert_eq!(with_status(&result, "xpass"), [""; 0]);
+    let unsupported = with_status(&result, "unsupported");
+    assert!(
+        unsupported.iter().all(|name| name.starts_with("freeze/")),
+        "{unsupported:?}"
+    );
+}
+
+#[test]
+fn the_manual_lists_every_defect() {
+    let manual = fs::read_to_string(source("docs/check.md")).unwrap();
+    for name in defects(IN_0_70).into_iter().chain(defects(IN_0_77)) {
+        assert!(
+            manual.contains(&format!("`waveprobe check {name} --no-known")),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_run_in_which_nothing_ran_exits_77() {
+    for (args, why) in [
+        ("--gpu soft:gfx1100", "does not debug cooperative launches"),
+        ("--gpu soft:gfx942 --dbgapi 0.70", "does not know gfx942"),
+        ("barrier/each-gpu --gpu soft,count=1", "needs 2 GPUs"),
+    ] {
+        let result = run(&mut check(args))
+            .exits(77)
+            .says(why)
+            .says("nothing ran")
+            .json();
+        assert_eq!(
+            with_status(&result, "unsupported").len(),
+            cases(&result).len()
+        );
+    }
+    run(&mut check("no-such-case"))
+        .exits(77)
+        .says("no case matches `no-such-case`");
+}
