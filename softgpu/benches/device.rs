@@ -1,4 +1,4 @@
-//! The cost of a context save and restore, and of waiting.
+//! The cost of a context save and restore, of starting waves, and of waiting.
 #![allow(missing_docs, reason = "criterion's macros define public functions")]
 
 #[path = "../tests/driver/rig.rs"]
@@ -77,6 +77,22 @@ fn on_cpu(bencher: &mut Bencher<'_>, mut action: impl FnMut()) {
     });
 }
 
+/// Starting and ending waves that do nothing.
+fn launch(criterion: &mut Criterion) {
+    const GROUPS: u32 = 16_384;
+    let rig = Rig::new("gfx90a");
+    let (queue, kernel, data) = (rig.queue(), rig.kernel(&[]), rig.words(4));
+    kernel.put(64, code::END);
+    let mut group = criterion.benchmark_group("launch");
+    group.throughput(Throughput::Elements((GROUPS * WAVES_PER_GROUP).into()));
+    group.bench_function("65536-waves", |bencher| {
+        on_cpu(bencher, || {
+            queue.dispatch(kernel, data, GROUPS, WAVES_PER_GROUP);
+            wait_until("the kernel ends", || queue.is_idle());
+        });
+    });
+}
+
 /// The CPU time in 100 ms, so that 1 ms is 1% of a core.
 fn waiting(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("cpu-per-100ms");
@@ -101,6 +117,6 @@ criterion_group! {
         .nresamples(2000)
         .warm_up_time(Duration::from_secs(1))
         .measurement_time(Duration::from_secs(2));
-    targets = context, waiting
+    targets = context, launch, waiting
 }
 criterion_main!(benches);

@@ -25,9 +25,13 @@ fn the_tutorial_program_prints_what_arithmetic_says() {
 }
 
 #[test]
-fn streams_events_and_graphs() {
+fn streams_events_graphs_and_launches() {
     for gpu in ["gfx90a", "gfx942,seed=1"] {
-        passes(gpu, "runtime", &["streams", "events", "graphs", "cu_mask"]);
+        passes(
+            gpu,
+            "runtime",
+            &["streams", "events", "graphs", "cu_mask", "work_item_ids"],
+        );
     }
 }
 

@@ -58,7 +58,7 @@ pub(super) struct Slot {
     pub(super) aliases: Aliases,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Workgroup {
     pub(super) cu: u32,
     pub(super) xcc: u32,
@@ -79,6 +79,8 @@ pub(super) struct Dispatch {
     pub(super) groups: Vec<Workgroup>,
     /// The free scratch slots of each XCC.
     pub(super) free_scratch: Vec<Vec<u32>>,
+    /// Workgroups that have ended. Their memory serves the next ones.
+    spare: Vec<Workgroup>,
     /// The id of the next workgroup to start.
     next_group: Option<[u32; 3]>,
     /// The compute units that it may use, by XCC, and the one to try next.
@@ -116,6 +118,7 @@ impl Dispatch {
         let slots = kernel.scratch.map_or(0, |scratch| scratch.slots_per_xcc);
         Self {
             groups: Vec::new(),
+            spare: Vec::new(),
             free_scratch: vec![(0..slots).rev().collect(); shape.xccs as usize],
             next_group: (!kernel.launch.grid_size.contains(&0)).then_some([0; 3]),
             cus: cus.filter(|(cus, _)| !cus.is_empty()).collect(),
@@ -203,7 +206,10 @@ impl Dispatch {
     }
 
     fn retire_groups(&mut self) {
-        self.groups.retain(|group| group.live().next().is_some());
+        let ended = self
+            .groups
+            .extract_if(.., |group| group.live().next().is_none());
+        self.spare.extend(ended);
     }
 
     fn begin_round(&mut self, gpu: &mut Gpu) {
@@ -268,18 +274,24 @@ impl Dispatch {
 
         gpu.units
             .change_group(Change::Take, cu, needs, waves as usize);
-        let start = |number| {
-            let (simd, scratch_slot) = (
-                gpu.units.emptiest_simd(cu, needs),
-                free_scratch.pop().unwrap_or(0),
-            );
+        let simds = gpu.units.simds_for(cu, needs);
+        let mut group = self.spare.pop().unwrap_or_default();
+        (group.cu, group.xcc) = (cu, xcc);
+        group.lds.clear();
+        group.lds.resize(needs.lds_bytes as usize, 0);
+        let mut old = std::mem::take(&mut group.slots).into_iter();
+        let start = |(number, simd)| {
+            let scratch_slot = free_scratch.pop().unwrap_or(0);
             let position = Position {
                 group: id,
                 wave: number,
                 xcc,
                 scratch_slot,
             };
-            let mut wave = Box::new(self.kernel.start(gpu, position));
+            let mut wave = old
+                .next()
+                .map_or_else(|| Box::new(Wave::new(0, 0)), |slot| slot.wave);
+            self.kernel.start(&mut wave, gpu, position);
             wave.hw_id = gpu.units.hardware_id(cu, simd);
             gpu.units.change_wave(Change::Take, cu, simd, needs);
             Slot {
@@ -293,12 +305,8 @@ impl Dispatch {
                 aliases: Aliases::default(),
             }
         };
-        self.groups.push(Workgroup {
-            cu,
-            xcc,
-            lds: vec![0; needs.lds_bytes as usize],
-            slots: (0..waves).map(start).collect(),
-        });
+        group.slots = (0..waves).zip(simds).map(start).collect();
+        self.groups.push(group);
         self.next_xcc = (self.next_xcc + 1) % self.cus.len();
         true
     }

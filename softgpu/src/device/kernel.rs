@@ -131,10 +131,10 @@ impl Kernel {
         })
     }
 
-    /// A wave at the kernel's first instruction.
-    pub(super) fn start(&self, gpu: &Gpu, at: Position) -> Wave {
+    /// Makes `wave` a new one, at the kernel's first instruction.
+    pub(super) fn start(&self, wave: &mut Wave, gpu: &Gpu, at: Position) {
         let agprs = self.needs.vector_registers - self.vgprs;
-        let mut wave = Wave::new(self.vgprs as usize, agprs as usize);
+        wave.reset(self.vgprs as usize, agprs as usize);
         let size = self.launch.size_of(at.group);
         wave.pc = self.entry;
         wave.mode = self.mode;
@@ -144,13 +144,12 @@ impl Kernel {
         }
         wave.xcc_id = at.xcc;
         wave.lds_alloc = (self.needs.lds_bytes / 256) << 12;
-        self.set_sgprs(&mut wave, gpu, at, waves_in(size));
-        self.set_work_items(&mut wave, size, at.wave * LANES);
+        self.set_sgprs(wave, gpu, at, waves_in(size));
+        self.set_work_items(wave, size, at.wave * LANES);
         if gpu.sets_ttmps() {
-            self.set_ttmps(&mut wave, gpu, at);
+            self.set_ttmps(wave, gpu, at);
         }
-        apply_debug_registers(&mut wave, gpu);
-        wave
+        apply_debug_registers(wave, gpu);
     }
 
     fn set_sgprs(&self, wave: &mut Wave, gpu: &Gpu, at: Position, waves: u32) {
@@ -186,18 +185,17 @@ impl Kernel {
     fn set_work_items(&self, wave: &mut Wave, size: [u32; 3], first: u32) {
         let lanes = (size.iter().product::<u32>() - first).min(LANES);
         wave.set_exec(u64::MAX >> (LANES - lanes));
-        let axes = field(self.resources, 11, 2).min(2) + 1;
-        let row = first / size[0];
-        let (mut x, mut y, mut z) = (first % size[0], row % size[1], row / size[1]);
-        for id in &mut wave.vgprs_mut()[0].0[..lanes as usize] {
-            *id = field(x | y << 10 | z << 20, 0, 10 * axes);
-            x += 1;
-            if x == size[0] {
-                (x, y) = (0, y + 1);
-                if y == size[1] {
-                    (y, z) = (0, z + 1);
-                }
+        let mask = (1 << (10 * (field(self.resources, 11, 2).min(2) + 1))) - 1;
+        let (mut row, mut x) = (first / size[0], first % size[0]);
+        let mut rest = &mut wave.vgprs_mut()[0].0[..lanes as usize];
+        while !rest.is_empty() {
+            let ids;
+            (ids, rest) = rest.split_at_mut(rest.len().min((size[0] - x) as usize));
+            let upper = ((row % size[1]) << 10 | (row / size[1]) << 20) & mask;
+            for (id, x) in ids.iter_mut().zip(x..size[0]) {
+                *id = upper | x;
             }
+            (row, x) = (row + 1, 0);
         }
     }
 

@@ -46,6 +46,9 @@ struct Simd {
 
 impl Simd {
     fn room(self, needs: Needs) -> i32 {
+        if self.waves <= 0 {
+            return 0;
+        }
         let vector = self.vector_registers / needs.vector_registers.cast_signed();
         let scalar = self.scalar_registers / needs.scalar_registers.cast_signed();
         self.waves.min(vector).min(scalar).max(0)
@@ -104,11 +107,14 @@ impl ComputeUnits {
         self.units[cu as usize].fits(needs, waves)
     }
 
-    /// The SIMD of `cu` with the most room.
-    pub(super) fn emptiest_simd(&self, cu: u32, needs: Needs) -> u32 {
-        let simds = (0..).zip(self.units[cu as usize].simds);
-        let best = simds.min_by_key(|(_, simd)| -simd.room(needs));
-        best.map_or(0, |(index, _)| index)
+    /// The SIMDs of `cu` for wave after wave: each time the one with the most room.
+    pub(super) fn simds_for(&self, cu: u32, needs: Needs) -> impl Iterator<Item = u32> + use<> {
+        let mut rooms = self.units[cu as usize].simds.map(|simd| simd.room(needs));
+        std::iter::from_fn(move || {
+            let (simd, room) = (0..).zip(&mut rooms).min_by_key(|(_, room)| -**room)?;
+            *room -= 1;
+            Some(simd)
+        })
     }
 
     /// Accounts for the LDS and the barrier of a workgroup that started with `waves`.
@@ -157,8 +163,8 @@ mod tests {
         let mut groups = 0;
         while units.fits(0, needs, waves) {
             units.change_group(Change::Take, 0, needs, waves as usize);
-            for _ in 0..waves {
-                units.change_wave(Change::Take, 0, units.emptiest_simd(0, needs), needs);
+            for simd in units.simds_for(0, needs).take(waves as usize) {
+                units.change_wave(Change::Take, 0, simd, needs);
             }
             groups += 1;
         }

@@ -274,6 +274,26 @@ static void scratch() {
   verify_stack<16384>(1);
 }
 
+__global__ void note_place(unsigned *places) {
+  const unsigned size = blockDim.x * blockDim.y * blockDim.z;
+  places[blockIdx.x * size + threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)] =
+      __lane_id() | threadIdx.x << 6 | threadIdx.y << 16 | threadIdx.z << 26;
+}
+
+// More workgroups than fit, so that later waves take the places of earlier ones.
+static void work_item_ids() {
+  for (dim3 block : {dim3(1000), dim3(1, 70, 3), dim3(65, 3, 2), dim3(3, 5, 7)}) {
+    const unsigned size = block.x * block.y * block.z;
+    unsigned *places = on_device<unsigned>(300 * size);
+    note_place<<<300, block>>>(places);
+    const std::vector<unsigned> result = fetch(places, 300 * size);
+    for (unsigned at = 0; at < 300 * size; at++) {
+      const unsigned id = at % size, row = id / block.x;
+      EXPECT(result[at], id % 64 | id % block.x << 6 | row % block.y << 16 | row / block.y << 26);
+    }
+  }
+}
+
 __global__ void note_unit(unsigned *units) { units[blockIdx.x] = __smid(); }
 
 static void cu_mask() {
@@ -327,5 +347,5 @@ int main(int argc, char **argv) {
                    {CASE(streams), CASE(events), CASE(graphs), CASE(host_memory), CASE(copies),
                     CASE(pools), CASE(peer_copies), CASE(peer_access), CASE(printing),
                     CASE(device_heap), CASE(dynamic_lds), CASE(scratch), CASE(cu_mask), CASE(race),
-                    CASE(describe)});
+                    CASE(work_item_ids), CASE(describe)});
 }
