@@ -44,6 +44,8 @@ fn build(out: &Path) -> io::Result<Vec<u8>> {
     let status = Command::new(variable("CARGO"))
         .args(["build", "--locked", "--package", "waveprobe-preload"])
         .args(["--target", &target])
+        // The library is embedded, hashed and copied after every edit, so keep it small.
+        .args(["--config", "profile.dev.package.waveprobe.debug=false"])
         .args((profile == "release").then_some("--release"))
         .env("CARGO_TARGET_DIR", &directory)
         .env("CARGO_BUILD_BUILD_DIR", &directory)

@@ -2,8 +2,10 @@
 //!
 //! It always runs the driver tap, which counts and times KFD ioctls. If `WAVEPROBE_SOFT_GPU` is
 //! set, to `ARCH[+ARCH]...[,KEY=VALUE]...`, it also puts the software GPU in the place of `/dev/kfd`.
+//! Named in `HSA_TOOLS_LIB`, it is the probe inside a program.
 
 mod interpose;
 mod per_process;
 mod soft;
 mod tap;
+mod tool;

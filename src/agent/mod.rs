@@ -17,4 +17,4 @@ pub use show::Show;
 pub use wave::{Space, StepSize, StoppedWave};
 
 pub(crate) use probe::Event;
-pub(crate) use support::check_cooperative;
+pub(crate) use support::{check_cooperative, debugs_cooperative};

@@ -28,6 +28,7 @@ pub(crate) enum Event {
     /// The first wave of this dispatch has been seen.
     Dispatch(Arc<Dispatch>),
     QueueError(String),
+    DumpRequested,
 }
 
 /// A debugger attached to this process.
@@ -320,12 +321,18 @@ impl Probe {
         Ok(())
     }
 
+    /// Every event so far.
+    pub(crate) fn take_events(&mut self) -> Result<VecDeque<Event>> {
+        self.catch_up()?;
+        Ok(std::mem::take(&mut self.backlog))
+    }
+
     /// Keeps an event for a later call of the public methods.
     fn keep(&mut self, event: Event) -> Result<()> {
         match event {
             Event::QueueError(reason) => return Err(Error::failed(reason)),
             Event::Held(_) | Event::Passed(_) => self.backlog.push_back(event),
-            Event::Exited(_) | Event::Dispatch(_) => {}
+            Event::Exited(_) | Event::Dispatch(_) | Event::DumpRequested => {}
         }
         Ok(())
     }
@@ -350,6 +357,7 @@ impl Probe {
             Notice::Exited(id) => Event::Exited(id),
             Notice::Dispatch(dispatch) => Event::Dispatch(dispatch),
             Notice::QueueError(reason) => Event::QueueError(reason),
+            Notice::DumpRequested => Event::DumpRequested,
         }
     }
 }

@@ -3,13 +3,18 @@
 use crate::launch::Gpu;
 use crate::{Error, Result};
 
+/// Whether KFD lets a process have both a cooperative queue and a debugger.
+pub(crate) fn debugs_cooperative(arch: &str) -> bool {
+    !matches!(arch, "gfx1100" | "gfx1101" | "gfx1102" | "gfx1103")
+}
+
 /// Refuses a GPU on which KFD allows a cooperative queue or a debugger, but not both.
 ///
 /// Ask before attaching or launching: dbgapi reports the driver's refusal as FATAL, and HIP as an
 /// unexplained failure.
 pub(crate) fn check_cooperative(gpu: &Gpu) -> Result<()> {
     let (index, arch) = (gpu.index(), gpu.arch());
-    if matches!(arch, "gfx1100" | "gfx1101" | "gfx1102" | "gfx1103") {
+    if !debugs_cooperative(arch) {
         return Err(Error::unsupported(format!(
             "GPU {index} is a {arch}, where the driver does not debug cooperative launches"
         )));

@@ -187,9 +187,11 @@ impl Link {
                 }
             }
             engine.release(released)?;
-            if due.is_some_and(|due| due <= Instant::now()) {
+            if due.is_some() && engine.is_owner_behind() {
+                due = Some(Instant::now() + GATHER.0);
+            } else if due.is_some_and(|due| due <= Instant::now()) {
                 let start = Instant::now();
-                engine.batch(|_| Ok(()))?;
+                engine.as_client(|_| Ok(()))?;
                 (gather, due) = (start.elapsed().clamp(GATHER.0, GATHER.1), None);
             }
             if self.sleep(engine, due)? {
@@ -229,8 +231,10 @@ impl Link {
 
         extern "C" fn detach() {
             let link = LATEST.try_lock().ok().and_then(|mut latest| latest.take());
-            if let Some(link) = link {
-                let _ = link.detach();
+            match link {
+                Some(link) if link.0.pid == std::process::id() => drop(link.detach()),
+                Some(_) => crate::dbgapi::forked::disarm(),
+                None => {}
             }
         }
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::Global;
 use super::saved::Saved;
+use super::{Global, inspect};
 use crate::model::measure::Measurement;
 use crate::model::measure::comparison::Verdict;
 use crate::report::escape::Terminal;
@@ -35,15 +35,14 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         (Saved::Measure(before), Saved::Measure(after)) => {
             measurements(before, after, &args, global)
         }
-        (Saved::Check(_), Saved::Check(_))
-            if args.fail_over.is_some() || !args.metric.is_empty() =>
-        {
-            Err(Error::input(
-                "--fail-over and --metric are for results of `measure`",
-            ))
-        }
+        _ if args.fail_over.is_some() || !args.metric.is_empty() => Err(Error::input(
+            "--fail-over and --metric are for two results of `measure`",
+        )),
         (Saved::Check(before), Saved::Check(after)) => super::check::compare(before, after, global),
-        _ => Err(incomparable(&args, &before, &after)),
+        _ => match inspect::side(&before).zip(inspect::side(&after)) {
+            Some((before, after)) => inspect::compare(before, after, global),
+            None => Err(incomparable(&args, &before, &after)),
+        },
     }
 }
 
@@ -81,7 +80,9 @@ fn fraction(text: &str) -> Result<f64, &'static str> {
 fn incomparable(args: &Args, before: &Saved, after: &Saved) -> Error {
     let (a, b) = (before.command(), after.command());
     Error::input(if a == b {
-        format!("`compare` takes results of `check` or `measure`, and these are of `{a}`")
+        format!(
+            "`compare` takes results of `run`, `exec`, `check` or `measure`, and these are of `{a}`"
+        )
     } else {
         format!(
             "cannot compare {}, a result of `{a}`, with {}, a result of `{b}`",

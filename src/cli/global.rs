@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use crate::observe::is_pattern;
 pub(super) use crate::output::{SCHEMA, check_writable, write_whole};
 use crate::rocm::platform::Options;
 use crate::{Error, Result, output};
@@ -69,6 +70,8 @@ impl Global {
     pub(super) fn check(&self) -> Result<()> {
         self.options().gpu_spec()?;
         match self.json.as_deref() {
+            // `exec` fills a pattern in for each process.
+            Some(path) if is_pattern(path.parent().unwrap_or(path)) => Ok(()),
             Some(path) if !self.json_to_stdout() => check_writable(path),
             _ => Ok(()),
         }
@@ -88,16 +91,21 @@ impl Global {
         self.json.as_deref() == Some(Path::new("-"))
     }
 
+    /// Where [`print`](Self::print) writes.
+    pub(super) fn out(&self) -> Box<dyn Write> {
+        if self.json_to_stdout() {
+            Box::new(io::stderr())
+        } else {
+            Box::new(io::stdout())
+        }
+    }
+
     /// Prints a line, or several, for people: to standard error if the JSON has standard output.
     pub(crate) fn print(&self, text: impl fmt::Display) {
         let text = text.to_string();
         let text = text.strip_suffix('\n').unwrap_or(&text);
         // A reader that has gone, such as `head`, must not cost the result or its exit code.
-        let _ = if self.json_to_stdout() {
-            writeln!(io::stderr(), "{text}")
-        } else {
-            writeln!(io::stdout(), "{text}")
-        };
+        let _ = writeln!(self.out(), "{text}");
     }
 
     /// Writes `result`, a struct or a map, with the schema's version, if `--json` was given.

@@ -5,8 +5,10 @@
 mod check;
 mod compare;
 mod doctor;
+mod exec;
 mod global;
 mod hipcc;
+mod inspect;
 mod measure;
 mod reference;
 mod run;
@@ -50,6 +52,8 @@ enum Command {
     Measure(Box<measure::Args>),
     /// Run the conformance suite on a build of amd-dbgapi
     Check(Box<check::Args>),
+    /// Put the probe inside an unmodified HIP or HSA program
+    Exec(Box<exec::Args>),
     /// List the sites and barriers in a source file, code object or program
     Sites(sites::Args),
     /// Print a saved result, or write it in another form
@@ -91,6 +95,7 @@ fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Run(args) => run::run(*args, &global),
         Command::Measure(args) => measure::run(*args, &global),
         Command::Check(args) => check::run(*args, &global),
+        Command::Exec(args) => exec::run(*args, &global),
         Command::Sites(args) => sites::run(args, &global),
         Command::Show(args) => show::run(args, &global),
         Command::Compare(args) => compare::run(args, &global),

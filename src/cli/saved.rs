@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 
 use super::global::SCHEMA;
+use crate::capture::{Capture, MAGIC};
 use crate::model::measure::Measurement;
 use crate::model::outcome::Outcome;
 use crate::model::sites::Listing;
@@ -27,6 +28,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 pub(super) enum Saved {
     Run(Box<Outcome>),
     Measure(Box<Measurement>),
+    Capture(Box<Capture>),
     Sites(Listing),
     Check(Box<Suite>),
 }
@@ -34,16 +36,25 @@ pub(super) enum Saved {
 impl Saved {
     /// Reads `path`, which may be a pipe; `-` is standard input.
     pub(super) fn load(path: &Path) -> Result<Self> {
+        let decode = |read| match read {
+            Input::Json(bytes) => Self::parse(&bytes),
+            Input::Capture(file) => match Capture::open(file) {
+                Ok(capture) => Ok(Self::Capture(Box::new(capture))),
+                Err(error) => Err(error.to_string()),
+            },
+        };
         read(path)
-            .and_then(|bytes| Self::parse(&bytes))
+            .and_then(decode)
             .map_err(|why| Error::input(format!("cannot read {}: {why}", path.display())))
     }
 
     /// The command that writes this kind of result.
     pub(super) fn command(&self) -> &'static str {
         match self {
-            Self::Run(_) => "run",
             Self::Measure(_) => "measure",
+            Self::Run(outcome) if outcome.program.is_some() => "exec",
+            Self::Capture(capture) if capture.outcome.program.is_some() => "exec",
+            Self::Run(_) | Self::Capture(_) => "run",
             Self::Sites(_) => "sites",
             Self::Check(_) => "check",
         }
@@ -67,7 +78,13 @@ impl Saved {
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, String> {
+enum Input {
+    Json(Vec<u8>),
+    /// A capture is read by index, so it stays in a file.
+    Capture(File),
+}
+
+fn read(path: &Path) -> Result<Input, String> {
     let mut from: Box<dyn Read> = match path.to_str() {
         Some("-") => Box::new(std::io::stdin()),
         _ => Box::new(File::open(path).map_err(|error| error.to_string())?),
@@ -78,11 +95,20 @@ fn read(path: &Path) -> Result<Vec<u8>, String> {
         read.map_err(|error| error.to_string())
     };
     read_up_to(HEAD, &mut bytes)?;
+    if bytes.starts_with(&MAGIC[..4]) {
+        let file = match path.to_str() != Some("-") && path.is_file() {
+            true => File::open(path),
+            false => tempfile::tempfile().and_then(|mut copy| {
+                std::io::copy(&mut bytes.chain(from).take(LARGEST_FILE), &mut copy).map(|_| copy)
+            }),
+        };
+        return file.map(Input::Capture).map_err(|error| error.to_string());
+    }
     check_head(&bytes)?;
     if read_up_to(LARGEST_FILE, &mut bytes)? as u64 == LARGEST_FILE {
         return Err(format!("it is over {} GiB", LARGEST_FILE >> 30));
     }
-    Ok(bytes)
+    Ok(Input::Json(bytes))
 }
 
 /// Refuses what cannot be the start of a result.
@@ -93,7 +119,7 @@ fn check_head(head: &[u8]) -> Result<(), &'static str> {
         [] => Err("it is empty"),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err("it is in UTF-16; save it as UTF-8"),
         [0x1f, 0x8b, ..] => Err("it is compressed with gzip; unpack it first"),
-        _ => Err("it is not a result of waveprobe; save one with --json FILE"),
+        _ => Err("it is not a result of waveprobe; save one with --json FILE or --capture FILE"),
     }
 }
 

@@ -5,11 +5,12 @@ use std::process::ExitCode;
 
 use super::Global;
 use super::global::{check_writable, write_report};
+use super::inspect::{self, Selection};
 use super::measure::Outputs;
 use super::saved::Saved;
 use crate::report::escape::{Markup, Terminal};
 use crate::report::page::Page;
-use crate::report::{measure, outcome, suite};
+use crate::report::{measure, suite};
 use crate::{Error, Result};
 
 #[derive(Debug, clap::Args)]
@@ -26,13 +27,15 @@ pub(super) struct Args {
     measured: Outputs,
     #[command(flatten)]
     checked: super::check::Reports,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 /// Exits 0 whatever the result says: showing it has succeeded.
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     args.html.iter().try_for_each(|path| check_writable(path))?;
     args.measured.check()?;
-    let saved = Saved::load(&args.file)?;
+    let mut saved = Saved::load(&args.file)?;
     match &saved {
         Saved::Measure(result) => args.measured.write(result)?,
         other if args.measured.any() => {
@@ -44,18 +47,23 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         _ => {}
     }
     args.checked.write_saved(&saved)?;
-    global.print(Terminal(text(&saved, args.all)));
+    let is_whole = !args.selection.apply(&mut saved, args.all, global)?;
+    if is_whole {
+        global.print(Terminal(text(&saved, args.all)));
+        inspect::print_registers(&saved, args.all, global)?;
+        global.write_json(&saved)?;
+    }
     if let Some(path) = &args.html {
         write_report(path, html(&saved))?;
     }
-    global.write_json(&saved)?;
     Ok(ExitCode::SUCCESS)
 }
 
 fn text(saved: &Saved, all: bool) -> String {
     match saved {
-        Saved::Run(outcome) => outcome::Text { outcome, all }.to_string(),
         Saved::Measure(result) => measure::text::Text(result).to_string(),
+        Saved::Run(outcome) => inspect::text(outcome, None, all),
+        Saved::Capture(capture) => inspect::text(&capture.outcome, Some(capture), all),
         Saved::Sites(listing) => listing.to_string(),
         Saved::Check(result) => suite::text(result, all),
     }
@@ -64,7 +72,9 @@ fn text(saved: &Saved, all: bool) -> String {
 fn html(saved: &Saved) -> String {
     match saved {
         Saved::Measure(result) => measure::html::page(result),
-        Saved::Run(_) | Saved::Sites(_) | Saved::Check(_) => Page {
+        Saved::Run(outcome) => inspect::html(outcome, None),
+        Saved::Capture(capture) => inspect::html(&capture.outcome, Some(capture)),
+        Saved::Sites(_) | Saved::Check(_) => Page {
             title: &format!("waveprobe {}", saved.command()),
             subtitle: "",
             style: "",

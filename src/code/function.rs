@@ -105,7 +105,7 @@ impl CodeObject {
         direct
     }
 
-    fn referenced_from(&self, mut pending: Vec<u64>) -> Vec<&Function> {
+    pub(super) fn referenced_from(&self, mut pending: Vec<u64>) -> Vec<&Function> {
         let (mut seen, mut found) = (BTreeSet::new(), Vec::new());
         while let Some(address) = pending.pop() {
             if let Some(function) = self.callee(address)

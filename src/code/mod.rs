@@ -21,6 +21,7 @@ mod site;
 #[cfg(test)]
 mod tests;
 mod unwind;
+mod waiting;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -95,6 +96,12 @@ impl CodeObject {
     /// The `EF_AMDGPU_MACH` part of the ELF flags, by which dbgapi looks an architecture up.
     pub(crate) fn elf_machine(&self) -> u32 {
         self.image.flags & 0xff
+    }
+
+    /// Whether it holds only HIP's own kernels, which copy and fill memory.
+    pub(crate) fn is_the_runtimes(&self) -> bool {
+        let mut kernels = self.kernels.iter();
+        kernels.all(|kernel| kernel.symbol.starts_with("__amd_rocclr_"))
     }
 
     /// Whether there is a line table.

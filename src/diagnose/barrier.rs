@@ -13,13 +13,27 @@ use crate::model::stop::{Place, Stop};
 /// Workgroups with no waves are listed one by one only in a grid up to this size.
 const MOST_LISTED: u64 = 1 << 16;
 
-/// The workgroups that have been seen to have a wave, by dispatch.
+/// How many dispatches [`Started`] remembers. A program may launch kernels for ever.
+const MOST_REMEMBERED: usize = 1 << 12;
+
+/// The last workgroup of each dispatch that has been seen to have a wave, as z, y and x.
+/// Workgroups start in order, so all before it have started too.
 #[derive(Debug, Default)]
-pub(crate) struct Started(HashSet<(u64, [u32; 3])>);
+pub(crate) struct Started(BTreeMap<u64, [u32; 3]>);
 
 impl Started {
     pub(crate) fn note(&mut self, stop: &Stop) {
-        self.0.extend(stop.dispatch.zip(stop.workgroup));
+        if let Some((dispatch, [x, y, z])) = stop.dispatch.zip(stop.workgroup) {
+            let last = self.0.entry(dispatch).or_default();
+            *last = [z, y, x].max(*last);
+            if self.0.len() > MOST_REMEMBERED {
+                self.0.pop_first();
+            }
+        }
+    }
+
+    pub(super) fn last_of(&self, dispatch: u64) -> Option<[u32; 3]> {
+        self.0.get(&dispatch).map(|&[z, y, x]| [x, y, z])
     }
 }
 
@@ -32,17 +46,36 @@ pub(crate) struct View {
 }
 
 impl View {
+    /// A workgroup after the last that was seen has not started, or has run to its end unseen.
     pub(crate) fn of(sample: &Sample, started: &Started) -> Self {
+        Self::with_rest(sample, started, |_| {
+            (WorkgroupState::Unknown, HashSet::new())
+        })
+    }
+
+    /// `rest` gives the state of a dispatch's workgroups after the last that was seen, and those
+    /// that are known to be in a grid barrier whatever their pcs say.
+    pub(super) fn with_rest(
+        sample: &Sample,
+        started: &Started,
+        rest: impl Fn(&Dispatch) -> (WorkgroupState, HashSet<[u32; 3]>),
+    ) -> Self {
         let mut view = Self::default();
         let mut dispatches: Vec<_> = sample.dispatches.iter().collect();
         dispatches.sort_by_key(|dispatch| dispatch.gpu);
         for dispatch in dispatches {
-            view.add(dispatch, sample, started);
+            view.add(dispatch, sample, started, rest(dispatch));
         }
         view
     }
 
-    fn add(&mut self, dispatch: &Dispatch, sample: &Sample, started: &Started) {
+    fn add(
+        &mut self,
+        dispatch: &Dispatch,
+        sample: &Sample,
+        started: &Started,
+        (rest, waiting): (WorkgroupState, HashSet<[u32; 3]>),
+    ) {
         // Keyed by z, y, x, which is the order of dispatch.
         let mut resident: BTreeMap<[u32; 3], Vec<WaveView>> = BTreeMap::new();
         for (stop, held) in sample
@@ -60,7 +93,11 @@ impl View {
                 resident.entry([z, y, x]).or_default().push(view);
             }
         }
-        let last = resident.keys().next_back().copied();
+        let last = resident
+            .keys()
+            .next_back()
+            .max(started.0.get(&dispatch.id))
+            .copied();
         let ids: Vec<[u32; 3]> = if dispatch.workgroup_count() <= MOST_LISTED {
             dispatch.workgroups().collect()
         } else {
@@ -70,13 +107,14 @@ impl View {
         for id @ [x, y, z] in ids {
             let mut waves = resident.remove(&[z, y, x]).unwrap_or_default();
             waves.sort_by_key(|wave| wave.wave);
-            let state = if !waves.is_empty() {
+            let state = if waiting.contains(&id) {
+                WorkgroupState::GridBarrier
+            } else if !waves.is_empty() {
                 state(&waves)
-            } else if started.0.contains(&(dispatch.id, id)) || Some([z, y, x]) < last {
+            } else if Some([z, y, x]) <= last {
                 WorkgroupState::Exited
             } else {
-                // It has not started, or has run to its end unseen.
-                WorkgroupState::Unknown
+                rest
             };
             self.workgroups.push(WorkgroupView {
                 gpu: dispatch.gpu,

@@ -1,6 +1,14 @@
 //! Conclusions from what was read of the waves. Nothing here calls ROCm.
 
+mod absent;
 pub(crate) mod barrier;
+mod census;
+mod hang;
+mod occupancy;
+pub(crate) mod progress;
+
+pub(crate) use absent::Masks;
+pub(crate) use hang::Diagnosis;
 
 use crate::model::dispatch::Coordinates;
 use crate::model::outcome::{Verdict, VerdictKind};
@@ -25,9 +33,6 @@ pub(crate) fn fault<'a>(waves: impl Iterator<Item = &'a Stop>) -> Verdict {
         text.extend((waves.len() > 1).then(|| format!("; {} waves have faulted", waves.len())));
         text
     };
-    Verdict {
-        kind: VerdictKind::Fault,
-        summary: waves.first().map(describe).unwrap_or_default(),
-        workgroups,
-    }
+    let summary = waves.first().map(describe).unwrap_or_default();
+    Verdict::new(VerdictKind::Fault, summary, workgroups)
 }

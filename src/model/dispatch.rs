@@ -53,6 +53,18 @@ impl Dispatch {
         (0..nz).flat_map(move |z| (0..ny).flat_map(move |y| (0..nx).map(move |x| [x, y, z])))
     }
 
+    /// A workgroup's place in the order of dispatch.
+    pub(crate) fn place_of(&self, workgroup: [u32; 3]) -> u64 {
+        let ([nx, ny, _], [x, y, z]) = (self.grid.map(u64::from), workgroup.map(u64::from));
+        (z * ny + y).saturating_mul(nx).saturating_add(x)
+    }
+
+    /// The workgroup at that place.
+    pub(crate) fn workgroup_at(&self, place: u64) -> [u32; 3] {
+        let [nx, ny, _] = self.grid.map(|n| u64::from(n.max(1)));
+        [place % nx, place / nx % ny, place / nx / ny].map(|n| n.try_into().unwrap_or(u32::MAX))
+    }
+
     /// The size of one workgroup, which at the grid's edge may be less than `block`.
     pub(crate) fn block_of(&self, workgroup: [u32; 3]) -> [u32; 3] {
         std::array::from_fn(|axis| {

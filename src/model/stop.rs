@@ -142,6 +142,9 @@ pub struct Stop {
     /// Why the backtrace ends before the kernel.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) frames_incomplete: Option<String>,
+    /// The pc and the call in each caller, as addresses in the code object.
+    #[serde(skip)]
+    pub(crate) calls: Arc<[u64]>,
 }
 
 impl Stop {
@@ -149,6 +152,10 @@ impl Stop {
     pub(crate) fn order(&self) -> impl Ord + use<> {
         let workgroup = self.workgroup.map(|[x, y, z]| [z, y, x]);
         (self.gpu, self.dispatch, workgroup, self.wave)
+    }
+
+    pub(crate) fn position(&self) -> super::survey::Position {
+        (self.pc.0, Arc::clone(&self.calls))
     }
 
     /// The breakpoint or watchpoint as it was named, or else the site or `function+offset`.

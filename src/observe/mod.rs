@@ -1,9 +1,15 @@
 //! Carries out the probe options on a running kernel or program, and records what was seen.
 
+mod dumps;
+mod observation;
 mod parking;
 mod plan;
+mod request;
+mod scribe;
+mod snapshot;
 mod stepper;
 mod watch;
+mod watchdog;
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -11,54 +17,60 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
+pub(crate) use observation::Observation;
 pub(crate) use parking::Sight;
-pub(crate) use plan::{Plan, duration};
+pub(crate) use plan::{HANG_STATUS, Plan, coordinates, duration, is_pattern};
+pub(crate) use request::Requests;
+pub(crate) use scribe::{Scribe, print_waves};
+pub(crate) use snapshot::note_cu_mask;
+pub(crate) use watch::WatchTarget;
 
+use self::dumps::Inquiry;
 use self::parking::Parking;
 use self::stepper::Stepper;
+use self::watchdog::Watchdog;
 use crate::Result;
 use crate::agent::{Event, Probe, Show, StoppedWave};
-use crate::diagnose::barrier::{Started, View};
-use crate::model::dispatch::{Coordinates, Dispatch};
-use crate::model::outcome::{Driver, Verdict, VerdictKind};
+use crate::diagnose::barrier::Started;
+use crate::model::dispatch::Coordinates;
+use crate::model::outcome::{Verdict, VerdictKind};
 use crate::model::stop::Stop;
-use crate::rocm::tap::Counters;
+use crate::model::stops::Stops;
 
 /// Waves that are due within this time of each other are resumed in one suspension.
 const TOGETHER: Duration = Duration::from_millis(1);
-
-/// What the probe saw.
-#[derive(Default)]
-pub(crate) struct Observation {
-    /// Each wave's in order.
-    pub(crate) stops: Vec<Stop>,
-    pub(crate) dispatches: Vec<Dispatch>,
-    pub(crate) view: Option<View>,
-    pub(crate) warnings: Vec<String>,
-    /// Why the work will never end, if it has not.
-    pub(crate) failure: Option<Verdict>,
-}
+/// The agent serves no more hits while this many wait to be recorded.
+const MOST_UNREAD: usize = 256;
 
 /// Follows the work on the GPUs, with a plan that has been [armed](Plan::arm).
-pub(crate) struct Observer<'a> {
+pub(crate) struct Observer<'a, 's> {
     probe: &'a mut Probe,
     plan: &'a Plan,
+    scribe: Option<&'a mut Scribe<'s>>,
     /// What to read of the waves in the barrier.
     barrier_show: Show,
     stepper: Option<Stepper>,
     parking: Option<Parking<'a>>,
     /// Waves to resume, each with when.
     timed: VecDeque<(Instant, StoppedWave)>,
+    watchdog: Option<Watchdog>,
+    /// Since when the only sign of progress has been a count of polls.
+    counting_since: Option<Instant>,
+    inquiry: Option<Inquiry>,
+    /// When `--suspend-every` is due.
+    disturbance: Option<Instant>,
     started: Started,
     seen: Observation,
 }
 
-impl<'a> Observer<'a> {
+impl<'a, 's> Observer<'a, 's> {
     /// The held workgroup is the one on `gpu`.
     pub(crate) fn new(probe: &'a mut Probe, plan: &'a Plan, gpu: usize, sight: Sight<'a>) -> Self {
+        let watchdog = plan.patience().map(Watchdog::new);
         Self {
             probe,
             plan,
+            scribe: None,
             barrier_show: plan.show.clone().unwrap_or_default(),
             stepper: plan
                 .steps()
@@ -67,6 +79,16 @@ impl<'a> Observer<'a> {
                 .hold_workgroup
                 .map(|id| Parking::new((gpu, id), plan.hold(), sight)),
             timed: VecDeque::new(),
+            watchdog: watchdog.map(|watchdog| {
+                if plan.attach_only {
+                    watchdog.late()
+                } else {
+                    watchdog
+                }
+            }),
+            counting_since: None,
+            inquiry: None,
+            disturbance: plan.suspend_every.map(|_| Instant::now()),
             started: Started::default(),
             seen: Observation::default(),
         }
@@ -78,36 +100,99 @@ impl<'a> Observer<'a> {
         self
     }
 
+    /// Gives dumps to `scribe`, and stops to `stops`.
+    pub(crate) fn reporting_to(mut self, scribe: &'a mut Scribe<'s>, stops: Stops) -> Self {
+        (self.scribe, self.seen.stops) = (Some(scribe), stops);
+        self
+    }
+
     /// Serves stops until `done` disconnects, or something makes sure that it never will.
-    pub(crate) fn follow(mut self, done: &Receiver<Infallible>) -> Result<Observation> {
-        while self.seen.failure.is_none() {
-            // Events come first, so that all the waves of one batch are resumed in one too.
-            let deadline = if self.probe.has_event() {
-                None
-            } else {
-                self.deadline()
-            };
-            match self.probe.next_event(deadline, Some(done))? {
-                Some(event) => self.on_event(event)?,
-                None if done.try_recv().is_err_and(|error| error.is_disconnected()) => {
-                    // The kernel may have ended just after the wait did.
-                    while let Some(event) = self.probe.next_event(None, Some(done))? {
-                        self.on_event(event)?;
-                    }
-                    break;
-                }
-                None => self.on_deadline()?,
-            }
-        }
-        if let (Some(_), Some(id), None) =
-            (&self.parking, self.plan.hold_workgroup, &self.seen.failure)
-        {
+    ///
+    /// After such a failure the waves that are held stay so, until the probe detaches.
+    pub(crate) fn follow(self, done: &Receiver<Infallible>) -> Result<Observation> {
+        let (seen, result) = self.follow_as_far_as_possible(done);
+        result.map(|()| seen)
+    }
+
+    /// [`follow`](Self::follow), with what was seen before an error too.
+    pub(crate) fn follow_as_far_as_possible(
+        mut self,
+        done: &Receiver<Infallible>,
+    ) -> (Observation, Result<()>) {
+        let result = self.serve(done);
+        if self.seen.failure.is_some() {
+            std::mem::forget((self.timed, self.parking, self.stepper));
+        } else if let (Some(_), Some(id)) = (&self.parking, self.plan.hold_workgroup) {
             self.seen.warnings.push(format!(
                 "workgroup {} never stopped, so it was not held",
                 Coordinates(id)
             ));
         }
-        Ok(self.seen)
+        (self.seen, result)
+    }
+
+    fn serve(&mut self, done: &Receiver<Infallible>) -> Result<()> {
+        self.set_most_unread(MOST_UNREAD)?;
+        while self.seen.failure.is_none() {
+            if done.try_recv().is_err_and(|error| error.is_disconnected()) {
+                // A program may exit with its kernels still stopping, so take only what has come.
+                for event in self.probe.take_events()? {
+                    if self.seen.failure.is_none() {
+                        self.on_event(event)?;
+                    }
+                }
+                self.close_inquiry(Some("the program went on to its end"))?;
+                return self.set_most_unread(usize::MAX);
+            }
+            if self.on_chores()? {
+                continue;
+            }
+            // Events come first, so that all the waves of one batch are resumed in one too.
+            let deadline = self.deadline().filter(|_| !self.probe.has_event());
+            let wake = deadline
+                .into_iter()
+                .chain(self.chores().into_iter().flatten())
+                .min();
+            match self.probe.next_event(wake, Some(done))? {
+                Some(event) => self.on_event(event)?,
+                None if deadline.is_some_and(|due| due <= Instant::now()) => self.on_deadline()?,
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn set_most_unread(&self, most: usize) -> Result<()> {
+        self.probe.link().call(move |engine| {
+            engine.most_unread = most;
+            Ok(())
+        })
+    }
+
+    /// When the inquiry, the watchdog and the disturbance are due. No stream of events delays them.
+    fn chores(&self) -> [Option<Instant>; 3] {
+        let inquiry = self.inquiry.as_ref().map(|inquiry| inquiry.watchdog.due());
+        [
+            inquiry,
+            self.watchdog.as_ref().map(Watchdog::due),
+            self.disturbance,
+        ]
+    }
+
+    /// Does the first chore that is due, and returns whether it has ended in a failure.
+    fn on_chores(&mut self) -> Result<bool> {
+        let now = Instant::now();
+        match self.chores().map(|due| due.is_some_and(|due| due <= now)) {
+            [true, ..] => self.on_inquiry()?,
+            [_, true, _] => self.on_watchdog()?,
+            [_, _, true] => {
+                self.probe.link().call(|engine| engine.disturb())?;
+                // From its end, so that the GPU gets this long to run however slow the stop was.
+                self.disturbance = self.plan.suspend_every.map(|every| Instant::now() + every);
+            }
+            _ => {}
+        }
+        Ok(self.seen.failure.is_some())
     }
 
     fn deadline(&self) -> Option<Instant> {
@@ -128,20 +213,23 @@ impl<'a> Observer<'a> {
     fn on_event(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Dispatch(dispatch) => {
-                if !self
-                    .seen
-                    .dispatches
-                    .iter()
-                    .rev()
-                    .any(|known| known.id == dispatch.id)
-                {
-                    self.seen.dispatches.push(Dispatch::clone(&dispatch));
+                // Often enough to name the kernels of a program that crashes, and no more.
+                let count = self.seen.dispatches.len() + 1;
+                if self.seen.add_dispatch(&dispatch) && (count < 16 || count.is_power_of_two()) {
+                    self.checkpoint(None);
                 }
             }
             Event::Passed(stop) => self.record(stop),
             Event::Held(wave) if wave.reason.is_fault() => self.on_fault(wave)?,
             Event::Held(wave) => {
                 self.record(Stop::clone(&wave));
+                if let Some(watchdog) = self
+                    .watchdog
+                    .as_mut()
+                    .filter(|_| wave.reason == crate::Reason::Step)
+                {
+                    watchdog.reset();
+                }
                 let waves = match &mut self.stepper {
                     Some(stepper) => stepper.offer(self.probe, wave)?,
                     None => vec![wave],
@@ -150,19 +238,35 @@ impl<'a> Observer<'a> {
             }
             Event::Exited(_) => self.unlock()?,
             Event::QueueError(summary) => {
-                self.seen.failure = Some(Verdict {
-                    kind: VerdictKind::Fault,
-                    summary,
-                    workgroups: Vec::new(),
-                });
+                self.seen.failure = Some(Verdict::new(VerdictKind::Fault, summary, Vec::new()));
+                self.dump_fault()?;
             }
+            Event::DumpRequested => self.on_request()?,
         }
         Ok(())
     }
 
     fn record(&mut self, stop: Stop) {
         self.started.note(&stop);
-        self.seen.stops.push(stop);
+        self.seen.record(stop);
+    }
+
+    /// Gives the scribe the result so far, with the verdict of a dump that has just been taken.
+    fn checkpoint(&mut self, verdict: Option<Verdict>) {
+        let dumped = verdict.is_some();
+        let scribe = self.scribe.as_mut();
+        let Some(scribe) = scribe.filter(|scribe| dumped || scribe.checkpoint.is_some()) else {
+            return;
+        };
+        let unfinished =
+            || Verdict::new(VerdictKind::Unknown, "the work had not ended", Vec::new());
+        let mut outcome = self.seen.outcome(
+            scribe.environment.clone(),
+            verdict.unwrap_or_else(unfinished),
+        );
+        outcome.program = scribe.program.clone();
+        scribe.interim(&mut outcome, dumped);
+        self.seen.stops = outcome.stops;
     }
 
     /// Holds waves for as long as the plan says.
@@ -201,54 +305,15 @@ impl<'a> Observer<'a> {
             self.probe
                 .resume(self.timed.drain(..due).map(|entry| entry.1))?;
         } else if let Some(parking) = &mut self.parking
-            && let Some(found) = parking.advance(self.probe, &self.started, &self.barrier_show)?
+            && parking.advance(self.probe, &self.started)?
         {
-            self.parking = None;
-            self.seen.stops.extend(found.stops);
-            self.seen.view = Some(found.view);
-            self.seen.warnings.extend(found.warning);
-        }
-        Ok(())
-    }
-
-    /// Records the waves that have faulted, and leaves them halted: told of the fault, the
-    /// runtime would end the process before the result is out.
-    fn on_fault(&mut self, first: StoppedWave) -> Result<()> {
-        let mut faulted = vec![first];
-        self.probe.catch_up()?;
-        while let Some(event) = self.probe.next_event(Some(Instant::now()), None)? {
-            match event {
-                Event::Held(wave) if wave.reason.is_fault() => faulted.push(wave),
-                Event::Held(wave) => self.record(Stop::clone(&wave)),
-                other => self.on_event(other)?,
+            if parking.looks() {
+                self.look_into_barrier()?;
+            }
+            if let Some(parking) = self.parking.take() {
+                self.seen.warnings.extend(parking.release(self.probe)?);
             }
         }
-        faulted.sort_by_key(|wave| wave.order());
-        self.seen.failure = Some(crate::diagnose::fault(faulted.iter().map(|wave| &**wave)));
-        for wave in faulted {
-            self.record(Stop::clone(&wave));
-            wave.abandon();
-        }
         Ok(())
-    }
-}
-
-impl From<Counters> for Driver {
-    fn from(counters: Counters) -> Self {
-        let Counters {
-            suspends,
-            resumes,
-            suspend_ns,
-            resume_ns,
-            ioctls,
-            ..
-        } = counters;
-        Self {
-            suspends,
-            resumes,
-            suspend_ns,
-            resume_ns,
-            ioctls,
-        }
     }
 }

@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use crate::Result;
 use crate::agent::{Probe, Show, StoppedWave};
 use crate::diagnose::barrier::{Started, View};
-use crate::model::stop::Stop;
 
 const SAMPLE_EVERY: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(200));
 /// How long a view with unseen workgroups must stay the same: they may be about to start.
@@ -36,15 +35,6 @@ enum Stage {
     Holding {
         until: Instant,
     },
-}
-
-/// What was found while the workgroup was held.
-#[derive(Default)]
-pub(super) struct Found {
-    pub(super) view: View,
-    /// The waves of the other workgroups.
-    pub(super) stops: Vec<Stop>,
-    pub(super) warning: Option<String>,
 }
 
 pub(super) struct Parking<'a> {
@@ -97,16 +87,8 @@ impl<'a> Parking<'a> {
         }
     }
 
-    /// Does what is due at the deadline. Once that is the last look, it releases the workgroup.
-    pub(super) fn advance(
-        &mut self,
-        probe: &Probe,
-        started: &Started,
-        show: &Show,
-    ) -> Result<Option<Found>> {
-        if let Stage::Holding { .. } = self.stage {
-            return self.finish(probe, started, show).map(Some);
-        }
+    /// Does what is due at the deadline, and returns whether it is time to release the workgroup.
+    pub(super) fn advance(&mut self, probe: &Probe, started: &Started) -> Result<bool> {
         let Stage::Settling {
             next,
             every,
@@ -114,7 +96,7 @@ impl<'a> Parking<'a> {
             since,
         } = &mut self.stage
         else {
-            return Ok(None);
+            return Ok(matches!(self.stage, Stage::Holding { .. }));
         };
         let settled = match self.sight {
             Sight::Blind(arrived) => arrived(),
@@ -134,7 +116,7 @@ impl<'a> Parking<'a> {
         };
         *next = Instant::now() + *every;
         if !settled && since.elapsed() < PATIENCE {
-            return Ok(None);
+            return Ok(false);
         }
         if !settled {
             self.warning = Some(format!(
@@ -144,30 +126,21 @@ impl<'a> Parking<'a> {
         self.stage = Stage::Holding {
             until: Instant::now() + self.hold,
         };
-        Ok(None)
+        Ok(false)
     }
 
-    fn finish(&mut self, probe: &Probe, started: &Started, show: &Show) -> Result<Found> {
-        let mut found = Found {
-            warning: self.warning.take(),
-            ..Found::default()
-        };
-        if let Sight::Look { .. } = self.sight {
-            let sample = probe.sample(show)?;
-            found.view = View::of(&sample, started);
-            found.stops = sample.running;
-            found.stops.sort_by_key(Stop::order);
-            let location: std::sync::Arc<str> = "barrier".into();
-            found
-                .stops
-                .iter_mut()
-                .for_each(|stop| stop.location = location.clone());
-        }
+    /// Whether the others may be stopped and read.
+    pub(super) fn looks(&self) -> bool {
+        matches!(self.sight, Sight::Look { .. })
+    }
+
+    /// Lets the workgroup go. Returns a warning, if the others never came to rest.
+    pub(super) fn release(self, probe: &Probe) -> Result<Option<String>> {
         probe.link().call(|engine| {
             engine.hold_workgroup = None;
             Ok(())
         })?;
-        probe.resume(self.waves.drain(..))?;
-        Ok(found)
+        probe.resume(self.waves)?;
+        Ok(self.warning)
     }
 }

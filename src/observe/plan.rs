@@ -1,12 +1,32 @@
 //! The probe options that `run` and `exec` share.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::watch::WatchTarget;
+use super::watchdog::Patience;
 use crate::agent::{Breakpoint, BreakpointId, Probe, Show, StepSize};
 use crate::code::BreakSpec;
 use crate::expr::Condition;
-use crate::{Error, Result};
+use crate::model::outcome::VerdictKind;
+use crate::model::stops::{Excess, Stops};
+use crate::{Error, Result, output};
+
+/// The exit status after a hang has been diagnosed, as that of `timeout`.
+pub(crate) const HANG_STATUS: u8 = 124;
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
+
+/// How the probe uses dbgapi.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Client {
+    /// Any number of waves in one suspension
+    #[default]
+    Batched,
+    /// In normal progress, where each call suspends and resumes the queue
+    Naive,
+}
 
 /// Where to stop, what to read, and what to do there.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -39,9 +59,123 @@ pub(crate) struct Plan {
     /// Stop after a store to NAME[I] (a buffer argument or device variable), NAME, or ADDRESS[+BYTES]; repeatable
     #[arg(long, value_name = "TARGET")]
     pub(crate) watch: Vec<WatchTarget>,
+    /// Diagnose a dispatch that makes no progress for this long, and exit 124; 0 is never [default: 10s for run and with --expect, else never]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub(crate) hang_after: Option<Duration>,
+    /// Attach, and stop nothing
+    #[arg(long, conflicts_with_all = ["breaks", "condition", "hold", "hold_workgroup", "stepping", "watch", "suspend_every"])]
+    pub(crate) attach_only: bool,
+    /// Stop and resume every wave, and let them run for this long in between
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub(crate) suspend_every: Option<Duration>,
+    /// How to serve hits and stop and resume waves
+    #[arg(long, value_name = "CLIENT", default_value = "batched")]
+    pub(crate) client: Client,
+    /// Make a memory fault stop its wave right after the access; slow
+    #[arg(long)]
+    pub(crate) precise_memory: bool,
+    /// Exit 0 on this verdict, and 1 on any other
+    #[arg(long, value_name = "VERDICT")]
+    pub(crate) expect: Option<VerdictKind>,
+    /// Print every stop and element and, in a dump, every wave's registers
+    #[arg(long)]
+    pub(crate) all: bool,
+    /// Save the waves, registers, LDS and code in one file; %p is the process, %h the host, %n the dump
+    #[arg(long, value_name = "FILE")]
+    pub(crate) capture: Option<PathBuf>,
+    /// Add memory to the capture: `args` for all that the kernels' arguments point into, or a TARGET as for --watch; repeatable
+    #[arg(long, value_name = "TARGET", requires = "capture")]
+    pub(crate) capture_memory: Vec<WatchTarget>,
+    /// Save the loaded code objects here, at each dump or else at the end
+    #[arg(long, value_name = "DIR")]
+    pub(crate) save_code_objects: Option<PathBuf>,
+    /// Leave SIGQUIT alone, rather than take a dump on it
+    #[arg(long)]
+    pub(crate) no_sigquit: bool,
+    /// Log each dbgapi call, with the ioctls under it
+    #[arg(long, value_name = "FILE")]
+    pub(crate) trace: Option<PathBuf>,
+    /// Whether we launch the one kernel ourselves, and so know that it should have waves and end.
+    #[arg(skip)]
+    pub(crate) is_own_launch: bool,
+    /// Where relative paths start. The program may have left it by now.
+    #[arg(skip)]
+    pub(crate) directory: PathBuf,
 }
 
 impl Plan {
+    pub(super) fn patience(&self) -> Option<Patience> {
+        let by_default = (self.is_own_launch || self.expect.is_some()).then_some(DEFAULT_PATIENCE);
+        Some(Patience {
+            time: self
+                .hang_after
+                .or(by_default)
+                .filter(|time| !time.is_zero())?,
+            // Whoever asks for a long hold does not mean the default to cut it short.
+            with_holds: self.hang_after.is_some() || self.expect == Some(VerdictKind::HeldByProbe),
+            with_none: self.is_own_launch,
+        })
+    }
+
+    /// Where stops are to go. `for_json` is whether a result will list them.
+    pub(crate) fn stops(&self, for_json: bool) -> Stops {
+        Stops::new(match for_json || self.capture.is_some() {
+            _ if self.all => Excess::Keep,
+            true => Excess::Spool,
+            false => Excess::Count,
+        })
+    }
+
+    /// `pattern` with `%p`, `%h`, `%n` and `%%` filled in, for the `dump`th dump.
+    pub(crate) fn path(&self, pattern: &Path, dump: u32) -> PathBuf {
+        let (mut path, mut rest) = (Vec::new(), pattern.as_os_str().as_bytes());
+        while let Some(&first) = rest.first() {
+            let filled = match rest {
+                [b'%', b'p', ..] => Some(std::process::id().to_string()),
+                [b'%', b'h', ..] => Some(host_name()),
+                [b'%', b'n', ..] => Some(dump.to_string()),
+                [b'%', b'%', ..] => Some("%".into()),
+                _ => None,
+            };
+            rest = &rest[1 + usize::from(filled.is_some())..];
+            path.extend(filled.map_or_else(|| vec![first], String::into_bytes));
+        }
+        self.directory.join(OsStr::from_bytes(&path))
+    }
+
+    /// Refuses a capture that cannot be written now, rather than after hours.
+    pub(crate) fn check(&self) -> Result<()> {
+        match &self.capture {
+            Some(path) if path == Path::new("-") => Err(Error::input(
+                "a capture cannot share standard output; name a file or a pipe",
+            )),
+            Some(path) => output::check_writable(&self.path(path, 0)),
+            None => Ok(()),
+        }
+    }
+
+    /// The exit status that `--expect` or a hang decides, if one does.
+    pub(crate) fn status(&self, verdict: VerdictKind, has_ended: bool) -> Option<u8> {
+        let hang = (!has_ended && verdict.is_hang()).then_some(HANG_STATUS);
+        self.expect
+            .map(|expected| (expected != verdict).into())
+            .or(hang)
+    }
+
+    /// Turns on precise memory if it was asked for. Returns a warning if the GPU has none.
+    pub(crate) fn set_precision(&self, probe: &Probe) -> Result<Option<String>> {
+        if !self.precise_memory {
+            return Ok(None);
+        }
+        probe.link().batch(|engine| {
+            if !engine.process.precise_memory_supported()? {
+                return Ok(Some("this GPU has no precise memory mode".into()));
+            }
+            engine.process.set_precise_memory(true)?;
+            Ok(None)
+        })
+    }
+
     pub(super) fn hold(&self) -> Duration {
         self.hold.unwrap_or_default()
     }
@@ -62,7 +196,7 @@ impl Plan {
     /// The breakpoints to set; with no `--break`, one on every site if `every_site`.
     pub(crate) fn breakpoints(&self, every_site: bool) -> Vec<Breakpoint> {
         let mut locations: Vec<_> = self.breaks.iter().cloned().map(Some).collect();
-        if locations.is_empty() && every_site {
+        if locations.is_empty() && every_site && !self.attach_only {
             locations.push(None);
         }
         let breakpoint = |location| Breakpoint {
@@ -86,8 +220,10 @@ impl Plan {
             self.takes_every_wave(),
         );
         let workgroup = self.hold_workgroup.map(|id| (gpu, id));
+        let naive = self.client == Client::Naive;
         probe.link().batch(move |engine| {
             engine.set_show(show)?;
+            engine.naive = naive;
             (engine.hold_workgroup, engine.hold_at_watchpoints) = (workgroup, holds);
             breakpoints
                 .into_iter()
@@ -95,6 +231,16 @@ impl Plan {
                 .collect()
         })
     }
+}
+
+/// Whether a path is different for each process, host or dump.
+pub(crate) fn is_pattern(path: &Path) -> bool {
+    Plan::default().path(path, 0) != path
+}
+
+pub(super) fn host_name() -> String {
+    let name = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+    name.trim().replace('/', "_")
 }
 
 /// A time with its unit, or a bare `0`. At most a year, so that a deadline cannot overflow.
@@ -108,7 +254,7 @@ pub(crate) fn duration(text: &str) -> Result<Duration> {
     }
 }
 
-fn coordinates(text: &str) -> Result<[u32; 3]> {
+pub(crate) fn coordinates(text: &str) -> Result<[u32; 3]> {
     let numbers: Option<Vec<u32>> = text
         .split(',')
         .map(|number| number.trim().parse().ok())

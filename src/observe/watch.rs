@@ -1,9 +1,10 @@
-//! What `--watch` names.
+//! What `--watch` and `--capture-memory` name.
 
 use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::agent::Probe;
+use crate::agent::thread::Link;
 use crate::dbgapi::WatchKind;
 use crate::launch::Launch;
 use crate::model::hex::Hex;
@@ -81,8 +82,17 @@ fn buffers(launch: &Launch) -> Result<Vec<(String, Array)>> {
 impl WatchTarget {
     /// Sets the watchpoints: one for each GPU that has its own copy.
     pub(crate) fn set(&self, probe: &Probe, launches: &[Launch]) -> Result<()> {
-        let (ranges, label) = (self.ranges(probe, launches)?, Arc::clone(&self.text));
-        probe.link().batch(move |engine| {
+        self.set_on(probe.link(), self.ranges(probe.link(), launches)?)
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Sets watchpoints on some of its [`ranges`](Self::ranges).
+    pub(crate) fn set_on(&self, link: &Link, ranges: Vec<(u64, u64)>) -> Result<()> {
+        let label = Arc::clone(&self.text);
+        link.batch(move |engine| {
             let mut watch = |(address, size)| {
                 engine.watch(address, size, WatchKind::STORE_AND_RMW, Arc::clone(&label))
             };
@@ -92,7 +102,8 @@ impl WatchTarget {
         })
     }
 
-    fn ranges(&self, probe: &Probe, launches: &[Launch]) -> Result<Vec<(u64, u64)>> {
+    /// The address and size of each copy of it.
+    pub(crate) fn ranges(&self, link: &Link, launches: &[Launch]) -> Result<Vec<(u64, u64)>> {
         let (name, index) = match &self.target {
             Target::Address(address, size) => return Ok(vec![(*address, *size)]),
             Target::Named(name, index) => (name, *index),
@@ -109,9 +120,7 @@ impl WatchTarget {
             .collect();
         if arrays.is_empty() {
             let symbol = name.clone();
-            let found = probe
-                .link()
-                .call(move |engine| Ok(engine.find_symbol(&symbol)))?;
+            let found = link.call(move |engine| Ok(engine.find_symbol(&symbol)))?;
             arrays.extend(
                 found
                     .into_iter()
@@ -128,7 +137,7 @@ impl WatchTarget {
                 format!("; the buffers are {}", names.join(", "))
             };
             return Err(Error::input(format!(
-                "cannot watch `{name}`: no buffer argument or device variable has that name{choices}"
+                "no buffer argument or device variable has the name `{name}`{choices}"
             )));
         }
         arrays.dedup();
@@ -136,7 +145,7 @@ impl WatchTarget {
             None => Ok((address, size * count)),
             Some(index) if index < count => Ok((address + index * size, size)),
             Some(_) => Err(Error::input(format!(
-                "cannot watch {}: `{name}` has {count} elements",
+                "there is no {}: `{name}` has {count} elements",
                 self.text
             ))),
         };

@@ -30,7 +30,7 @@ fn activity(wave: &WaveView) -> String {
 }
 
 /// A line for each stretch of waves that are doing the same.
-fn waves(workgroup: &WorkgroupView) -> String {
+pub(super) fn waves(workgroup: &WorkgroupView) -> String {
     let waves: Vec<_> = workgroup
         .waves
         .iter()

@@ -1,7 +1,9 @@
 //! Results as people and programs read them.
 
 pub(crate) mod barrier;
+pub(crate) mod dump;
 pub(crate) mod escape;
+pub(crate) mod grid;
 pub(crate) mod lanes;
 pub(crate) mod measure;
 pub(crate) mod outcome;
@@ -10,3 +12,4 @@ pub(crate) mod sites;
 pub(crate) mod stops;
 pub(crate) mod suite;
 pub(crate) mod units;
+pub(crate) mod wave;

@@ -4,11 +4,16 @@ use std::fmt;
 
 use super::barrier::ViewTable;
 use super::{lanes, stops, units};
+use crate::model::dump::Trigger;
 use crate::model::environment::GpuKind;
 use crate::model::outcome::Outcome;
+use crate::model::stop::{Reason, Stop};
 
 /// How much of a buffer is printed, in characters.
 const BUFFER_WIDTH: usize = 160;
+
+/// How many dispatches are printed, unless all are asked for.
+const MOST_DISPATCHES: usize = 16;
 
 pub(crate) struct Text<'a> {
     pub(crate) outcome: &'a Outcome,
@@ -27,9 +32,16 @@ impl fmt::Display for Text<'_> {
             driver,
             warnings,
             verdict,
+            dump,
+            program: _,
         } = self.outcome;
         writeln!(f, "{environment}")?;
-        for dispatch in dispatches {
+        let shown = if self.all {
+            usize::MAX
+        } else {
+            MOST_DISPATCHES
+        };
+        for dispatch in dispatches.iter().take(shown) {
             let (grid, block) = (units::extent(dispatch.grid), units::extent(dispatch.block));
             let workgroups = if grid == "1" {
                 "workgroup"
@@ -47,20 +59,38 @@ impl fmt::Display for Text<'_> {
                 .try_for_each(|sync| write!(f, ", grid barrier by {sync}"))?;
             writeln!(f)?;
         }
+        if dispatches.len() > shown {
+            writeln!(f, "... and {} more dispatches", dispatches.len() - shown)?;
+        }
 
-        let mut view = (!barrier.workgroups.is_empty()).then_some(ViewTable(barrier));
+        // A dump has its own text, which says more than the view and these stops would.
+        let dumped = dump
+            .as_ref()
+            .is_some_and(|dump| dump.trigger != Trigger::Barrier);
+        let is_news = |stop: &&Stop| {
+            let in_dump = stop.reason.is_fault() || stop.reason == Reason::Requested;
+            let shows_more = !stop.registers.is_empty() || stop.lds.is_some();
+            !(dumped && in_dump) || shows_more || &*stop.location == "barrier"
+        };
+        let listed: Vec<_> = stops.kept().iter().filter(is_news).collect();
+        let has_view = !barrier.workgroups.is_empty() && (!dumped || self.all);
+        let mut view = has_view.then_some(ViewTable(barrier));
         let mut print_view = |f: &mut fmt::Formatter<'_>| {
             view.take()
                 .iter()
                 .try_for_each(|view| write!(f, "\nbarrier view\n{view}"))
         };
-        for group in stops::groups(stops, self.all) {
+        for group in stops::groups(&listed, self.all) {
             if group.title == "barrier" {
                 print_view(f)?;
             }
             write!(f, "\n{group}")?;
         }
         print_view(f)?;
+        if stops.more() > 0 {
+            let more = units::count(stops.more(), "later stop");
+            writeln!(f, "\n... and {more}: --all or --json has them")?;
+        }
         writeln!(f)?;
 
         for (index, buffer) in buffers.iter().enumerate() {

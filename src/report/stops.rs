@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::{lanes, units};
 use crate::model::dispatch::Coordinates;
-use crate::model::stop::{Reason, Register, Stop};
+use crate::model::stop::{Frame, Reason, Register, Stop};
 use crate::model::value::Value;
 
 /// How many stops at one location are printed, unless all are asked for.
@@ -23,10 +23,10 @@ pub(crate) struct Group<'a> {
 }
 
 /// Groups stops in the order that each location was first reached. Steps form one group.
-pub(crate) fn groups(stops: &[Stop], all: bool) -> Vec<Group<'_>> {
+pub(crate) fn groups<'a>(stops: &[&'a Stop], all: bool) -> Vec<Group<'a>> {
     let several_gpus = stops.iter().any(|stop| stop.gpu != stops[0].gpu);
     let mut groups: IndexMap<(&str, Reason), Vec<&Stop>> = IndexMap::new();
-    for stop in stops {
+    for &stop in stops {
         let title = if stop.reason == Reason::Step {
             "steps"
         } else {
@@ -98,7 +98,7 @@ impl fmt::Display for Group<'_> {
             )?;
         }
         if first.reason.is_fault() {
-            backtrace(f, first)?;
+            backtrace(f, &first.frames, first.frames_incomplete())?;
         }
         Ok(())
     }
@@ -155,8 +155,12 @@ pub(crate) fn fields(stop: &Stop, with_source: bool) -> Vec<String> {
     fields
 }
 
-pub(crate) fn backtrace(f: &mut impl Write, stop: &Stop) -> fmt::Result {
-    for (depth, frame) in stop.frames.iter().enumerate() {
+pub(crate) fn backtrace(
+    f: &mut impl Write,
+    frames: &[Frame],
+    incomplete: Option<&str>,
+) -> fmt::Result {
+    for (depth, frame) in frames.iter().enumerate() {
         let source = frame.source.as_ref().map(|source| format!(" at {source}"));
         writeln!(
             f,
@@ -165,7 +169,7 @@ pub(crate) fn backtrace(f: &mut impl Write, stop: &Stop) -> fmt::Result {
             source.unwrap_or_default()
         )?;
     }
-    stop.frames_incomplete
+    incomplete
         .iter()
         .try_for_each(|why| writeln!(f, "  the backtrace ends here: {why}"))
 }

@@ -24,6 +24,9 @@ use crate::{Error, Result};
 /// A program may launch kernels for ever, so the caches are dropped when they reach this size.
 const MOST_CACHED: usize = 4096;
 
+/// The size of `s_trap` on every architecture.
+const TRAP_BYTES: u64 = 4;
+
 /// What all the waves of a dispatch share.
 struct Shared {
     dispatch: Arc<Dispatch>,
@@ -52,8 +55,12 @@ impl Caches {
         self.traces.clear();
     }
 
-    pub(super) fn end_batch(&mut self) {
+    pub(super) fn forget_lds(&mut self) {
         self.lds.clear();
+    }
+
+    pub(super) fn end_batch(&mut self) {
+        self.forget_lds();
         if self
             .dispatches
             .len()
@@ -112,7 +119,20 @@ impl Engine {
             }
             _ => vec![None; lanes].into(),
         };
-        let spot = self.spot(pc);
+        let past = match reason {
+            Reason::Breakpoint => self.patches.known(pc).is_none(),
+            Reason::Step | Reason::Requested | Reason::IllegalInstruction => false,
+            _ => true,
+        };
+        // A trap that ends its function leaves the pc outside, so the trap itself stands for it.
+        let trap = pc.wrapping_sub(TRAP_BYTES);
+        let is_last = past
+            && self.objects.locate(trap).is_some_and(|(code, at)| {
+                code.function_at(at)
+                    .is_some_and(|function| function.address + function.size == at + TRAP_BYTES)
+            });
+        let (here, past) = if is_last { (trap, false) } else { (pc, past) };
+        let spot = self.spot(here);
         let mut values = IndexMap::new();
         if let Some(site) = spot.code.as_ref().and_then(|(code, at)| code.site_at(*at)) {
             for value in &site.values {
@@ -122,12 +142,7 @@ impl Engine {
                 );
             }
         }
-        let past = match reason {
-            Reason::Breakpoint => self.patches.known(pc).is_none(),
-            Reason::Step | Reason::Requested | Reason::IllegalInstruction => false,
-            _ => true,
-        };
-        let trace = self.trace(wave, &spot, &layout, (pc, lanes, exec), past);
+        let trace = self.trace(wave, &spot, &layout, (here, lanes, exec), past);
         Ok(Stop {
             location: Arc::clone(&spot.location),
             reason,
@@ -148,6 +163,7 @@ impl Engine {
             lds: None,
             frames: trace.frames,
             frames_incomplete: trace.incomplete,
+            calls: trace.calls,
         })
     }
 
@@ -309,7 +325,7 @@ impl Engine {
     }
 
     /// `None` for a wave whose dispatch, and so the size of whose LDS, is unknown.
-    fn lds(&mut self, wave: WaveId, stop: &Stop) -> Result<Option<Arc<[u32]>>> {
+    pub(super) fn lds(&mut self, wave: WaveId, stop: &Stop) -> Result<Option<Arc<[u32]>>> {
         let shared = stop
             .dispatch
             .and_then(|id| self.caches.dispatches.get(&DispatchId::from_number(id)));

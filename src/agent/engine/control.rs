@@ -115,11 +115,24 @@ impl Engine {
         if waves.is_empty() {
             return Ok(());
         }
-        self.batch(|engine| {
+        self.as_client(|engine| {
             waves
                 .into_iter()
                 .try_for_each(|wave| engine.resume(wave, Goal::Run))
         })
+    }
+
+    /// Stops every wave and resumes it, as a debugger does that is interrupted and continued.
+    pub(crate) fn disturb(&mut self) -> Result<()> {
+        self.as_client(|engine| {
+            let halted = engine.halt_all()?;
+            engine.carry_all_on(&halted)
+        })
+    }
+
+    /// Lets waves that were halted only to be read go on as they were going.
+    pub(super) fn carry_all_on(&mut self, waves: &[WaveId]) -> Result<()> {
+        self.vital(|engine| waves.iter().try_for_each(|&wave| engine.carry_on(wave)))
     }
 
     /// Sends a held wave towards `goal`. A wave that has faulted gives its exception to the runtime.

@@ -98,6 +98,11 @@ impl Engine {
             self.process.event_processed(event)?;
             if let EventKind::WaveStop(wave) | EventKind::WaveCommandTerminated(wave) = kind {
                 self.on_wave_event(wave)?;
+                if self.unbatched {
+                    // The other waves run meanwhile, and may raise events for ever.
+                    self.caches.forget_lds();
+                    self.send_notices();
+                }
             }
         }
         Ok(served)

@@ -10,7 +10,9 @@ mod events;
 mod memory;
 mod objects;
 mod patches;
+mod pulse;
 mod registers;
+mod survey;
 mod symbols;
 mod teardown;
 mod topology;
@@ -22,6 +24,7 @@ use std::sync::Arc;
 use crossbeam_channel::Sender;
 
 pub(crate) use control::Goal;
+pub(crate) use survey::{Depth, Reading};
 
 use super::Show;
 use crate::dbgapi::{Process, Progress, RuntimeState, WatchpointId, WaveId};
@@ -51,6 +54,8 @@ pub(crate) enum Notice {
     Dispatch(Arc<Dispatch>),
     /// A queue has gone into error, for this reason.
     QueueError(String),
+    /// The user has asked for a dump.
+    DumpRequested,
 }
 
 pub(crate) struct Engine {
@@ -73,6 +78,12 @@ pub(crate) struct Engine {
     pub(crate) hold_workgroup: Option<(usize, [u32; 3])>,
     /// Whether a watchpoint holds the wave that hits it.
     pub(crate) hold_at_watchpoints: bool,
+    /// Whether hits and resumptions are served in normal progress, at one suspend for each call.
+    pub(crate) naive: bool,
+    /// Whether that is being done now.
+    unbatched: bool,
+    /// Waves are left at their breakpoints while the owner has more notices than this to read.
+    pub(crate) most_unread: usize,
     notices: Vec<Notice>,
     outbox: Sender<Notice>,
     /// A failure after which our record of the waves cannot be trusted.
@@ -98,6 +109,9 @@ impl Engine {
             show: Show::default(),
             hold_workgroup: None,
             hold_at_watchpoints: true,
+            naive: false,
+            unbatched: false,
+            most_unread: usize::MAX,
             notices: Vec::new(),
             outbox,
             broken: None,
@@ -127,11 +141,53 @@ impl Engine {
         let served = self.serve_events();
         let resumed = self.vital(|engine| Ok(engine.process.set_progress(Progress::NORMAL)?));
         self.caches.end_batch();
+        self.send_notices();
+        result.and_then(|value| served.and(resumed).map(|()| value))
+    }
+
+    /// Runs `job` and serves the pending events: as a batch, or as a naive client would.
+    pub(super) fn as_client(&mut self, job: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        if !self.naive {
+            return self.batch(job);
+        }
+        self.health()?;
+        self.unbatched = true;
+        let result = job(self).and(self.serve_events());
+        self.unbatched = false;
+        self.caches.end_batch();
+        self.send_notices();
+        result
+    }
+
+    fn send_notices(&mut self) {
         for notice in self.notices.drain(..) {
             // With no receiver left, the owner is about to detach.
             let _ = self.outbox.send(notice);
         }
-        result.and_then(|value| served.and(resumed).map(|()| value))
+    }
+
+    /// Tells the owner, who may be waiting for notices, that a dump is wanted.
+    pub(crate) fn request_dump(&mut self) {
+        self.notices.push(Notice::DumpRequested);
+        self.send_notices();
+    }
+
+    pub(super) fn is_owner_behind(&self) -> bool {
+        self.outbox.len() > self.most_unread
+    }
+
+    /// Such as `gfx90a`.
+    fn arch_name(&self, architecture: crate::dbgapi::ArchitectureId) -> Result<String> {
+        let triple = self.process.architecture_name(architecture)?;
+        let name = triple.split_once("--").map_or(&*triple, |parts| parts.1);
+        Ok(name.to_owned())
+    }
+
+    /// The architectures of the GPUs that can be debugged, and the number of GPUs.
+    pub(crate) fn gpus(&self) -> Result<(Vec<String>, usize)> {
+        let architectures = self.topology.architectures().iter();
+        let names = architectures.map(|&architecture| self.arch_name(architecture));
+        Ok((names.collect::<Result<_>>()?, self.process.agents()?.len()))
     }
 
     /// Runs a step whose failure could leave a wave in a state that we do not know. The thread
@@ -172,9 +228,7 @@ impl Engine {
     pub(crate) fn sample(&mut self, show: &Show) -> Result<Sample> {
         let running = self.halt_all()?;
         let sample = self.read_sample(&running, show);
-        for &wave in &running {
-            self.vital(|engine| engine.carry_on(wave))?;
-        }
+        self.carry_all_on(&running)?;
         sample
     }
 

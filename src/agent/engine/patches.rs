@@ -104,7 +104,7 @@ impl Engine {
     }
 
     /// Refuses a location that no loaded code has, and a condition that could never be evaluated.
-    fn check_breakpoint(&mut self, breakpoint: &Breakpoint) -> Result<()> {
+    pub(crate) fn check_breakpoint(&mut self, breakpoint: &Breakpoint) -> Result<()> {
         let (mut variables, mut refusal, mut found) = (Vec::new(), None, false);
         for code in self.objects.iter().filter_map(|(_, object)| object.code()) {
             match addresses(breakpoint, code) {
@@ -121,11 +121,7 @@ impl Engine {
                 }
                 // The refusal lists what the code has, so prefer the user's code to the runtime's.
                 Err(error) => {
-                    let runtime = code
-                        .kernels()
-                        .iter()
-                        .all(|kernel| kernel.symbol.starts_with("__amd_rocclr_"));
-                    if !runtime || refusal.is_none() {
+                    if !code.is_the_runtimes() || refusal.is_none() {
                         refusal = Some(error);
                     }
                 }

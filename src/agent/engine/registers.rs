@@ -19,6 +19,17 @@ pub(super) struct Slot {
 }
 
 impl Slot {
+    pub(super) fn size(self) -> usize {
+        self.bytes
+    }
+
+    /// Adds the register's bytes to `bytes`.
+    pub(super) fn append(self, process: &Process, wave: WaveId, bytes: &mut Vec<u8>) -> Result<()> {
+        let start = bytes.len();
+        bytes.resize(start + self.bytes, 0);
+        Ok(process.read_register(wave, self.id, 0, &mut bytes[start..])?)
+    }
+
     /// The register's words: one for each lane of a vector.
     pub(super) fn words(self, process: &Process, wave: WaveId) -> Result<Vec<u32>> {
         let mut words = vec![0_u32; self.bytes.div_ceil(4)];

@@ -32,6 +32,7 @@ pub(super) struct Trace {
     pub(super) frames: Arc<[Frame]>,
     pub(super) source: Option<Arc<str>>,
     pub(super) incomplete: Option<String>,
+    pub(super) calls: Arc<[u64]>,
 }
 
 impl Trace {
@@ -53,6 +54,7 @@ impl Trace {
             frames: inlined.into_iter().map(frame).collect(),
             source,
             incomplete,
+            calls: addresses.into(),
         }
     }
 }
@@ -100,6 +102,7 @@ impl Engine {
                     frames: Arc::new([]),
                     source: None,
                     incomplete: Some("the pc is in no code object that can be read".into()),
+                    calls: Arc::new([]),
                 },
                 outermost: true,
                 code: None,

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use crate::launch::{ArgSpec, Dim, Mistakes, Module, Source};
-use crate::model::outcome::VerdictKind;
 use crate::observe::Plan;
 use crate::rocm::platform::Platform;
 use crate::{Error, Result};
@@ -58,15 +57,6 @@ pub(crate) struct Args {
     /// On hardware too, run what is meant to fault or hang, which may disturb the GPU's other users
     #[arg(long)]
     pub(super) allow_faults: bool,
-    /// Exit 0 on this verdict, and 1 on any other
-    #[arg(long, value_name = "VERDICT")]
-    pub(super) expect: Option<VerdictKind>,
-    /// Print every stop and every element, however many
-    #[arg(long)]
-    pub(super) all: bool,
-    /// Log each dbgapi call, with the ioctls under it
-    #[arg(long, value_name = "FILE")]
-    pub(super) trace: Option<PathBuf>,
     #[command(flatten)]
     pub(super) plan: Plan,
     /// Hold no workgroup, even in a scenario that does by default

@@ -17,7 +17,8 @@ use crate::launch::Gpu;
 use crate::model::barrier::Barrier;
 use crate::model::dispatch::Coordinates;
 use crate::model::outcome::{Driver, Outcome, VerdictKind};
-use crate::observe::{Observation, Observer, Plan, Sight};
+use crate::observe::{Observer, Plan, Requests, Scribe, Sight};
+use crate::report::escape::Terminal;
 use crate::report::outcome::Text;
 use crate::rocm::platform::Platform;
 use crate::rocm::tap::Tap;
@@ -31,41 +32,34 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         return list(global);
     }
     let kind = Kind::of(&args)?;
+    args.plan.check()?;
     let options = global.options().gpus_needed(kind.gpus());
     let platform = match args.seeds {
         Some(_) if seeds::is_hunted() => Platform::current()?,
         Some(count) => return seeds::hunt(count, &options, global),
         None => options.enter()?,
     };
-    if let Some(path) = &args.trace {
+    if let Some(path) = &args.plan.trace {
         crate::dbgapi::trace::start(path)?;
     }
-    let (outcome, ended) = probe(&args, kind, platform)?;
-    global.print(Text {
+    let (outcome, ended, saved) = probe(&args, kind, platform, global)?;
+    global.print(Terminal(Text {
         outcome: &outcome,
-        all: args.all,
-    });
-    let written = global.write_json(&outcome);
-    let passed = outcome.verdict.kind == args.expect.unwrap_or(VerdictKind::Completed);
+        all: args.plan.all,
+    }));
+    let written = saved.and(global.write_json(&outcome));
+    let kind = outcome.verdict.kind;
+    let status = args.plan.status(kind, ended);
+    let status = status.unwrap_or((kind != VerdictKind::Completed).into());
     if !ended {
         // The runtime's exit handlers would wait for the kernel.
         if let Err(error) = &written {
             let _ = writeln!(std::io::stderr(), "error: {error}");
         }
         let _ = std::io::stdout().flush();
-        signal_hook::low_level::exit(if written.is_err() {
-            3
-        } else {
-            (!passed).into()
-        });
+        signal_hook::low_level::exit(if written.is_err() { 3 } else { status.into() });
     }
-    written.map(|()| {
-        if passed {
-            ExitCode::SUCCESS
-        } else {
-            ExitCode::FAILURE
-        }
-    })
+    written.map(|()| status.into())
 }
 
 fn list(global: &Global) -> Result<ExitCode> {
@@ -88,13 +82,19 @@ fn list(global: &Global) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The result, and whether the kernel has ended.
-fn probe(args: &Args, kind: Kind, platform: &Platform) -> Result<(Outcome, bool)> {
+/// The result, whether the kernel has ended, and whether the capture could be saved.
+fn probe(
+    args: &Args,
+    kind: Kind,
+    platform: &Platform,
+    global: &Global,
+) -> Result<(Outcome, bool, Result<()>)> {
     let gpu = Gpu::open(platform.device())?;
     let subject = Subject::prepare(args, kind, &gpu, platform)?;
     let mut probe = Probe::attach()?;
     let mut plan = args.plan.clone();
-    if !args.no_hold_workgroup && plan.steps().is_none() {
+    plan.is_own_launch = true;
+    if !args.no_hold_workgroup && !plan.attach_only && plan.steps().is_none() {
         plan.hold_workgroup = plan.hold_workgroup.or(subject.default_held());
     }
     check_held(&plan, &subject)?;
@@ -108,6 +108,14 @@ fn probe(args: &Args, kind: Kind, platform: &Platform) -> Result<(Outcome, bool)
     plan.watch
         .iter()
         .try_for_each(|target| target.set(&probe, subject.launches()))?;
+    let imprecise = plan.set_precision(&probe)?;
+    let version = probe.dbgapi_version().to_string();
+    let environment = platform.environment(gpu.arch(), Gpu::count()?, &version);
+    let mut scribe = Scribe::new(&plan, environment.clone(), global.out());
+    scribe.launches = subject.launches();
+    let _requests = (!plan.no_sigquit)
+        .then(|| Requests::listen(&probe, None))
+        .transpose()?;
     let tap = Tap::find();
     let before = tap.map(Tap::counters);
     let running = subject.start()?;
@@ -117,13 +125,16 @@ fn probe(args: &Args, kind: Kind, platform: &Platform) -> Result<(Outcome, bool)
     let observer = Observer::new(&mut probe, &plan, gpu.index(), sight);
     let mut seen = observer
         .reading_in_barrier(subject.pinned())
+        .reporting_to(&mut scribe, plan.stops(global.json.is_some()))
         .follow(running.done())?;
     let driver = tap
         .zip(before)
         .map(|(tap, before)| Driver::from(tap.counters().since(&before)));
 
-    let ended = seen.failure.is_none();
-    let (verdict, buffers) = match seen.failure.take() {
+    seen.warn_of(scribe.last_look(&probe)?.into_iter().chain(imprecise));
+
+    let mut ended = seen.failure.is_none();
+    let (mut verdict, buffers) = match seen.failure.take() {
         Some(verdict) => (verdict, Vec::new()),
         None => {
             running.wait(Duration::ZERO)?;
@@ -147,9 +158,13 @@ fn probe(args: &Args, kind: Kind, platform: &Platform) -> Result<(Outcome, bool)
             };
             plan.arm(&probe, gpu.index(), Vec::new())?;
             let running = job.start()?;
-            Observer::new(&mut probe, &plan, gpu.index(), Sight::Blind(&arrived))
-                .follow(running.done())?;
+            let observer = Observer::new(&mut probe, &plan, gpu.index(), Sight::Blind(&arrived));
+            if let Some(failure) = observer.follow(running.done())?.failure {
+                (verdict, ended) = (failure, false);
+            }
         }
+    }
+    if let Some(job) = subject.timed_job().filter(|_| ended) {
         barrier.completion_ns = job.stamps().map(|stamps| stamps.completion_ns);
         // Last, so that a launch that hangs has been diagnosed by then.
         probe.link().batch(|engine| engine.disarm())?;
@@ -157,42 +172,20 @@ fn probe(args: &Args, kind: Kind, platform: &Platform) -> Result<(Outcome, bool)
         barrier.undisturbed_ns = job.stamps().map(|stamps| stamps.completion_ns);
     }
 
-    let environment = platform.environment(
-        gpu.arch(),
-        Gpu::count()?,
-        &probe.dbgapi_version().to_string(),
-    );
     if ended {
         probe.detach()?;
     } else {
         // Once detached, the next wave to fault would have the runtime abort the process.
         std::mem::forget(probe);
     }
-    let Observation {
-        stops,
-        mut dispatches,
-        view,
-        mut warnings,
-        ..
-    } = seen;
-    if let Some(view) = view {
-        (barrier.workgroups, barrier.workgroups_omitted) = (view.workgroups, view.omitted);
-    }
-    subject.add_unseen(&mut dispatches);
-    warnings.extend(subject.warnings(&plan));
-    Ok((
-        Outcome {
-            environment,
-            stops,
-            dispatches,
-            barrier,
-            buffers,
-            driver,
-            warnings,
-            verdict,
-        },
-        ended,
-    ))
+    let mut outcome = seen.outcome(environment, verdict);
+    barrier.workgroups = std::mem::take(&mut outcome.barrier.workgroups);
+    barrier.workgroups_omitted = outcome.barrier.workgroups_omitted;
+    (outcome.barrier, outcome.buffers, outcome.driver) = (barrier, buffers, driver);
+    subject.add_unseen(&mut outcome.dispatches);
+    outcome.warnings.extend(subject.warnings(&plan));
+    let saved = scribe.finish(&mut outcome);
+    Ok((outcome, ended, saved))
 }
 
 fn check_held(plan: &Plan, subject: &Subject) -> Result<()> {

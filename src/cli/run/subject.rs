@@ -212,7 +212,11 @@ impl Subject {
         let code = self.launches()[0].module().code();
         let mut warnings = code.warnings();
         warnings.extend(self.launches()[0].warning());
-        if code.sites().is_empty() && plan.breaks.is_empty() && plan.watch.is_empty() {
+        if code.sites().is_empty()
+            && plan.breaks.is_empty()
+            && plan.watch.is_empty()
+            && !plan.attach_only
+        {
             warnings.push(
                 "the code has no sites, so nothing stopped: add a WAVEPROBE_SITE, or give --break"
                     .into(),
@@ -223,11 +227,7 @@ impl Subject {
 
     /// The verdict on a kernel that has ended.
     pub(super) fn verify(&self) -> Result<Verdict> {
-        let completed = |summary: &str| Verdict {
-            kind: VerdictKind::Completed,
-            summary: summary.into(),
-            workgroups: Vec::new(),
-        };
+        let completed = |summary: &str| Verdict::new(VerdictKind::Completed, summary, Vec::new());
         let Some(job) = self.job() else {
             return Ok(completed("the kernel ran to its end"));
         };
@@ -239,11 +239,7 @@ impl Subject {
         workgroups.sort_unstable_by_key(|&[x, y, z]| [z, y, x]);
         workgroups.dedup();
         let summary = format!("{}; {first}", units::count(wrong.len(), "wrong element"));
-        Ok(Verdict {
-            kind: VerdictKind::WrongResult,
-            summary,
-            workgroups,
-        })
+        Ok(Verdict::new(VerdictKind::WrongResult, summary, workgroups))
     }
 
     /// The buffer arguments of the user's kernel.

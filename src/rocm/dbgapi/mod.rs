@@ -13,6 +13,7 @@ mod callbacks;
 mod control;
 mod error;
 mod event;
+pub(crate) mod forked;
 mod handles;
 pub(crate) mod journal;
 pub(crate) mod library;

@@ -26,6 +26,8 @@ static CLAIMED: AtomicBool = AtomicBool::new(false);
 pub struct Process {
     pub(crate) library: Library,
     pub(super) id: ProcessId,
+    /// Whether we initialised the library. If another agent did, it is not ours to finalise.
+    is_initialized: bool,
     one_thread: PhantomData<*mut ()>,
 }
 
@@ -59,11 +61,14 @@ impl Process {
         let mut process = Self {
             library,
             id: ProcessId::NONE,
+            is_initialized: false,
             one_thread: PhantomData,
         };
         process.library.set_log_level(LogLevel::WARNING)?;
         let client = NonNull::dangling().as_ptr();
-        let attached = process.library.initialize().and_then(|()| {
+        let initialized = process.library.initialize();
+        process.is_initialized = initialized.is_ok();
+        let attached = initialized.and_then(|()| {
             // SAFETY: the client handle is opaque to dbgapi, and our callbacks ignore it.
             answer(|id| unsafe { call!(process.library, amd_dbgapi_process_attach(client, id)) })
         });
@@ -133,7 +138,9 @@ impl Drop for Process {
     fn drop(&mut self) {
         // The journal keeps a failure, and there is nothing else to do about one.
         let _ = self.leave();
-        let _ = self.library.finalize();
+        if self.is_initialized {
+            let _ = self.library.finalize();
+        }
         CLAIMED.store(false, Ordering::Release);
     }
 }

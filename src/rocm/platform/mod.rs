@@ -26,6 +26,7 @@ pub(crate) use installation::Installation;
 pub(crate) use isolate::end_with_this_thread;
 pub use isolate::isolated;
 pub use options::Options;
+pub(crate) use preload::library;
 pub(crate) use spec::{GpuSpec, SoftGpu};
 
 /// Holds the [`Platform`], as JSON.
@@ -57,6 +58,17 @@ impl Platform {
             .map_err(|error| format!("{PLATFORM_VARIABLE} is not this waveprobe's: {error}"))?;
         preload::verify(&platform.preload)?;
         Ok(platform)
+    }
+
+    /// The platform that [`Options::command`] has chosen for `command`.
+    pub(crate) fn of(command: &std::process::Command) -> Result<Self> {
+        let text = installation::variable_of(command, PLATFORM_VARIABLE);
+        serde_json::from_slice(text.as_encoded_bytes()).map_err(Error::failed)
+    }
+
+    /// The preloaded library.
+    pub(crate) fn library(&self) -> &std::path::Path {
+        &self.preload
     }
 
     pub(crate) fn installation(&self) -> &Installation {

@@ -27,8 +27,8 @@ const STEM: &str = "libwaveprobe-";
 const KEPT_COPIES: usize = 16;
 const KEPT_FOR: Duration = Duration::from_secs(3600);
 
-/// Makes `command` preload the library, and returns its file.
-pub(super) fn apply(command: &mut Command) -> Result<PathBuf> {
+/// The library's file, which is written if it is not there.
+pub(crate) fn library() -> Result<PathBuf> {
     if LIBRARY.is_empty() {
         let reason =
             "waveprobe was built without its `embed` feature, so it cannot start a GPU job";
@@ -41,7 +41,12 @@ pub(super) fn apply(command: &mut Command) -> Result<PathBuf> {
             directory.display()
         ))
     })?;
+    Ok(directory.join(NAME))
+}
 
+/// Makes `command` preload the library, and returns its file.
+pub(super) fn apply(command: &mut Command) -> Result<PathBuf> {
+    let library = library()?;
     // LD_PRELOAD splits on spaces and LD_LIBRARY_PATH does not, so the name stays bare. Ours goes
     // last, since sanitizers insist on being first.
     let inherited = variable_of(command, "LD_PRELOAD");
@@ -50,8 +55,8 @@ pub(super) fn apply(command: &mut Command) -> Result<PathBuf> {
         .collect();
     names.push(NAME.as_bytes());
     command.env("LD_PRELOAD", OsStr::from_bytes(&names.join(&b':')));
-    extend_library_path(command, std::slice::from_ref(&directory));
-    Ok(directory.join(NAME))
+    extend_library_path(command, library.parent().map(Path::to_owned).as_slice());
+    Ok(library)
 }
 
 /// Checks that the dynamic loader took the library: it only warns when it cannot.

@@ -1,0 +1,141 @@
+//! The probe inside a user's program, loaded by the HSA runtime as a tool.
+//!
+//! The program must not notice. So no panic leaves an entry point, our threads take no signal, a
+//! forked child finds nothing to do, and a failure only ends the probe's part.
+#![allow(unsafe_code)]
+
+mod hooks;
+pub(crate) mod mailbox;
+mod options;
+mod pending;
+mod session;
+
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use hsa_runtime_sys::HsaApiTable;
+
+pub(crate) use self::options::{OPTIONS_VARIABLE, Options};
+pub(crate) use self::session::Closing;
+use self::session::Session;
+use crate::rocm::tap::Tap;
+
+/// The process in which the runtime has loaded us. Checked before [`SESSION`] is locked, since a
+/// forked child may have inherited that lock.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+static SESSION: Mutex<Option<Session>> = Mutex::new(None);
+
+unsafe extern "C" {
+    /// glibc's `atexit` whose handler is told the status.
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
+
+/// Runs our part of a call from the program, which keeps its `errno`.
+fn shield(body: impl FnOnce()) {
+    // SAFETY: the address is this thread's own `errno`.
+    let errno = unsafe { *libc::__errno_location() };
+    // The panic has been printed, and unwinding has detached whatever it caught half done.
+    let _ = catch_unwind(AssertUnwindSafe(body));
+    // SAFETY: as above.
+    unsafe { *libc::__errno_location() = errno };
+}
+
+/// Runs `job` on this process's session, if there is one. Jobs take turns.
+fn with_session<T>(job: impl FnOnce(&mut Option<Session>) -> T) -> Option<T> {
+    let is_ours = OWNER.load(Ordering::Acquire) == std::process::id();
+    is_ours.then(|| job(&mut SESSION.lock().unwrap_or_else(PoisonError::into_inner)))
+}
+
+/// HSA's `OnLoad`: attaches, within `hsa_init`.
+///
+/// # Safety
+/// `table` is the runtime's table of functions.
+pub unsafe fn on_load(table: *mut c_void) {
+    extern "C" fn at_exit(status: c_int, _: *mut c_void) {
+        finish(Some(status & 0xff));
+    }
+
+    shield(|| {
+        // The runtime closes its tools when it shuts down, but our handlers stay installed.
+        if let Some(own) = file_of(at_exit as *const c_void) {
+            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+            // SAFETY: with RTLD_NOLOAD nothing is loaded.
+            drop(unsafe { libloading::os::unix::Library::open(Some(&own), flags) });
+        }
+        OWNER.store(std::process::id(), Ordering::Release);
+        // The table is a static of the runtime's library.
+        let runtime = file_of(table).unwrap_or_default();
+        if let Some(session) = without_signals(|| Session::start(&runtime)) {
+            with_session(|slot| *slot = Some(session));
+            // SAFETY: the caller's promise; and a handler that stays loaded. It is newer than the
+            // agent's and dbgapi's own, and so runs before them.
+            unsafe {
+                hooks::install(table.cast::<HsaApiTable>());
+                on_exit(at_exit, std::ptr::null_mut());
+            }
+        }
+    });
+}
+
+/// HSA's `OnUnload`: reports and detaches, unless the program's exit has seen to that.
+pub fn on_unload() {
+    finish(None);
+}
+
+/// For the preloaded library's destructor: tells `exec` of a runtime that has not loaded us.
+pub fn on_process_end() {
+    shield(|| {
+        let has_used_gpu = || Tap::find().is_some_and(|tap| tap.counters().ioctls > 0);
+        if OWNER.load(Ordering::Acquire) == 0
+            && let Some(mailbox) = mailbox::Mailbox::of_parent()
+            && has_used_gpu()
+        {
+            mailbox.note_not_loaded();
+        }
+    });
+}
+
+fn finish(exit_code: Option<i32>) {
+    shield(|| {
+        if let Some(session) = with_session(Option::take).flatten() {
+            session.finish(exit_code);
+        }
+    });
+}
+
+/// The library that holds `address`.
+fn file_of(address: *const c_void) -> Option<PathBuf> {
+    // SAFETY: the structure is plain data, and `dladdr` only looks the address up. On success the
+    // name is null or a C string that lives as long as the library.
+    let name = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let found = libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null();
+        found.then(|| CStr::from_ptr(info.dli_fname))?
+    };
+    Some(OsStr::from_bytes(name.to_bytes()).into())
+}
+
+/// Threads that `start` creates inherit a mask that leaves every signal to the program's own.
+fn without_signals<T>(start: impl FnOnce() -> T) -> T {
+    struct Restore(libc::sigset_t);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            // SAFETY: the set is the one that this thread had.
+            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, std::ptr::null_mut()) };
+        }
+    }
+
+    // SAFETY: signal sets are plain data, and both are valid places.
+    let _restore = unsafe {
+        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
+        Restore(before)
+    };
+    start()
+}

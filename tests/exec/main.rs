@@ -1,0 +1,12 @@
+//! `waveprobe exec` on whole HIP programs: verdicts, dumps, captures, and doing no harm.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod captures;
+mod disturbing;
+mod dumps;
+mod loading;
+mod passing_through;
+mod support;
+mod verdicts;
