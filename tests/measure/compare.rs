@@ -39,25 +39,45 @@ fn only_a_significant_rise_over_the_threshold_fails() {
         (vec![0.0; 5], vec![1.0; 5], "worse"),
     ] {
         let judged = compare(&a, &b, &["--fail-over", "10%"]).exits((verdict == "worse").into());
-        assert_eq!(judged.json()["changes"][0]["verdict"], verdict, "{a:?} {b:?}");
+        assert_eq!(
+            judged.json()["changes"][0]["verdict"],
+            verdict,
+            "{a:?} {b:?}"
+        );
     }
 }
 
 #[test]
 fn a_change_has_its_size_and_its_p_value() {
-    let result = compare(&spread(991.0, 2.0), &spread(1491.0, 2.0), &[]).succeeds().json();
+    let result = compare(&spread(991.0, 2.0), &spread(1491.0, 2.0), &[])
+        .succeeds()
+        .json();
     let change = &result["changes"][0];
-    assert_eq!([&change["before"], &change["after"], &change["change"]], [1000.0, 1500.0, 0.5]);
+    assert_eq!(
+        [&change["before"], &change["after"], &change["change"]],
+        [1000.0, 1500.0, 0.5]
+    );
     // There are 184,756 ways to choose 10 of 20.
     assert!((change["p_value"].as_f64().unwrap() * 184_756.0 - 1.0).abs() < 1e-9);
-    compare(&spread(991.0, 2.0), &spread(1491.0, 2.0), &["--fail-over", "60%"]).succeeds();
+    compare(
+        &spread(991.0, 2.0),
+        &spread(1491.0, 2.0),
+        &["--fail-over", "60%"],
+    )
+    .succeeds();
 }
 
 #[test]
 fn a_comparison_that_could_not_fail_is_refused() {
-    compare(&[1.0, 1.0], &[9.0, 9.0], &["--fail-over", "10%"]).exits(2).says("too few samples");
-    compare(&[1.0], &[1.0], &["--metric", "cylce"]).exits(2).says("no metric `cylce`");
-    compare(&[1.0], &[1.0], &["--fail-over", "0.1"]).exits(2).says("such as 10%");
+    compare(&[1.0, 1.0], &[9.0, 9.0], &["--fail-over", "10%"])
+        .exits(2)
+        .says("too few samples");
+    compare(&[1.0], &[1.0], &["--metric", "cylce"])
+        .exits(2)
+        .says("no metric `cylce`");
+    compare(&[1.0], &[1.0], &["--fail-over", "0.1"])
+        .exits(2)
+        .says("such as 10%");
 
     let (scratch, suspend) = (Scratch::new(), fixture_path("suspend"));
     offline(&["compare", &suspend, &fixture_path("barrier")])
@@ -67,9 +87,15 @@ fn a_comparison_that_could_not_fail_is_refused() {
     for series in other["series"].as_array_mut().unwrap() {
         series["params"]["vgprs"] = Value::from(64);
     }
-    offline(&["compare", &suspend, &scratch.write("other", other.to_string())])
-        .exits(2)
-        .says("no series in common");
+    offline(&[
+        "compare",
+        &suspend,
+        &scratch.write("other", other.to_string()),
+    ])
+    .exits(2)
+    .says("no series in common");
     let sites = scratch.write("sites", r#"{"schema":1,"file":"a.hip","code_objects":[]}"#);
-    offline(&["compare", &suspend, &sites]).exits(2).says("a result of `sites`");
+    offline(&["compare", &suspend, &sites])
+        .exits(2)
+        .says("a result of `sites`");
 }

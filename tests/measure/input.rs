@@ -12,21 +12,43 @@ fn a_bad_sweep_is_refused_with_its_cause() {
         ("suspend --reps 0", 2, "--reps"),
         ("suspend --client gdb", 2, "batched, bare, naive"),
         ("suspend --lds 1M", 2, "such as 512 or 16K"),
-        ("suspend --csv /nonexistent/out.csv", 2, "cannot write /nonexistent/out.csv"),
+        (
+            "suspend --csv /nonexistent/out.csv",
+            2,
+            "cannot write /nonexistent/out.csv",
+        ),
         ("barrier --held 0", 2, "a count of waves from 1"),
         ("barrier --held 101%", 2, "a share up to 100%"),
         ("barrier --hold 20", 2, "like 20ms"),
         ("barrier --period 0", 2, "never let the waves run"),
         // Eight of the sixteen are kept back, and each of the rest holds 32 waves.
-        ("suspend --gpu soft,cus=16 --waves 257", 2, "at most 256 stay resident"),
+        (
+            "suspend --gpu soft,cus=16 --waves 257",
+            2,
+            "at most 256 stay resident",
+        ),
         ("suspend --waves 1 --lds 65K", 2, "at most 65536"),
-        ("suspend --waves 300 --client naive", 2, "--naive-limit is 256"),
-        ("barrier --waves 8 --how wave --held 9", 2, "9 waves cannot be held"),
+        (
+            "suspend --waves 300 --client naive",
+            2,
+            "--naive-limit is 256",
+        ),
+        (
+            "barrier --waves 8 --how wave --held 9",
+            2,
+            "9 waves cannot be held",
+        ),
         ("barrier --waves 32 --workgroup-waves 32", 2, "at most 1024"),
         ("barrier --gpu soft,count=1 --gpus 2", 77, "2"),
-        ("barrier --gpu soft:gfx1100", 77, "does not debug cooperative launches"),
+        (
+            "barrier --gpu soft:gfx1100",
+            77,
+            "does not debug cooperative launches",
+        ),
     ] {
-        waveprobe(["measure"].into_iter().chain(args.split(' '))).exits(code).says(cause);
+        waveprobe(["measure"].into_iter().chain(args.split(' ')))
+            .exits(code)
+            .says(cause);
     }
 }
 
@@ -34,10 +56,15 @@ fn a_bad_sweep_is_refused_with_its_cause() {
 fn a_file_saved_on_windows_reads_the_same() {
     let pretty = serde_json::to_string_pretty(&fixture("barrier")).unwrap();
     let scratch = Scratch::new();
-    let windows = scratch.write("a result.json", format!("\u{feff}{}", pretty.replace('\n', "\r\n")));
+    let windows = scratch.write(
+        "a result.json",
+        format!("\u{feff}{}", pretty.replace('\n', "\r\n")),
+    );
     assert_eq!(
         offline(&["show", &windows]).succeeds().stdout,
-        offline(&["show", &fixture_path("barrier")]).succeeds().stdout
+        offline(&["show", &fixture_path("barrier")])
+            .succeeds()
+            .stdout
     );
 }
 
@@ -58,11 +85,24 @@ fn a_bad_file_is_refused_with_its_cause() {
         (br#"{"name":"x"}"#.to_vec(), "no schema number"),
         (br#"{"schema":1}"#.to_vec(), "holds no result"),
         (changed("/schema", json!(2)), "a newer waveprobe"),
-        (changed("/series/0/samples", json!([])), "a series has no samples"),
-        (changed("/series/0/median", json!("fast")), "the result is damaged"),
+        (
+            changed("/series/0/samples", json!([])),
+            "a series has no samples",
+        ),
+        (
+            changed("/series/0/median", json!("fast")),
+            "the result is damaged",
+        ),
     ] {
-        offline(&["show", &scratch.write("bad.json", contents)]).exits(2).says("bad.json").says(cause);
+        offline(&["show", &scratch.write("bad.json", contents)])
+            .exits(2)
+            .says("bad.json")
+            .says(cause);
     }
-    offline(&["show", &scratch.path("absent")]).exits(2).says("No such file");
-    offline(&["show", &scratch.path("")]).exits(2).says("directory");
+    offline(&["show", &scratch.path("absent")])
+        .exits(2)
+        .says("No such file");
+    offline(&["show", &scratch.path("")])
+        .exits(2)
+        .says("directory");
 }

@@ -19,7 +19,10 @@ static ALLOCATOR: Counting = Counting;
 // SAFETY: the system's allocator does the work.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        PEAK.fetch_max(IN_USE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        PEAK.fetch_max(
+            IN_USE.fetch_add(layout.size(), Relaxed) + layout.size(),
+            Relaxed,
+        );
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
     }
@@ -44,7 +47,12 @@ fn peak_of_snapshot(waves: u32) -> Result<usize> {
     let module = gpu.compile(&Source::new("wait.hip", WAIT))?;
     let peak = |waves: u32| {
         let words = gpu.buffer::<u32>(2, Memory::Host)?;
-        let running = module.launch("wait").grid(waves).block(gpu.wave_size()).arg(&words).start()?;
+        let running = module
+            .launch("wait")
+            .grid(waves)
+            .block(gpu.wave_size())
+            .arg(&words)
+            .start()?;
         common::wait_until("all waves run", || words.read::<u32>().unwrap()[0] == waves);
         let before = IN_USE.load(Relaxed);
         PEAK.store(before, Relaxed);

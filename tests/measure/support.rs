@@ -29,11 +29,21 @@ pub fn all<'a>(result: &'a Value, metric: &str, params: &Value) -> Vec<&'a Value
         let mut params = params.as_object().unwrap().iter();
         series["metric"] == metric && params.all(|(name, value)| series["params"][name] == *value)
     };
-    result["series"].as_array().unwrap().iter().filter(has).collect()
+    result["series"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(has)
+        .collect()
 }
 
 pub fn numbers(array: &Value) -> Vec<f64> {
-    array.as_array().unwrap().iter().map(|it| it.as_f64().unwrap()).collect()
+    array
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it.as_f64().unwrap())
+        .collect()
 }
 
 /// The samples of the one series of `metric` that has these parameters.
@@ -45,7 +55,10 @@ pub fn samples(result: &Value, metric: &str, params: &Value) -> Vec<f64> {
 }
 
 pub fn fixture_path(name: &str) -> String {
-    format!("{}/tests/measure/fixtures/{name}.json", env!("CARGO_MANIFEST_DIR"))
+    format!(
+        "{}/tests/measure/fixtures/{name}.json",
+        env!("CARGO_MANIFEST_DIR")
+    )
 }
 
 pub fn fixture(name: &str) -> Value {

@@ -3,11 +3,12 @@
 //! Thousands of waves stop at a few addresses of one dispatch, so whatever depends only on the
 //! address or the dispatch is worked out once and shared.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
 
 use super::registers::{Catalogue, Layout};
 use super::symbols::{Spot, Trace};
@@ -39,14 +40,16 @@ type WorkItems = Arc<[Option<[u16; 3]>]>;
 #[derive(Default)]
 pub(super) struct Caches {
     pub(super) registers: Catalogue,
-    pub(super) spots: HashMap<u64, Rc<Spot>>,
+    pub(super) spots: FxHashMap<u64, Rc<Spot>>,
     /// By pc, chain of calls, and why that is incomplete.
-    pub(super) traces: HashMap<(u64, Vec<u64>, Option<String>), Trace>,
-    dispatches: HashMap<DispatchId, Rc<Shared>>,
+    pub(super) traces: FxHashMap<(u64, Vec<u64>, Option<String>), Trace>,
+    dispatches: FxHashMap<DispatchId, Rc<Shared>>,
     /// By workgroup size, wave number, lane count and `exec`.
-    work_items: HashMap<([u32; 3], u32, usize, u64), WorkItems>,
+    work_items: FxHashMap<([u32; 3], u32, usize, u64), WorkItems>,
+    /// The wave that was last asked about, which usually is the next one too.
+    latest: Option<(WaveId, Rc<Shared>)>,
     /// Good for one batch, during which nothing runs.
-    lds: HashMap<WorkgroupId, Arc<[u32]>>,
+    lds: FxHashMap<WorkgroupId, Arc<[u32]>>,
 }
 
 impl Caches {
@@ -60,6 +63,7 @@ impl Caches {
     }
 
     pub(super) fn end_batch(&mut self) {
+        self.latest = None;
         self.forget_lds();
         if self
             .dispatches
@@ -79,7 +83,9 @@ impl Caches {
         &self,
         stops: impl Iterator<Item = &'a Stop>,
     ) -> Vec<Arc<Dispatch>> {
-        let ids: BTreeSet<u64> = stops.filter_map(|stop| stop.dispatch).collect();
+        // Collecting would first copy and sort every stop's.
+        let mut ids = BTreeSet::new();
+        ids.extend(stops.filter_map(|stop| stop.dispatch));
         let shared = ids
             .into_iter()
             .filter_map(|id| self.dispatches.get(&DispatchId::from_number(id)));
@@ -180,7 +186,7 @@ impl Engine {
             let layout = self.layout_of(wave)?;
             let all = layout.keys().filter(|_| show.all_registers);
             stop.registers
-                .reserve(show.registers.len() + all.clone().count());
+                .reserve_exact(show.registers.len() + all.clone().count());
             for name in show.registers.iter().chain(all) {
                 let value = self.register_at(wave, &layout, stop, name)?;
                 stop.registers.insert(Arc::clone(name), value);
@@ -231,10 +237,14 @@ impl Engine {
     }
 
     fn shared_by(&mut self, wave: WaveId) -> Result<Option<Rc<Shared>>> {
+        if let Some((_, shared)) = self.caches.latest.as_ref().filter(|it| it.0 == wave) {
+            return Ok(Some(Rc::clone(shared)));
+        }
         let Some(id) = if_available(self.process.wave_dispatch(wave))? else {
             return Ok(None);
         };
         if let Some(shared) = self.caches.dispatches.get(&id) {
+            self.caches.latest = Some((wave, Rc::clone(shared)));
             return Ok(Some(Rc::clone(shared)));
         }
         let shared = Rc::new(Shared {

@@ -60,9 +60,9 @@ impl Engine {
             // dbgapi marks the notifier for the events that our own calls raise. So go round until
             // a pass finds nothing, or the thread would wake again for no reason.
             loop {
-                while rustix::io::read(&engine.notifier, &mut [0; 512]).is_ok_and(|count| count > 0)
-                {
-                }
+                while rustix::io::read(&engine.notifier, &mut [0; 4096])
+                    .is_ok_and(|count| count > 0)
+                {}
                 if !engine.serve_pending()? {
                     return Ok(());
                 }

@@ -17,11 +17,12 @@ mod symbols;
 mod teardown;
 mod topology;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use crossbeam_channel::Sender;
+use rustc_hash::FxHashMap;
 
 pub(crate) use control::Goal;
 pub(crate) use survey::{Depth, Reading};
@@ -67,7 +68,7 @@ pub(crate) struct Engine {
     patches: patches::Patches,
     caches: capture::Caches,
     /// The waves that are held or stepping. The others are dbgapi's business.
-    waves: HashMap<WaveId, control::Tracked>,
+    waves: FxHashMap<WaveId, control::Tracked>,
     /// Steps that wait for a displaced-stepping buffer to come free.
     deferred: VecDeque<(WaveId, Goal)>,
     /// Waves that have stopped at our request, and that nobody has collected yet.
@@ -102,7 +103,7 @@ impl Engine {
             objects: objects::Objects::default(),
             patches: patches::Patches::default(),
             caches: capture::Caches::default(),
-            waves: HashMap::new(),
+            waves: FxHashMap::default(),
             deferred: VecDeque::new(),
             requested: Vec::new(),
             watchpoints: BTreeMap::new(),
@@ -235,6 +236,7 @@ impl Engine {
     /// Reads `running`, which have just been halted, and the waves that were held before.
     fn read_sample(&mut self, running: &[WaveId], show: &Show) -> Result<Sample> {
         let mut sample = Sample::default();
+        sample.running.reserve_exact(running.len());
         for &wave in running {
             sample.running.push(self.capture_requested(wave, show)?);
         }

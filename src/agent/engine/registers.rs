@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
 use super::Engine;
 use crate::dbgapi::{Process, RegisterId, WaveId};
@@ -53,7 +54,7 @@ impl Slot {
 }
 
 /// The registers that a wave was given, in dbgapi's order.
-pub(super) type Layout = IndexMap<Arc<str>, Slot>;
+pub(super) type Layout = IndexMap<Arc<str>, Slot, FxBuildHasher>;
 
 /// The name and size of every register that has been asked about.
 #[derive(Default)]

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Status, trace};
@@ -32,6 +32,16 @@ impl fmt::Display for Call {
 /// The function and the subject of a call that has begun.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Entry(pub(crate) &'static str, Option<(&'static str, u64)>);
+
+impl Entry {
+    fn returned(self, status: Status) -> Call {
+        Call {
+            function: self.0,
+            subject: self.1,
+            status,
+        }
+    }
+}
 
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -77,8 +87,18 @@ static JOURNAL: Mutex<Journal> = Mutex::new(Journal {
 /// Whether calls go straight to the library.
 static MUTED: AtomicBool = AtomicBool::new(false);
 
+/// The status of the latest call. Whoever next takes the lock files it, so a call locks only once.
+static RETURNED: AtomicI64 = AtomicI64::new(NOT_YET);
+const NOT_YET: i64 = i64::MAX;
+
 fn journal() -> MutexGuard<'static, Journal> {
-    JOURNAL.lock().unwrap_or_else(PoisonError::into_inner)
+    let mut journal = JOURNAL.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Ok(status) = RETURNED.load(Ordering::Acquire).try_into()
+        && let Some(entry) = journal.under_way.take()
+    {
+        remember(&mut journal.calls, entry.returned(Status(status)));
+    }
+    journal
 }
 
 fn remember<T>(ring: &mut VecDeque<T>, entry: T) {
@@ -103,48 +123,46 @@ pub(crate) fn note(
     let status = if MUTED.load(Ordering::Relaxed) {
         invoke()
     } else {
-        keep(function, subject, invoke)
+        keep(Entry(function, subject), invoke)
     };
     match status {
         Status::SUCCESS => Ok(()),
-        _ => Err(super::CallError::new(Call {
-            function,
-            subject,
-            status,
-        })),
+        _ => Err(super::CallError::new(
+            Entry(function, subject).returned(status),
+        )),
     }
 }
 
-fn keep(
-    function: &'static str,
-    subject: Option<(&'static str, u64)>,
-    invoke: impl FnOnce() -> Status,
-) -> Status {
-    let entry = Entry(function, subject);
-    let start_ns = {
-        let mut journal = journal();
-        journal.under_way = Some(entry);
-        journal.recording.is_some().then(now_ns)
+fn keep(entry: Entry, invoke: impl FnOnce() -> Status) -> Status {
+    let start_ns = begin(entry);
+    let status = match trace::current() {
+        Some(trace) => trace.around(entry, invoke),
+        None => invoke(),
     };
-    let call = Call {
-        function,
-        subject,
-        status: match trace::current() {
-            Some(trace) => trace.around(entry, invoke),
-            None => invoke(),
-        },
-    };
+    RETURNED.store(status.0.into(), Ordering::Release);
+    if let Some(start_ns) = start_ns {
+        time(entry.returned(status), start_ns);
+    }
+    status
+}
+
+/// Notes that a call is under way, and gives the time if calls are being recorded.
+fn begin(entry: Entry) -> Option<u64> {
     let mut journal = journal();
-    journal.under_way = None;
-    remember(&mut journal.calls, call);
-    if let (Some(recording), Some(start_ns)) = (&mut journal.recording, start_ns) {
+    journal.under_way = Some(entry);
+    RETURNED.store(NOT_YET, Ordering::Relaxed);
+    journal.recording.is_some().then(now_ns)
+}
+
+fn time(call: Call, start_ns: u64) {
+    let end_ns = now_ns();
+    if let Some(recording) = &mut journal().recording {
         recording.push(TimedCall {
             call,
             start_ns,
-            end_ns: now_ns(),
+            end_ns,
         });
     }
-    call.status
 }
 
 pub(super) fn note_message(message: String) {
