@@ -63,7 +63,7 @@ pub fn capture(show: &Show, waves: u32, body: impl FnOnce(Timed<'_>)) -> Result<
 pub fn breakpoints(waves: u32, passes: u32, body: impl FnOnce(Timed<'_>)) -> Result<()> {
     let modules = Rig::open(1)?.compile(4, &[])?;
     let grids = grids::Grids::new(&modules, Shape::new(waves, 4, 1))?;
-    let mut probe = disturb::attach()?;
+    let mut probe = disturb::attach(&grids)?;
     let script = grids::Script {
         repeats: passes.saturating_sub(1),
         at_pass: waves as usize,

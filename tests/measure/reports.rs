@@ -126,13 +126,15 @@ fn the_growth_of_discovery_is_its_slope() {
     for series in result["series"].as_array_mut().unwrap() {
         let waves = series["params"]["waves"].as_f64().unwrap();
         match series["metric"].as_str().unwrap() {
-            "first_discovery" => series["median"] = json!(7.0 * waves * waves),
+            "first_discovery" => series["median"] = json!(7.0 * waves * waves + 500.0 * waves),
             "discovery" => series["median"] = json!(500.0 * waves),
             _ => {}
         }
     }
     let text = show(&result, &Scratch::new());
-    assert!(text.contains("first discovery grows as waves^2.0, and a later one as waves^1.0"));
+    assert!(
+        text.contains("grows as waves^1.0, and") && text.contains("(448 ns at 8) as waves^2.0")
+    );
 }
 
 #[test]

@@ -54,28 +54,48 @@ pub(super) struct Bench<'a> {
     pub(super) period: Duration,
     /// Attached for every condition but [`How::None`].
     pub(super) probe: Option<Probe>,
+    /// A small grid, for warming a new probe up.
+    pub(super) primer: Arc<Grids>,
+    /// Whether dbgapi saw the last launch's waves.
+    pub(super) stale_waves: bool,
     pub(super) launches: u64,
     /// Those in which a GPU's stamps put a release before an arrival.
     pub(super) launches_out_of_order: u64,
 }
 
 /// Attaches, and patches every site before any wave runs. A script decides who reaches them.
-pub(in crate::measure) fn attach() -> Result<Probe> {
-    let probe = Probe::attach()?;
+///
+/// A probe's first stop loads the disassembler and the line table, so `primer` pays for that.
+pub(in crate::measure) fn attach(primer: &Arc<Grids>) -> Result<Probe> {
+    let mut probe = Probe::attach()?;
     probe.set(Breakpoint::at("before")?)?;
     probe.set(Breakpoint::at("after")?)?;
     probe.set(Breakpoint::at("pass")?.passing())?;
+    let script = Script {
+        at_pass: 1,
+        ..Script::default()
+    };
+    primer.start(script)?.land()?;
+    rig::drain(&mut probe)?;
     Ok(probe)
 }
 
 impl Bench<'_> {
     pub(super) fn probe(&mut self) -> Result<&mut Probe> {
-        let probe = self.probe.take().map_or_else(attach, Ok)?;
+        let probe = self.probe.take().map_or_else(|| attach(&self.primer), Ok)?;
         Ok(self.probe.insert(probe))
     }
 
     pub(super) fn detach(&mut self) -> Result<()> {
         self.probe.take().map_or(Ok(()), Probe::detach)
+    }
+
+    pub(super) fn forget_waves(&mut self) -> Result<()> {
+        let stale = std::mem::take(&mut self.stale_waves);
+        self.probe
+            .iter()
+            .filter(|_| stale)
+            .try_for_each(rig::forget_waves)
     }
 
     /// Runs the kernel for `repeats` passes and one.
@@ -90,6 +110,7 @@ impl Bench<'_> {
             How::None => self.detach()?,
             _ => drop(self.probe()?),
         }
+        self.forget_waves()?;
         let mut script = Script {
             repeats,
             ..Script::default()
@@ -127,6 +148,7 @@ impl Bench<'_> {
             }
         }
         let suspends = self.rig.tap.counters().since(&before).suspends;
+        self.stale_waves = suspends > 0;
         self.align(records, pause, suspends)
     }
 

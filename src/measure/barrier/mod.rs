@@ -286,7 +286,8 @@ pub(crate) fn run(
     let mechanism = code
         .syncs_grid(code.find_kernel(KERNEL)?)
         .map(Mechanism::from);
-    let probe = disturb::attach()?;
+    let primer = Grids::new(&kernels.grid, Shape::new(1, 1, 1))?;
+    let probe = disturb::attach(&primer)?;
     let (environment, machine) = (rig.environment(&probe)?, rig.machine());
     let mut bench = Bench {
         clocks: Clocks::new(&kernels.grid)?,
@@ -294,6 +295,8 @@ pub(crate) fn run(
         method,
         period: plan.period,
         probe: Some(probe),
+        primer,
+        stale_waves: false,
         launches: 0,
         launches_out_of_order: 0,
     };

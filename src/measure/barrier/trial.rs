@@ -135,8 +135,9 @@ impl Bench<'_> {
     /// Runs a point with a hold once more, timing every call.
     pub(super) fn draw(&mut self, point: &Point, hold: Hold) -> Result<Timeline> {
         let (how, shape) = (point.condition.how, point.grids.shape);
-        // The first stop at an address loads the disassembler and the line table.
+        // A warm-up, whose waves are forgotten before the timeline begins.
         self.launch(&point.grids, point.condition, 0)?;
+        self.forget_waves()?;
         let (run, calls) = Calls::during(self.rig.tap, shape.all_waves(), || {
             self.launch(&point.grids, point.condition, 0)
         });

@@ -98,6 +98,7 @@ impl Bench<'_> {
         }
         resident.finish()?;
         rig::drain(&mut self.probe)?;
+        rig::forget_waves(&self.probe)?;
 
         let bracket = self.clocks.end_trial()?;
         turns.sort_by_key(|turn| turn.client);
@@ -177,11 +178,12 @@ impl Bench<'_> {
         let Cycle {
             start_ns, end_ns, ..
         } = timed.cycle;
-        let suspend = calls
-            .ioctls()
-            .iter()
-            .find(|it| it.is(Ioctl::SUSPEND_QUEUES));
-        let stopped_ns = suspend.map_or(start_ns, |it| it.start_ns);
+        // The naive client stops its waves one by one between these two, which is left blank.
+        let all_stopped_ns = calls.event_times().next().unwrap_or(end_ns);
+        let stops = |it: &&tap::Call| it.is(Ioctl::SUSPEND_QUEUES) && it.start_ns < all_stopped_ns;
+        let suspends = || calls.ioctls().iter().filter(stops).map(|it| it.start_ns);
+        let [disturbed_ns, stopped_ns] =
+            [suspends().min(), suspends().max()].map(|it| it.unwrap_or(start_ns));
         let (mut tracks, mut error_ns) = (Vec::new(), 0);
         for (rank, answers) in timed.answers.iter().enumerate() {
             let clock = bracket.alignment(rank, timed.resumed_ns);
@@ -195,7 +197,7 @@ impl Bench<'_> {
                 let gpu = (shape.gpus > 1).then(|| self.rig.gpus[rank].index());
                 let name = workgroup_name(gpu, watcher * point.grids.stride() as usize);
                 let spans = vec![
-                    span(Activity::Running, start_ns, stopped_ns),
+                    span(Activity::Running, start_ns, disturbed_ns),
                     span(Activity::Stopped, stopped_ns, ran_ns),
                     span(
                         Activity::Running,

@@ -28,7 +28,7 @@ pub(crate) fn figures(result: &Measurement) -> Vec<Figure> {
     let (kind, arch) = (labels::gpu(environment.gpu.kind), &environment.gpu.arch);
     let source = format!("{arch}, {kind} GPU, dbgapi {}", environment.dbgapi.version);
     let medians = format!(
-        "{source}; medians of {} with 95% intervals",
+        "{source}; medians of {} rounds, with 95% intervals",
         result.method.rounds
     );
     let plots = Plots {

@@ -166,30 +166,32 @@ pub(super) fn findings(result: &Measurement) -> Vec<String> {
             )
         }));
     }
-    if let Some(((from, to), first)) = growth(result, metric::FIRST_DISCOVERY)
-        && let Some((_, later)) = growth(result, metric::DISCOVERY)
-    {
-        lines.push(format!(
-            "From {from} to {to} waves, dbgapi's first discovery grows as waves^{first:.1}, \
-             and a later one as waves^{later:.1}."
-        ));
-    }
+    lines.extend(discovery(result));
     lines
 }
 
-/// The exponent of a metric's growth between the two largest grids of one kind.
-fn growth(result: &Measurement, metric: Metric) -> Option<((u64, u64), f64)> {
+/// How discovery grows between the two largest grids of one kind.
+fn discovery(result: &Measurement) -> Option<String> {
     let waves = |series: &Series| series.params.number("waves");
     let kind = |series: &Series| series.params.clone().without("waves");
-    let large = result.of(metric.name).max_by_key(|it| waves(it))?;
+    let later = || result.of(metric::DISCOVERY.name);
+    let large = later().max_by_key(|it| waves(it))?;
     let smaller = |it: &&Series| waves(it) < waves(large) && kind(it) == kind(large);
-    let small = result
-        .of(metric.name)
-        .filter(smaller)
-        .max_by_key(|it| waves(it))?;
+    let small = later().filter(smaller).max_by_key(|it| waves(it))?;
+    let extra = |later: &Series| {
+        let mut first = result.of(metric::FIRST_DISCOVERY.name);
+        Some(first.find(|it| it.params == later.params)?.median - later.median)
+            .filter(|&it| it > 0.0)
+    };
     let (from, to) = (waves(small)?, waves(large)?);
-    let exponent = (large.median / small.median).ln() / (to as f64 / from as f64).ln();
-    exponent.is_finite().then_some(((from, to), exponent))
+    let exponent = |ratio: f64| ratio.ln() / (to as f64 / from as f64).ln();
+    Some(format!(
+        "From {from} to {to} waves, dbgapi's time to list them grows as waves^{:.1}, and what a \
+         dispatch's first discovery adds ({} at {to}) as waves^{:.1}.",
+        exponent(large.median / small.median),
+        units::time(extra(large)?),
+        exponent(extra(large)? / extra(small)?),
+    ))
 }
 
 pub(super) fn observations(result: &Measurement) -> Option<Table> {

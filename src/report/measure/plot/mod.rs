@@ -122,7 +122,7 @@ impl Picture {
     ) -> f64 {
         let (mut x, mut y) = (MARGIN, top + 8.0);
         for (index, label) in labels.enumerate() {
-            let width = 28.0 + text_width(label) + 12.0;
+            let width = 28.0 + text_width(label) + 4.0;
             if x > MARGIN && x + width > self.width {
                 (x, y) = (MARGIN, y + 18.0);
             }
