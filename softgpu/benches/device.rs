@@ -15,7 +15,7 @@ const GROUPS: u32 = 768;
 const WAVES_PER_GROUP: u32 = 4;
 
 /// A GPU with 3,072 waves in `body`, or with none.
-fn filled(arch: &str, body: Option<&[u32]>) -> (Rig, Queue) {
+fn filled(arch: &str, body: Option<&[u32]>, vgprs: u32) -> (Rig, Queue) {
     let rig = Rig::new(&format!("{arch},cus=96"));
     let queue = rig.queue();
     rig.allocate_gws(&queue).unwrap();
@@ -23,38 +23,44 @@ fn filled(arch: &str, body: Option<&[u32]>) -> (Rig, Queue) {
     rig.start(&queue, code::GWS_INIT, 1, 1);
     wait_until("the GPU is idle", || queue.is_idle());
     if let Some(body) = body {
-        rig.start(&queue, body, GROUPS, WAVES_PER_GROUP);
+        let kernel = rig.kernel(body);
+        // COMPUTE_PGM_RSRC3 and COMPUTE_PGM_RSRC1.
+        kernel.put(11, &[vgprs / 4 - 1, vgprs / 8 - 1]);
+        rig.launch(&queue, kernel, GROUPS, WAVES_PER_GROUP);
     }
     (rig, queue)
 }
 
-/// A suspend and a resume, against copying the same bytes out and back.
+/// A resume and a suspend, against copying the same bytes in and out. A full GPU's waves have from 8
+/// to 64 VGPRs each.
 fn context(criterion: &mut Criterion) {
-    let mut group = criterion.benchmark_group("context");
-    let mut bytes = 0;
-    for (name, arch, body) in [
-        ("halted/gfx90a", "gfx90a", code::HALT),
-        ("halted/gfx942", "gfx942", code::HALT),
-        ("in-gws-barrier", "gfx90a", code::GWS_BARRIER),
-    ] {
-        let (rig, queue) = filled(arch, Some(body));
-        rig.suspend(&mut [queue.id]);
-        bytes = queue.saved_bytes().iter().sum();
-        group.throughput(Throughput::Bytes(2 * bytes as u64));
-        group.bench_function(name, |bencher| {
+    for vgprs in [8, 64] {
+        let mut group = criterion.benchmark_group(format!("context/{vgprs}-vgprs"));
+        let mut bytes = 0;
+        for (name, arch, body) in [
+            ("halted", "gfx90a", code::HALT),
+            ("halted-on-8-xccs", "gfx942", code::HALT),
+            ("in-gws-barrier", "gfx90a", code::GWS_BARRIER),
+        ] {
+            let (rig, queue) = filled(arch, Some(body), vgprs);
+            rig.suspend(&mut [queue.id]);
+            bytes = queue.saved_bytes().iter().sum();
+            group.throughput(Throughput::Bytes(2 * bytes as u64));
+            group.bench_function(name, |bencher| {
+                on_cpu(bencher, || {
+                    rig.resume();
+                    rig.suspend(&mut [queue.id]);
+                });
+            });
+        }
+        let (mut live, mut saved) = (vec![1_u8; bytes], vec![2_u8; bytes]);
+        group.bench_function("memcpy", |bencher| {
             on_cpu(bencher, || {
-                rig.resume();
-                rig.suspend(&mut [queue.id]);
+                black_box(&mut saved).copy_from_slice(&live);
+                black_box(&mut live).copy_from_slice(&saved);
             });
         });
     }
-    let (mut live, mut saved) = (vec![1_u8; bytes], vec![2_u8; bytes]);
-    group.bench_function("memcpy", |bencher| {
-        on_cpu(bencher, || {
-            black_box(&mut saved).copy_from_slice(&live);
-            black_box(&mut live).copy_from_slice(&saved);
-        });
-    });
 }
 
 #[allow(unsafe_code)]
@@ -103,7 +109,7 @@ fn waiting(criterion: &mut Criterion) {
         ("polling", "gfx942", Some(code::POLL)),
         ("polling/seeded", "gfx942,seed=1", Some(code::POLL)),
     ] {
-        let _gpu = filled(arch, body);
+        let _gpu = filled(arch, body, 8);
         group.bench_function(name, |bencher| {
             on_cpu(bencher, || std::thread::sleep(Duration::from_millis(100)));
         });

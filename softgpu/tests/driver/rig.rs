@@ -99,7 +99,7 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub const SAVE_BYTES_PER_XCC: usize = 16 << 20;
+    pub const SAVE_BYTES_PER_XCC: usize = 64 << 20;
     const WRITE_INDEX: usize = 14;
     const READ_INDEX: usize = 32;
 
@@ -280,8 +280,13 @@ impl Rig {
     /// Dispatches a kernel with `body`, waits until all its waves have started, and returns its
     /// three words.
     pub fn start(&self, queue: &Queue, body: &[u32], groups: u32, waves: u32) -> Words {
+        self.launch(queue, self.kernel(body), groups, waves)
+    }
+
+    /// The same for a kernel that is made already.
+    pub fn launch(&self, queue: &Queue, kernel: Words, groups: u32, waves: u32) -> Words {
         let data = self.words(PAGE);
-        queue.dispatch(self.kernel(body), data, groups, waves);
+        queue.dispatch(kernel, data, groups, waves);
         wait_until("all have started", || data.get(1) == 64 * groups * waves);
         data
     }
