@@ -12,6 +12,9 @@ use crate::{Arch, Instruction, Simd, Wave, mode, sreg};
 
 const MAX_BLOCK_INSTRUCTIONS: usize = 96;
 
+/// Bounds the stack, should handlers call each other instead of jumping.
+const MAX_BLOCK_STEPS: usize = 160;
+
 /// The cache starts afresh beyond this many instructions, which is about 50 MB.
 const MAX_CACHED_INSTRUCTIONS: usize = 1 << 19;
 
@@ -71,7 +74,10 @@ impl Block {
     ) -> Result<Self, u64> {
         let mut builder = Builder::new(arch, simd, context, pool);
         let (mut words, mut marks) = (Vec::new(), Vec::new());
-        while marks.len() < MAX_BLOCK_INSTRUCTIONS && !builder.ends_block() {
+        while marks.len() < MAX_BLOCK_INSTRUCTIONS
+            && builder.step_count() < MAX_BLOCK_STEPS
+            && !builder.ends_block()
+        {
             let at = pc.wrapping_add(4 * words.len() as u64);
             let (own, count) = match fetch_instruction(arch, at, &mut fetch) {
                 Ok(fetched) => fetched,

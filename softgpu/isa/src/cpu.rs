@@ -11,12 +11,16 @@ use crate::memory::Tlb;
 use crate::operand::Special;
 use crate::{Device, Env, Exit, Lanes, Simd, Watch, Wave, mode, sreg, status};
 
-/// The pool's layout: work space, then a broadcast copy of each scalar register, then constants.
+/// The pool's layout: work space, two tables, a broadcast copy of each scalar register, and
+/// uniform constants.
 pub(crate) mod pool {
     /// Values that live within one instruction.
     pub(crate) const TEMPORARIES: usize = 0;
+    /// A pair that has, in each lane, the mask of the lanes below it.
+    pub(crate) const LOWER_LANES: usize = 48;
+    pub(crate) const LANE_NUMBERS: usize = LOWER_LANES + 2;
     /// Every lane of entry `BROADCASTS + n` holds what scalar register `n` once did.
-    pub(crate) const BROADCASTS: usize = 48;
+    pub(crate) const BROADCASTS: usize = LANE_NUMBERS + 1;
     pub(crate) const CONSTANTS: usize = BROADCASTS + 128;
 }
 
@@ -65,6 +69,11 @@ impl Slot {
     #[inline]
     pub(crate) const fn in_pool(self) -> bool {
         self.0 & 3 == Self::POOL
+    }
+
+    /// Whether every lane is sure to hold the same.
+    pub(crate) const fn is_uniform(self) -> bool {
+        self.in_pool() && self.index() >= pool::BROADCASTS
     }
 
     #[inline]
@@ -117,6 +126,16 @@ impl Active {
         lanes: Lanes::ZERO,
     };
 
+    #[inline(always)]
+    pub(crate) fn is_for(&self, exec: u64) -> bool {
+        self.exec == exec
+    }
+
+    #[inline(always)]
+    pub(crate) fn lanes(&self) -> &Lanes {
+        &self.lanes
+    }
+
     /// `exec` as lanes, unless they are all active.
     #[inline(always)]
     pub(crate) fn of(&mut self, exec: u64) -> Option<&Lanes> {
@@ -150,6 +169,8 @@ pub(crate) struct Cpu<'a> {
     pub(crate) spare_mask: u64,
     pub(crate) active: &'a mut Active,
     pub(crate) exit: Exit,
+    /// Why a step stopped its block, and how many steps came after it.
+    pub(crate) stopped: Option<(Stop, usize)>,
 }
 
 impl<'a> Cpu<'a> {
@@ -190,6 +211,7 @@ impl<'a> Cpu<'a> {
             spare_mask: 0,
             active,
             exit: Exit::Budget,
+            stopped: None,
         }
     }
 

@@ -181,12 +181,12 @@ fn run_cached(cpu: &mut Cpu<'_>, cache: &mut Cache, progress: &mut Progress) -> 
         let (steps, next) = block.prefix(count);
         loop {
             cpu.wave.pc = next;
-            let mut remaining = steps.iter();
             // SAFETY: the block was lowered for this interpreter's path and pool, and `runnable`
             // has left out any instruction that names a register beyond the wave's allocation.
-            match unsafe { step::run(cpu, &mut remaining) } {
-                Ok(()) => progress.used += count,
-                Err(Stop::Branch(done)) => {
+            unsafe { step::run(cpu, steps) };
+            match cpu.stopped.take() {
+                None => progress.used += count,
+                Some((Stop::Branch(done), _)) => {
                     progress.used += usize::from(done);
                     // Nothing before a branch changes the context, so a loop needs no lookup.
                     if cpu.wave.pc == block.pc
@@ -196,8 +196,8 @@ fn run_cached(cpu: &mut Cpu<'_>, cache: &mut Cache, progress: &mut Progress) -> 
                         continue;
                     }
                 }
-                Err(Stop::Exit) => {
-                    progress.used += block.instructions_in(steps.len() - remaining.len());
+                Some((Stop::Exit, steps_left)) => {
+                    progress.used += block.instructions_in(steps.len() - steps_left);
                     let is_step = stepping && matches!(cpu.exit, Exit::Sleep { .. });
                     return Some(if is_step { Exit::Step } else { cpu.exit });
                 }

@@ -1,69 +1,45 @@
 //! Lane kernels: a function of one lane, applied to all 64 on the host's vector unit.
 //!
-//! [`kernel!`] turns a closure into one function for each SIMD path. The loop is plain Rust, shaped
+//! [`kernel!`] turns a closure into one handler for each SIMD path. The loop is plain Rust, shaped
 //! so that the compiler vectorises it. A kernel computes every lane, and writes the active ones.
 #![allow(unsafe_code)]
 
+use std::mem::MaybeUninit;
+
 use crate::simd::sign_bits;
+use crate::step::{Handler, kernel_handlers};
 use crate::{LANES, Lanes, Simd};
-
-type Source = *const Lanes;
-
-/// Takes the destination, three sources, a lane mask for a kernel that reads one, and the
-/// [`expand`]ed mask of lanes to write unless that is all. Gives the lanes' conditions.
-///
-/// # Safety
-///
-/// The function's SIMD path must be available, and each pointer must be valid for as many arrays
-/// as [`Kernel::registers`] gives. They may overlap each other, but not the expanded mask.
-pub(crate) type KernelFn =
-    unsafe fn(*mut Lanes, Source, Source, Source, u64, Option<&Lanes>) -> u64;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel {
-    pub(crate) paths: [KernelFn; 2],
+    pub(crate) paths: [Handler; 2],
     /// The arrays that the destination and each source occupy.
     pub(crate) registers: [u8; 4],
-    /// The third source is a lane mask.
-    pub(crate) reads_mask: bool,
-    pub(crate) has_condition: bool,
+    /// A source, and the handlers to use instead when it is the same in every lane.
+    pub(crate) if_uniform: Option<(u8, [Handler; 2])>,
 }
 
+const NO_SOURCE: u8 = 3;
+
 impl Kernel {
-    pub(crate) const fn of<F: LaneFn>() -> Self {
-        unsafe fn baseline<F: LaneFn>(
-            to: *mut Lanes,
-            a: Source,
-            b: Source,
-            c: Source,
-            mask: u64,
-            active: Option<&Lanes>,
-        ) -> u64 {
-            // SAFETY: the caller's promise is the same.
-            unsafe { apply::<F>(to, [a, b, c], mask, active, Simd::Baseline) }
-        }
-        #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,bmi1,bmi2"))]
-        unsafe fn avx2<F: LaneFn>(
-            to: *mut Lanes,
-            a: Source,
-            b: Source,
-            c: Source,
-            mask: u64,
-            active: Option<&Lanes>,
-        ) -> u64 {
-            // SAFETY: the caller's promise is the same.
-            unsafe { apply::<F>(to, [a, b, c], mask, active, Simd::Avx2) }
-        }
+    /// A kernel that is quicker when `SOURCE` is uniform, as a shift count nearly always is.
+    pub(crate) const fn favouring<F: LaneFn, const SOURCE: u8>() -> Self {
         Self {
-            paths: [baseline::<F>, avx2::<F>],
+            if_uniform: Some((SOURCE, kernel_handlers::<F, SOURCE>())),
+            ..Self::of::<F>()
+        }
+    }
+
+    pub(crate) const fn of<F: LaneFn>() -> Self {
+        Self {
+            paths: kernel_handlers::<F, NO_SOURCE>(),
+            if_uniform: None,
             registers: [
                 F::Out::REGISTERS,
                 F::A::REGISTERS,
                 F::B::REGISTERS,
                 F::C::REGISTERS,
             ],
-            reads_mask: F::C::IS_MASK,
-            has_condition: F::Out::HAS_CONDITION,
         }
     }
 }
@@ -80,15 +56,17 @@ pub(crate) trait LaneFn {
 /// Makes a [`Kernel`] from `|a: A, b: B, c: C| -> Out { .. }`, with one to three parameters.
 ///
 /// A third parameter of type `bool` is the lane's bit of a mask. A `bool` result, alone or second
-/// in a pair, goes to a mask.
+/// in a pair, goes to a mask. `uniform N,` in front makes it [`Kernel::favouring`] source `N`.
 macro_rules! kernel {
     (|$a:ident: $ta:ty| -> $out:ty $body:block) => {
         kernel!(|$a: $ta, _b: (), _c: ()| -> $out $body)
     };
-    (|$a:ident: $ta:ty, $b:ident: $tb:ty| -> $out:ty $body:block) => {
-        kernel!(|$a: $ta, $b: $tb, _c: ()| -> $out $body)
+    ($(uniform $source:literal,)? |$a:ident: $ta:ty, $b:ident: $tb:ty| -> $out:ty $body:block) => {
+        kernel!($(uniform $source,)? |$a: $ta, $b: $tb, _c: ()| -> $out $body)
     };
-    (|$a:ident: $ta:ty, $b:ident: $tb:ty, $c:ident: $tc:ty| -> $out:ty $body:block) => {{
+    (@make) => { $crate::kernel::Kernel::of::<Function>() };
+    (@make $source:literal) => { $crate::kernel::Kernel::favouring::<Function, $source>() };
+    ($(uniform $source:literal,)? |$a:ident: $ta:ty, $b:ident: $tb:ty, $c:ident: $tc:ty| -> $out:ty $body:block) => {{
         struct Function;
         impl $crate::kernel::LaneFn for Function {
             type A = $ta;
@@ -98,7 +76,7 @@ macro_rules! kernel {
             #[inline(always)]
             fn call($a: $ta, $b: $tb, $c: $tc) -> $out $body
         }
-        $crate::kernel::Kernel::of::<Function>()
+        kernel!(@make $($source)?)
     }};
 }
 pub(crate) use kernel;
@@ -228,7 +206,9 @@ pub(crate) fn expand(mask: u64) -> Lanes {
         bits
     };
     // If the compiler knew the constants, it would test the mask's bits one by one.
-    let bits = std::hint::black_box(&BITS);
+    static OPAQUE: &[u32; 32] = &BITS;
+    // SAFETY: a static is always readable.
+    let bits = unsafe { (&raw const OPAQUE).read_volatile() };
     let mut lanes = Lanes::ZERO;
     for (half, lanes) in lanes.0.as_chunks_mut::<32>().0.iter_mut().enumerate() {
         let word = (mask >> (32 * half)) as u32;
@@ -251,13 +231,17 @@ pub(crate) fn write(to: &mut Lanes, from: &Lanes, active: Option<&Lanes>) {
     }
 }
 
+/// Applies `F` to every lane, writes the `active` ones, and gives the lanes' conditions. `mask`
+/// stands for a third source that is a lane mask. Only lane 0 of source `UNIFORM` is read.
+///
 /// # Safety
 ///
-/// As for [`KernelFn`], with `simd` as the path.
+/// `simd` must be available, and each pointer must be valid for as many arrays as its type
+/// occupies. They may overlap each other, but not `active`.
 #[inline(always)]
-unsafe fn apply<F: LaneFn>(
+pub(crate) unsafe fn apply<F: LaneFn, const UNIFORM: u8>(
     to: *mut Lanes,
-    [a, b, mut c]: [Source; 3],
+    [a, b, mut c]: [*const Lanes; 3],
     mask: u64,
     active: Option<&Lanes>,
     simd: Simd,
@@ -268,29 +252,36 @@ unsafe fn apply<F: LaneFn>(
         c = &raw const mask_lanes;
     }
     // Every lane is read before any is written, so the loop needs no check for overlap.
-    let (mut low, mut high, mut condition) = (Lanes::ZERO, Lanes::ZERO, Lanes::ZERO);
+    let unset = MaybeUninit::<Lanes>::uninit;
+    let (mut low, mut high, mut condition) = (unset(), unset(), unset());
     for lane in 0..LANES {
+        let from = |source: u8| if source == UNIFORM { 0 } else { lane };
         // SAFETY: the caller promises that the sources exist.
         let result = unsafe {
             F::call(
-                read(a.cast(), lane),
-                read(b.cast(), lane),
-                read(c.cast(), lane),
+                read(a.cast(), from(0)),
+                read(b.cast(), from(1)),
+                read(c.cast(), from(2)),
             )
         };
-        (low.0[lane], high.0[lane]) = result.words();
-        condition.0[lane] = u32::from(result.condition()).wrapping_neg();
+        let put = |array: &mut MaybeUninit<Lanes>, word| {
+            // SAFETY: `lane` is within the array.
+            unsafe { array.as_mut_ptr().cast::<u32>().add(lane).write(word) }
+        };
+        put(&mut low, result.words().0);
+        put(&mut high, result.words().1);
+        put(&mut condition, u32::from(result.condition()).wrapping_neg());
     }
-    // SAFETY: the caller promises that the destination exists, and that the path is available.
+    // SAFETY: the loop has filled the arrays, and the caller promises the destination and the path.
     unsafe {
         if F::Out::REGISTERS > 0 {
-            write(&mut *to, &low, active);
+            write(&mut *to, low.assume_init_ref(), active);
         }
         if F::Out::REGISTERS > 1 {
-            write(&mut *to.add(1), &high, active);
+            write(&mut *to.add(1), high.assume_init_ref(), active);
         }
         if F::Out::HAS_CONDITION {
-            sign_bits(&condition, simd)
+            sign_bits(condition.assume_init_ref(), simd)
         } else {
             0
         }

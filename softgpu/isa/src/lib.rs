@@ -8,7 +8,8 @@
 //! Every instruction completes before the next one starts, so wait counts and hazards do not exist.
 //!
 //! Code passes through four stages: `table` has a row for each opcode, `decode` splits words into
-//! fields, `lower` turns an instruction into steps, and `cache` keeps those steps by block.
+//! fields, `lower` turns an instruction into steps, and `cache` keeps those steps by block. A `step`
+//! is a lane `kernel`, a bitwise scalar operation or a closure.
 #![allow(
     clippy::cast_possible_truncation,
     reason = "taking the low bits of a register is what most instructions do"

@@ -45,6 +45,11 @@ impl Ty {
         matches!(self, Self::U16 | Self::I16 | Self::F16)
     }
 
+    pub(crate) const fn is_integer(self) -> bool {
+        use Ty::{I16, I16x2, I32, I64, U16, U32, U64, U128};
+        matches!(self, U16 | I16 | U32 | I32 | U64 | I64 | U128 | I16x2)
+    }
+
     pub(crate) const fn format(self) -> Option<Format> {
         match self {
             Self::F16 => Some(Format::F16),

@@ -186,10 +186,14 @@ impl Line {
         };
         for index in 0..count {
             let mut operand = text(fields.src[index], row.whole(row.src[index]).registers());
+            let is_integer = row.src[index].is_integer();
             let is_extended = extended.get(index) == Some(&true);
             let wrappers = [
                 (abs >> index & 1 == 1, "abs"),
-                (neg >> index & 1 == 1, "neg"),
+                (
+                    neg >> index & 1 == 1,
+                    if is_integer { "sext" } else { "neg" },
+                ),
             ];
             for (present, name) in wrappers.into_iter().chain([(is_extended, "sext")]) {
                 if present {
@@ -227,6 +231,8 @@ impl Line {
             ["", "mul:2", "mul:4", "div:2"][usize::from(fields.omod)],
         );
         match fields.encoding {
+            // LLVM takes no suffix on these two.
+            Encoding::Long if matches!(row.form, Form::ReadLane | Form::WriteLane) => {}
             Encoding::Long => self.suffix = "_e64",
             Encoding::Sdwa(sdwa) => self.sdwa(row, sdwa, count),
             Encoding::Dpp(dpp) => self.dpp(dpp),

@@ -3,8 +3,8 @@
 use std::sync::atomic::{Ordering, fence};
 
 use super::scalar::Source;
-use super::{Builder, Constant, Lowered, Refusal};
-use crate::cpu::{Cpu, Slot};
+use super::{Builder, Lowered, Refusal};
+use crate::cpu::{Cpu, Slot, pool};
 use crate::decode::{Addressing, DsFields, MemoryFields, SmemFields};
 use crate::memory::{self, Descriptor, Region, Request, Stream};
 use crate::operand::{Operand, Ty};
@@ -151,11 +151,7 @@ impl Builder<'_> {
             self.constant(0xffffu32),
         ];
         let start = self.compute(AND, &m0);
-        let lanes = [
-            self.pool.constant(Constant::LaneNumber),
-            self.constant(2u32),
-            start,
-        ];
+        let lanes = [Slot::pool(pool::LANE_NUMBERS), self.constant(2u32), start];
         let address = self.compute(SHIFT_ADD, &lanes);
         let dst = (transfer.operands() == 0).then_some(register);
         self.lds_access(

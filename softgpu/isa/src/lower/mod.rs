@@ -19,7 +19,7 @@ use crate::cpu::{Cpu, Flow, Site, Slot, pool};
 use crate::decode::Fields;
 use crate::kernel::Kernel;
 use crate::operand::{Operand, Ty};
-use crate::step::{Call, MaskOut, Step, refresh_broadcast};
+use crate::step::{MaskOut, Step, refresh_broadcast};
 use crate::table::Op;
 use crate::{Arch, Exit, Instruction, LANES, Lanes, Simd, mode};
 
@@ -27,21 +27,20 @@ use crate::{Arch, Exit, Instruction, LANES, Lanes, Simd, mode};
 pub(crate) struct Pool {
     arrays: Vec<Lanes>,
     /// Where each constant is, as a pair of arrays.
-    constants: HashMap<Constant, usize>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Constant {
-    Uniform(u64),
-    /// In each lane, the mask of the lanes below it.
-    LowerLanes,
-    LaneNumber,
+    constants: HashMap<u64, usize>,
 }
 
 impl Default for Pool {
     fn default() -> Self {
+        let mut arrays = vec![Lanes::ZERO; pool::CONSTANTS];
+        for lane in 0..LANES {
+            let below = (1u64 << lane) - 1;
+            arrays[pool::LOWER_LANES].0[lane] = below as u32;
+            arrays[pool::LOWER_LANES + 1].0[lane] = (below >> 32) as u32;
+            arrays[pool::LANE_NUMBERS].0[lane] = lane as u32;
+        }
         Self {
-            arrays: vec![Lanes::ZERO; pool::CONSTANTS],
+            arrays,
             constants: HashMap::new(),
         }
     }
@@ -57,15 +56,10 @@ impl Pool {
         self.arrays.len() > 1 << 16
     }
 
-    fn constant(&mut self, constant: Constant) -> Slot {
-        Slot::pool(*self.constants.entry(constant).or_insert_with(|| {
-            let value = |lane: usize| match constant {
-                Constant::Uniform(value) => value,
-                Constant::LowerLanes => (1 << lane) - 1,
-                Constant::LaneNumber => lane as u64,
-            };
-            let half = |shift| Lanes(std::array::from_fn(|lane| (value(lane) >> shift) as u32));
-            self.arrays.extend([0, 32].map(half));
+    fn constant(&mut self, value: u64) -> Slot {
+        Slot::pool(*self.constants.entry(value).or_insert_with(|| {
+            self.arrays
+                .extend([0, 32].map(|shift| Lanes([(value >> shift) as u32; LANES])));
             self.arrays.len() - 2
         }))
     }
@@ -173,7 +167,7 @@ impl<'a> Builder<'a> {
 
     /// Adds a step that may stop the wave.
     fn fallible(&mut self, action: impl Fn(&mut Cpu<'_>) -> Flow + Send + 'static) {
-        self.push(Step::Other(Box::new(action)));
+        self.push(Step::other(action));
     }
 
     /// Adds a step that cannot.
@@ -217,8 +211,8 @@ impl<'a> Builder<'a> {
         for (slot, count) in slots.into_iter().zip(kernel.registers) {
             self.require(slot, count.into());
         }
-        let call = Call::new(kernel, self.simd, slots, self.stale.pop(), mask_out);
-        self.push(Step::Kernel(call));
+        let step = Step::kernel(kernel, self.simd, slots, self.stale.pop(), mask_out);
+        self.push(step);
     }
 
     /// Notes that a step uses `count` arrays from `slot`.
@@ -232,12 +226,12 @@ impl<'a> Builder<'a> {
 
     fn temporary(&mut self, count: usize) -> Slot {
         self.next_temporary += count;
-        assert!(self.next_temporary <= pool::BROADCASTS);
+        assert!(self.next_temporary <= pool::LOWER_LANES);
         Slot::pool(self.next_temporary - count)
     }
 
     fn constant(&mut self, value: impl Into<u64>) -> Slot {
-        self.pool.constant(Constant::Uniform(value.into()))
+        self.pool.constant(value.into())
     }
 
     fn vgpr(&mut self, index: u8, count: usize) -> Slot {

@@ -62,7 +62,7 @@ impl Source {
     }
 }
 
-/// `function` as a step that makes no call, unless an operand is special.
+/// `function` as a step that needs no closure, unless an operand is special.
 fn bitwise(
     function: fn(u64, u64) -> u64,
     dst: Destination,
@@ -135,7 +135,7 @@ impl Builder<'_> {
             _ => None,
         };
         if let Some(step) = direct {
-            self.push(Step::Bitwise(step));
+            self.push(Step::bitwise(step));
             return Ok(());
         }
         match row.action {

@@ -2,8 +2,8 @@
 //! before and after the row's.
 
 use super::precise::{FloatMode, Operation};
-use super::{Builder, Constant, Lowered, Refusal};
-use crate::cpu::Slot;
+use super::{Builder, Lowered, Refusal};
+use crate::cpu::{Slot, pool};
 use crate::decode::vector::{Encoding, Sdwa, Unused, VectorFields};
 use crate::operand::{Operand, Ty};
 use crate::step::MaskOut;
@@ -21,6 +21,11 @@ fn has(modifier: u8, index: usize) -> bool {
 
 impl Builder<'_> {
     pub(super) fn vector(&mut self, row: &Vector, fields: &VectorFields) -> Lowered {
+        // What a sign modifier does to an integer is not documented.
+        let signs = fields.abs | fields.neg | fields.neg_hi;
+        if (0..3).any(|index| has(signs, index) && row.src[index].is_integer()) {
+            return Err(Refusal::Unimplemented);
+        }
         let (fields, writes) = self.indexed(row, fields);
         if !writes {
             return Ok(());
@@ -95,7 +100,7 @@ impl Builder<'_> {
             return self.compare(operation, swap);
         }
         if let Form::CountBelow { high } = row.form {
-            operation.src[2] = self.pool.constant(Constant::LowerLanes).plus(high.into());
+            operation.src[2] = Slot::pool(pool::LOWER_LANES).plus(high.into());
         }
         let dst = self.register(fields.dst, row.dst.registers())?;
         let high = has(fields.op_sel, 3);

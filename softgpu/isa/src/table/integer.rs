@@ -10,12 +10,14 @@ use crate::operand::Ty::{self, F16, F32, I16, I16x2, I32, I64, Mask, U16, U32, U
 pub(crate) const MOVE: Kernel = kernel!(|a: u32| -> u32 { a });
 pub(crate) const AND: Kernel = kernel!(|a: u32, b: u32| -> u32 { a & b });
 pub(crate) const XOR: Kernel = kernel!(|a: u32, b: u32| -> u32 { a ^ b });
-pub(crate) const SHIFT_LEFT: Kernel = kernel!(|by: u32, a: u32| -> u32 { a << (by % 32) });
-pub(crate) const SHIFT_RIGHT: Kernel = kernel!(|by: u32, a: u32| -> u32 { a >> (by % 32) });
+pub(crate) const SHIFT_LEFT: Kernel =
+    kernel!(uniform 0, |by: u32, a: u32| -> u32 { a << (by % 32) });
+pub(crate) const SHIFT_RIGHT: Kernel =
+    kernel!(uniform 0, |by: u32, a: u32| -> u32 { a >> (by % 32) });
 pub(crate) const SHIFT_ADD: Kernel =
     kernel!(|a: u32, by: u32, c: u32| -> u32 { (a << (by % 32)).wrapping_add(c) });
 pub(crate) const ALIGN: Kernel =
-    kernel!(|high: u32, low: u32, by: u32| -> u32 { wide::align(high, low, by) });
+    kernel!(uniform 2, |high: u32, low: u32, by: u32| -> u32 { wide::align(high, low, by) });
 pub(crate) const PACK_HALVES: Kernel = kernel!(|a: u32, b: u32| -> u32 { a & 0xffff | b << 16 });
 pub(crate) const INSERT: Kernel =
     kernel!(|mask: u32, new: u32, old: u32| -> u32 { mask & new | !mask & old });
@@ -260,7 +262,7 @@ pub(super) static ROWS: &[Entry] = &[
     (ALL, 489, "v_mad_i64_i32", op(&[I64, I32, I32, I64]).with(CARRY_OUT).exact(|a, b, c| a * b + c).fast(kernel!(|a: i32, b: i32, c: Pair| -> (Pair, bool) { wide::signed_multiply_add(a, b, c) }))),
     (ALL, 491, "v_mad_legacy_u16", MAD_U16),
     (ALL, 492, "v_mad_legacy_i16", MAD_I16),
-    (ALL, 493, "v_perm_b32", op(U32_3).fast(kernel!(|a: u32, b: u32, c: u32| -> u32 { permute_bytes(a, b, c) }))),
+    (ALL, 493, "v_perm_b32", op(U32_3).fast(kernel!(uniform 2, |a: u32, b: u32, c: u32| -> u32 { permute_bytes(a, b, c) }))),
     (ALL, 497, "v_mad_u32_u16", op(&[U32, U16, U16, U32]).exact(|a, b, c| a * b + c)),
     (ALL, 498, "v_mad_i32_i16", op(&[I32, I16, I16, I32]).exact(|a, b, c| a * b + c)),
     (ALL, 499, "v_xad_u32", op(U32_3).fast(kernel!(|a: u32, b: u32, c: u32| -> u32 { (a ^ b).wrapping_add(c) }))),
@@ -279,8 +281,8 @@ pub(super) static ROWS: &[Entry] = &[
     (ALL, 516, "v_mad_u16", MAD_U16.with(KEEPS_HALF)),
     (ALL, 517, "v_mad_i16", MAD_I16.with(KEEPS_HALF)),
     // The hardware shifts by at most 4, and takes a larger count as 0.
-    (GFX942, 520, "v_lshl_add_u64", op(&[U64, U64, U32, U64]).fast(kernel!(|a: Pair, by: u32, c: Pair| -> Pair { wide::add(wide::shift_left(a, if by % 8 > 4 { 0 } else { by % 8 }), c).0 }))),
-    (ALL, 645, "v_mul_lo_u32", op(U32_2).fast(kernel!(|a: u32, b: u32| -> u32 { a.wrapping_mul(b) }))),
+    (GFX942, 520, "v_lshl_add_u64", op(&[U64, U64, U32, U64]).fast(kernel!(uniform 1, |a: Pair, by: u32, c: Pair| -> Pair { wide::add(wide::shift_left(a, if by % 8 > 4 { 0 } else { by % 8 }), c).0 }))),
+    (ALL, 645, "v_mul_lo_u32", op(U32_2).fast(kernel!(uniform 1, |a: u32, b: u32| -> u32 { a.wrapping_mul(b) }))),
     (ALL, 646, "v_mul_hi_u32", op(U32_2).fast(kernel!(|a: u32, b: u32| -> u32 { ((u64::from(a) * u64::from(b)) >> 32) as u32 }))),
     (ALL, 647, "v_mul_hi_i32", op(I32_2).fast(kernel!(|a: i32, b: i32| -> i32 { ((i64::from(a) * i64::from(b)) >> 32) as i32 }))),
     (ALL, 649, "v_readlane_b32", op(U32_2).form(Form::ReadLane)),
@@ -288,9 +290,9 @@ pub(super) static ROWS: &[Entry] = &[
     (ALL, 651, "v_bcnt_u32_b32", op(U32_2).fast(kernel!(|a: u32, b: u32| -> u32 { a.count_ones().wrapping_add(b) }))),
     (ALL, 652, "v_mbcnt_lo_u32_b32", COUNT_BELOW.form(Form::CountBelow { high: false })),
     (ALL, 653, "v_mbcnt_hi_u32_b32", COUNT_BELOW.form(Form::CountBelow { high: true })),
-    (ALL, 655, "v_lshlrev_b64", op(&[U64, U32, U64]).fast(kernel!(|by: u32, a: Pair| -> Pair { wide::shift_left(a, by) }))),
-    (ALL, 656, "v_lshrrev_b64", op(&[U64, U32, U64]).fast(kernel!(|by: u32, a: Pair| -> Pair { wide::shift_right(a, by, 0) }))),
-    (ALL, 657, "v_ashrrev_i64", op(&[I64, U32, I64]).fast(kernel!(|by: u32, a: Pair| -> Pair { wide::shift_right(a, by, (a.high as i32 >> 31) as u32) }))),
+    (ALL, 655, "v_lshlrev_b64", op(&[U64, U32, U64]).fast(kernel!(uniform 0, |by: u32, a: Pair| -> Pair { wide::shift_left(a, by) }))),
+    (ALL, 656, "v_lshrrev_b64", op(&[U64, U32, U64]).fast(kernel!(uniform 0, |by: u32, a: Pair| -> Pair { wide::shift_right(a, by, 0) }))),
+    (ALL, 657, "v_ashrrev_i64", op(&[I64, U32, I64]).fast(kernel!(uniform 0, |by: u32, a: Pair| -> Pair { wide::shift_right(a, by, (a.high as i32 >> 31) as u32) }))),
     (ALL, 659, "v_bfm_b32", op(U32_2).exact(|width, offset, _| ((1 << (width % 32)) - 1) << (offset % 32))),
     (ALL, 663, "v_cvt_pk_u16_u32", op(U32_2).exact(|a, b, _| U16.saturate(a) | U16.saturate(b) << 16)),
     (ALL, 664, "v_cvt_pk_i16_i32", op(I32_2).exact(|a, b, _| I16.saturate(a) & 0xffff | I16.saturate(b) << 16)),

@@ -2,6 +2,7 @@
 //!
 //! An opcode that the interpreter lacks has a row too, so that it fails by name.
 
+mod atomic;
 pub(crate) mod compare;
 pub(crate) mod float;
 pub(crate) mod float_kernels;
