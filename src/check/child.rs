@@ -31,7 +31,7 @@ pub(super) const REPORT: &str = "report";
 pub(super) const TRACE: &str = "trace";
 
 /// One event may take this share of the case's deadline, so that a lost one is named as such.
-const PATIENCE_SHARE: u32 = 4;
+const PATIENCE_SHARE: u32 = 8;
 const WATCH_EVERY: Duration = Duration::from_millis(20);
 /// How long a crashed thread waits for the report, which may need a lock that it holds.
 const CRASH_GRACE_SECONDS: u32 = 10;

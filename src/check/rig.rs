@@ -35,6 +35,7 @@ impl Deref for Rig {
 
 impl Rig {
     /// Attaches to a runtime that has started, and takes its event.
+    #[track_caller]
     pub(super) fn attach(context: &Context) -> Outcome<Self> {
         let rig = Self::attach_only(context)?;
         let loaded = EventKind::Runtime(RuntimeState::LOADED_SUCCESS);
@@ -42,6 +43,7 @@ impl Rig {
         Ok(rig)
     }
 
+    #[track_caller]
     pub(super) fn attach_only(context: &Context) -> Outcome<Self> {
         Ok(Self {
             process: ManuallyDrop::new(Process::attach_with(context.library()?)?),
@@ -50,6 +52,7 @@ impl Rig {
         })
     }
 
+    #[track_caller]
     pub(super) fn detach(self) -> Outcome {
         Ok(ManuallyDrop::into_inner(self.process).detach()?)
     }
@@ -135,6 +138,7 @@ impl Rig {
         self.await_stop(wave, StopReasons::NONE)
     }
 
+    #[track_caller]
     pub(super) fn run(&self, waves: &[WaveId]) -> Outcome {
         for &wave in waves {
             self.resume(wave, ResumeMode::NORMAL, Exceptions::NONE)?;
@@ -142,6 +146,7 @@ impl Rig {
         Ok(())
     }
 
+    #[track_caller]
     pub(super) fn start_step(&self, wave: WaveId) -> Outcome {
         Ok(self.resume(wave, ResumeMode::SINGLE_STEP, Exceptions::NONE)?)
     }
@@ -196,12 +201,14 @@ impl Rig {
         Ok(self.write_register(wave, register, 0, bytemuck::cast_slice(words))?)
     }
 
+    #[track_caller]
     pub(super) fn set_pc(&self, wave: WaveId, pc: u64) -> Outcome {
         let register = self.architecture_pc_register(self.wave_architecture(wave)?)?;
         Ok(self.write_register(wave, register, 0, &pc.to_le_bytes())?)
     }
 
     /// Moves a wave that has hit a breakpoint back onto it, and returns its address.
+    #[track_caller]
     pub(super) fn rewind(&self, wave: WaveId) -> Outcome<u64> {
         let adjust = self.breakpoint_pc_adjust(self.wave_architecture(wave)?)?;
         let address = self.wave_pc(wave)?.wrapping_sub(adjust);
@@ -246,6 +253,7 @@ impl Rig {
     }
 
     /// Writes a breakpoint into `module`'s code, and returns the bytes that it hides.
+    #[track_caller]
     pub(super) fn plant(&self, module: &Module, address: u64) -> Outcome<Vec<u8>> {
         let trap = self.breakpoint_instruction(self.architecture(module.code().elf_machine())?)?;
         let mut saved = vec![0; trap.len()];
@@ -254,6 +262,7 @@ impl Rig {
         Ok(saved)
     }
 
+    #[track_caller]
     pub(super) fn patch(&self, address: u64, code: &[u8]) -> Outcome {
         self.store(Accessor::HOST, AddressSpaceId::GLOBAL, address, code)
     }

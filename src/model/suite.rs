@@ -147,7 +147,7 @@ pub(crate) struct Suite {
     /// What a reader must know to judge the results.
     #[serde(default)]
     pub(crate) notes: Vec<String>,
-    /// Whether a signal ended the run before every case had had its turn.
+    /// Whether a signal or `--fail-fast` ended the run before every case had had its turn.
     #[serde(default)]
     pub(crate) interrupted: bool,
     pub(crate) cases: Vec<CaseResult>,

@@ -317,11 +317,6 @@ impl Job {
         &self.launches
     }
 
-    /// The address that a faulting scenario stores to.
-    pub(crate) fn fault_address(&self) -> Option<u64> {
-        self.unmapped.as_ref().map(Unmapped::address)
-    }
-
     fn buffer_of(&self, rank: u32, name: &str) -> Option<&Buffer> {
         let part = self
             .parts

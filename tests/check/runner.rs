@@ -89,6 +89,15 @@ fn a_crash_costs_one_result_and_its_command_repeats_it() {
 }
 
 #[test]
+fn fail_fast_runs_nothing_after_a_failure() {
+    let mut command = sabotaged("crash", "library/status-strings registers/");
+    let result = run(command.args(["--fail-fast", "--jobs", "1"]))
+        .exits(1)
+        .json();
+    assert_eq!(names(&result["cases"]), [STRUCK]);
+}
+
+#[test]
 fn an_exit_with_success_is_no_pass() {
     let case = struck(&mut sabotaged("exit", THREE));
     assert_eq!(case["status"], "unresolved");

@@ -4,8 +4,8 @@ use crate::support::{cases, run, sabotaged};
 
 #[track_caller]
 fn caught(fault: &str, case: &str, finding: &str) {
-    // Some faults show only as an event that never comes, which costs a quarter of this.
-    let result = run(&mut sabotaged(fault, &format!("{case} --timeout 24s"))).exits(1);
+    // Some faults show only as an event that never comes, which costs an eighth of this.
+    let result = run(&mut sabotaged(fault, &format!("{case} --timeout 32s"))).exits(1);
     let json = result.json();
     assert_eq!(cases(&json)[0]["status"], "fail", "{}", result.stderr);
     result
@@ -28,7 +28,7 @@ sabotages! {
     swapped_lanes_in_a_barrier: "swapped-lanes", "barrier/parked-lanes", "element 41 (2 of 64";
     a_stale_register: "stale-register", "step/straight", "v10 after 2 steps";
     a_write_that_ignores_its_offset: "write-ignores-offset", "registers/write", "what the kernel saw";
-    a_dropped_event: "dropped-event", "step/against-suspends", "observed: none in 6s";
+    a_dropped_event: "dropped-event", "step/against-suspends", "observed: none in 4s";
     a_wrong_workgroup: "wrong-workgroup", "scenario/grid-sync", "tid at before-sync";
     a_full_exec_mask: "full-exec", "scenario/divergence", "expected: None";
     a_step_bit_that_stays: "sticky-step", "step/then-breakpoint", "observed: BREAKPOINT|SINGLE_STEP";

@@ -103,9 +103,16 @@ fn visit(context: &Context, jobs: &[Job]) -> Outcome {
     probe.set(Breakpoint::at_every_site().passing())?;
     for job in jobs {
         let ended = set_up(job.start())?;
-        // A probe that has failed says more than a kernel that hangs for it.
-        let _ = ended.wait(context.patience);
-        let stops = probe.passed()?;
+        // The patience is for the next stop, not for all of them.
+        let mut stops = Vec::new();
+        loop {
+            let over = ended.wait(context.patience).is_ok();
+            let before = stops.len();
+            stops.extend(probe.passed()?);
+            if over || stops.len() == before {
+                break;
+            }
+        }
         let mut seen = BTreeSet::new();
         for stop in &stops {
             expect_values(job, stop)?;

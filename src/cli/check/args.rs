@@ -37,9 +37,12 @@ pub(crate) struct Args {
     /// Run each case under N schedules of the software GPU, from its seed or from 1
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub(super) seeds: Option<u32>,
-    /// The deadline of one run of one case; an awaited event gets a quarter of it [default: 60s]
+    /// The deadline of one run of one case; an awaited event gets an eighth of it [default: 60s]
     #[arg(long, value_name = "TIME", value_parser = timeout)]
     pub(super) timeout: Option<Duration>,
+    /// Stop at the first case that fails
+    #[arg(long, conflicts_with = "baseline")]
+    pub(super) fail_fast: bool,
     /// Also run this build of dbgapi, and fail only on cases that pass with it
     #[arg(long, value_name = "LIB")]
     pub(super) baseline: Option<PathBuf>,

@@ -4,7 +4,7 @@ mod args;
 
 use std::fs::File;
 use std::process::ExitCode;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -51,8 +51,12 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     let bar = ProgressBar::new((variants.len() * builds.len()) as u64);
     let style = ProgressStyle::with_template("{pos}/{len} {wide_bar} {elapsed} {msg}");
     bar.set_style(style.map_err(Error::failed)?);
+    let mut gave_up = false;
     let mut suite = runner.run(&builds[0], &variants, |case| {
         bar.suspend(|| global.print(Terminal(Line(case))));
+        if args.fail_fast && case.status.is_failure() {
+            gave_up |= !stop.swap(true, Ordering::Relaxed);
+        }
         bar.inc(1);
     })?;
     if let Some(build) = builds.get(1) {
@@ -70,7 +74,11 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         all: args.all,
     }));
     args.reports.write(&suite).and(global.write_json(&suite))?;
-    Ok(exit_code(&suite))
+    Ok(if gave_up {
+        ExitCode::FAILURE
+    } else {
+        exit_code(&suite)
+    })
 }
 
 fn runner<'a>(args: &Args, global: &Global, stop: &'a AtomicBool) -> Result<Runner<'a>> {

@@ -109,10 +109,6 @@ impl Library {
         self.version
     }
 
-    pub(crate) fn path(&self) -> &Path {
-        &self.path
-    }
-
     pub(crate) fn build_name(&self) -> CallResult<String> {
         let mut name = std::ptr::null();
         journal::note("amd_dbgapi_get_build_name", None, || {

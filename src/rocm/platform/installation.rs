@@ -172,10 +172,10 @@ fn chosen_dbgapi(name: &Path, options: &Options) -> Result<PathBuf> {
         let path = name
             .canonicalize()
             .map_err(|error| bad(error.to_string()))?;
-        if !Elf::read(&path)
-            .map_err(bad)?
-            .exports("amd_dbgapi_initialize")
-        {
+        let elf = Elf::read(&path).map_err(bad)?;
+        // A wrapper may define only the functions that it changes.
+        let wraps = elf.needed().iter().any(|name| name.starts_with(DBGAPI));
+        if !wraps && !elf.exports("amd_dbgapi_initialize") {
             return Err(bad("it does not define amd_dbgapi_initialize".into()));
         }
         return Ok(path);
