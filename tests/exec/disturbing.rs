@@ -14,16 +14,20 @@ fn run(options: &str) -> Json {
     Scratch::new().run(&words).succeeds().json()
 }
 
+/// dbgapi itself suspends the queues when code is loaded, so the driver's count does not tell.
 #[test]
 fn attaching_alone_stops_nothing() {
-    let result = run("--attach-only");
-    assert_eq!((suspends(&result), list(&result["stops"]).len()), (0, 0));
-    // In a whole program, dbgapi itself suspends the queues when code is loaded.
     let scratch = Scratch::new();
     let options = format!("{SMALL} --attach-only --trace trace");
-    crate::common::finish(&mut scratch.exec(&options, &hangs(), "whole")).succeeds();
-    let trace = std::fs::read_to_string(scratch.path("trace")).unwrap();
-    assert!(trace.contains("amd_dbgapi_process_attach") && !trace.contains("amd_dbgapi_wave_"));
+    let commands = [
+        scratch.exec(&options, &hangs(), "whole"),
+        scratch.command("run grid-sync --gpu soft --attach-only --trace trace"),
+    ];
+    for mut command in commands {
+        crate::common::finish(&mut command).succeeds();
+        let trace = std::fs::read_to_string(scratch.path("trace")).unwrap();
+        assert!(trace.contains("amd_dbgapi_process_attach") && !trace.contains("amd_dbgapi_wave_"));
+    }
     exec("--attach-only --break before", &hangs(), "whole").exits(2);
 }
 
