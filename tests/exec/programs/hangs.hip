@@ -194,6 +194,10 @@ int main(int argc, char **argv) {
   nothing<<<1, 1>>>();
   HIP(hipDeviceSynchronize());
   std::printf("started\n");
+#ifndef __OPTIMIZE__
+  // ROCr 6.3 frees a cooperative queue's scratch memory twice when it shuts down.
+  std::atexit([] { std::fflush(stdout), std::_Exit(0); });
+#endif
   return run_cases(argc, argv,
                    {CASE(whole), CASE(middle_exits), CASE(last_exits), CASE(one_spins), CASE(gated),
                     CASE(different_syncs), CASE(just_fits), CASE(too_large), CASE(own_exits),
