@@ -75,17 +75,21 @@ BINARY(DECLARE_BINARY)
 extern "C" const u64 maths_tolerances[WORDS] = {UNARY(TOLERANCE) BINARY(TOLERANCE)};
 #endif
 
-// ROCm's expm1 loses the sign of -0.
-template <typename T> FUNCTION u64 unsigned_zero(T x) { return bits(x + T(0)); }
+// Counts through the numbers in order, so that a difference is in ulps even across zero. The two
+// zeros are one, since ROCm's expm1 loses the sign of -0.
+template <typename T> FUNCTION u64 rank(T x) {
+  const u64 sign = bits(T(-0.0)), magnitude = bits(x) & ~sign;
+  return bits(x) & sign ? sign - magnitude : sign + magnitude;
+}
 
 PROGRAM(maths) {
 #define APPLY_UNARY(name, ulps)                                                                    \
-  *out++ = unsigned_zero(CALL(name, ulps, f32, f, from<f32>(in[0])));                              \
-  *out++ = unsigned_zero(CALL(name, ulps, f64, , from<f64>(in[1])));                               \
+  *out++ = rank(CALL(name, ulps, f32, f, from<f32>(in[0])));                                       \
+  *out++ = rank(CALL(name, ulps, f64, , from<f64>(in[1])));                                        \
   in += 2;
 #define APPLY_BINARY(name, ulps)                                                                   \
-  *out++ = unsigned_zero(CALL(name, ulps, f32, f, from<f32>(in[0]), from<f32>(in[2])));            \
-  *out++ = unsigned_zero(CALL(name, ulps, f64, , from<f64>(in[1]), from<f64>(in[3])));             \
+  *out++ = rank(CALL(name, ulps, f32, f, from<f32>(in[0]), from<f32>(in[2])));                     \
+  *out++ = rank(CALL(name, ulps, f64, , from<f64>(in[1]), from<f64>(in[3])));                      \
   in += 2;
   UNARY(APPLY_UNARY)
   BINARY(APPLY_BINARY)
