@@ -1,6 +1,17 @@
-//! An in-process debug agent for AMD GPUs.
+//! An in-process debug agent for AMD GPUs: launch a HIP kernel, stop its waves through amd-dbgapi,
+//! and read every lane. Without a GPU, AMD's libraries run on a software one.
+//!
+//! Everything happens inside [`isolated`], which prepares a process. There, a [`Gpu`] compiles and
+//! launches, and a [`Probe`] sets [`Breakpoint`]s and hands out [`StoppedWave`]s. [`dbgapi`] is the
+//! library itself, typed and safe.
+//!
+//! ```
+#![doc = include_str!("../examples/read_lanes.rs")]
+//! ```
 
 mod agent;
+#[cfg(feature = "embed")]
+mod audit;
 mod capture;
 #[cfg(feature = "embed")]
 mod check;

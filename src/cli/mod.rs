@@ -2,10 +2,13 @@
 //!
 //! Each subcommand is a module with its `Args` and a `run(args, &Global)`.
 
+mod audit;
 mod check;
 mod compare;
 mod doctor;
 mod exec;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod global;
 mod hipcc;
 mod inspect;
@@ -17,6 +20,8 @@ mod setup;
 mod show;
 mod sites;
 mod soft;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -54,6 +59,8 @@ enum Command {
     Check(Box<check::Args>),
     /// Put the probe inside an unmodified HIP or HSA program
     Exec(Box<exec::Args>),
+    /// Run doctor, check and measure, and test the software GPU's assumptions, into one file
+    Audit(audit::Args),
     /// List the sites and barriers in a source file, code object or program
     Sites(sites::Args),
     /// Print a saved result, or write it in another form
@@ -96,6 +103,7 @@ fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Measure(args) => measure::run(*args, &global),
         Command::Check(args) => check::run(*args, &global),
         Command::Exec(args) => exec::run(*args, &global),
+        Command::Audit(args) => audit::run(args, &global),
         Command::Sites(args) => sites::run(args, &global),
         Command::Show(args) => show::run(args, &global),
         Command::Compare(args) => compare::run(args, &global),

@@ -11,6 +11,7 @@ use serde_json::error::Category;
 
 use super::global::SCHEMA;
 use crate::capture::{Capture, MAGIC};
+use crate::model::audit::Audit;
 use crate::model::measure::Measurement;
 use crate::model::outcome::Outcome;
 use crate::model::sites::Listing;
@@ -31,6 +32,7 @@ pub(super) enum Saved {
     Capture(Box<Capture>),
     Sites(Listing),
     Check(Box<Suite>),
+    Audit(Box<Audit>),
 }
 
 impl Saved {
@@ -57,6 +59,7 @@ impl Saved {
             Self::Run(_) | Self::Capture(_) => "run",
             Self::Sites(_) => "sites",
             Self::Check(_) => "check",
+            Self::Audit(_) => "audit",
         }
     }
 
@@ -68,6 +71,8 @@ impl Saved {
             decode(json).map(Self::Run)
         } else if keys.contains_key("series") {
             decode(json).map(Self::Measure)
+        } else if keys.contains_key("assumptions") {
+            decode(json).map(Self::Audit)
         } else if keys.contains_key("code_objects") {
             decode(json).map(Self::Sites)
         } else if keys.contains_key("cases") && keys.contains_key("environment") {

@@ -10,7 +10,7 @@ use super::measure::Outputs;
 use super::saved::Saved;
 use crate::report::escape::{Markup, Terminal};
 use crate::report::page::Page;
-use crate::report::{measure, suite};
+use crate::report::{audit, measure, suite};
 use crate::{Error, Result};
 
 #[derive(Debug, clap::Args)]
@@ -59,22 +59,23 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn text(saved: &Saved, all: bool) -> String {
+pub(super) fn text(saved: &Saved, all: bool) -> String {
     match saved {
         Saved::Measure(result) => measure::text::Text(result).to_string(),
         Saved::Run(outcome) => inspect::text(outcome, None, all),
         Saved::Capture(capture) => inspect::text(&capture.outcome, Some(capture), all),
         Saved::Sites(listing) => listing.to_string(),
         Saved::Check(result) => suite::text(result, all),
+        Saved::Audit(audit) => audit::Text { audit, all }.to_string(),
     }
 }
 
-fn html(saved: &Saved) -> String {
+pub(super) fn html(saved: &Saved) -> String {
     match saved {
         Saved::Measure(result) => measure::html::page(result),
         Saved::Run(outcome) => inspect::html(outcome, None),
         Saved::Capture(capture) => inspect::html(&capture.outcome, Some(capture)),
-        Saved::Sites(_) | Saved::Check(_) => Page {
+        Saved::Sites(_) | Saved::Check(_) | Saved::Audit(_) => Page {
             title: &format!("waveprobe {}", saved.command()),
             subtitle: "",
             style: "",

@@ -231,12 +231,8 @@ impl CodeObject {
             .as_ref()
     }
 
-    /// The innermost line at `address`. A site knows its own even without debug information.
-    pub(crate) fn source_at(&self, address: u64) -> Option<SourceLine> {
-        self.frames_at(address).into_iter().next()?.source
-    }
-
-    /// The innermost line outside HIP's headers and ours.
+    /// The innermost line outside HIP's headers and ours. A site knows its own even without debug
+    /// information.
     pub(crate) fn user_source_at(&self, address: u64) -> Option<SourceLine> {
         self.frames_at(address)
             .into_iter()

@@ -113,9 +113,4 @@ impl Running {
     pub fn block(&self) -> Dim {
         self.launches[0].block
     }
-
-    /// What was launched, on each GPU.
-    pub(crate) fn launches(&self) -> &[Launch] {
-        &self.launches
-    }
 }

@@ -18,8 +18,6 @@ pub struct Launch {
     pub(crate) block: Dim,
     pub(crate) lds: u32,
     cooperative: Option<bool>,
-    /// Whether a cooperative grid is held to gfx90a's cap on compute units.
-    capped: bool,
     args: Vec<Arg>,
 }
 
@@ -32,7 +30,6 @@ impl Launch {
             block: 1.into(),
             lds: 0,
             cooperative: None,
-            capped: true,
             args: Vec::new(),
         }
     }
@@ -58,12 +55,6 @@ impl Launch {
     /// Overrides the default, which is a cooperative launch if the kernel syncs its grid.
     pub fn cooperative(mut self, cooperative: bool) -> Self {
         self.cooperative = Some(cooperative);
-        self
-    }
-
-    /// Lets a cooperative grid be as large as HIP allows, although it may hang after a suspend.
-    pub(crate) fn uncapped(mut self) -> Self {
-        self.capped = false;
         self
     }
 
@@ -150,11 +141,7 @@ impl Launch {
         let each = self
             .module
             .occupancy(&kernel.symbol, self.block, self.lds)?;
-        let units = if self.capped {
-            gpu.cooperative_compute_units()
-        } else {
-            gpu.compute_units()
-        };
+        let units = gpu.cooperative_compute_units();
         limits::check_residency(gpu, kernel, [self.grid, self.block], each, units)
     }
 

@@ -6,10 +6,10 @@
 
 use std::time::Duration;
 
-use super::rig::{Mailbox, PATIENCE};
+use super::rig::{self, Mailbox, PATIENCE};
 use super::stats::{percentile, sorted};
 use crate::Result;
-use crate::launch::{Launch, Module};
+use crate::launch::{Gpu, Launch, Module};
 use crate::model::measure;
 use crate::rocm::dbgapi::journal::now_ns;
 
@@ -124,6 +124,15 @@ impl Clock {
         let reported = self.reported_khz().map(f64::from);
         reported.filter(plausible).unwrap_or(measured)
     }
+}
+
+/// The rate of a GPU's `wall_clock64`: as reported, or else as measured now.
+pub(crate) fn rate_khz(gpu: &Gpu) -> Result<u32> {
+    if let Some(khz) = gpu.wall_clock_khz() {
+        return Ok(khz);
+    }
+    let khz = Clock::new(&gpu.compile(&rig::source(gpu.wave_size()))?)?.khz();
+    Ok(whole(khz).try_into().unwrap_or(u32::MAX).max(1))
 }
 
 /// The closest of several pings. The GPU must have room for one more wave.

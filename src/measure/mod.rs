@@ -13,6 +13,7 @@ mod stats;
 pub(crate) mod suspend;
 mod sweep;
 
+pub(crate) use clock::rate_khz;
 pub(crate) use compare::compare;
 pub(crate) use sweep::{Interrupt, Method, Status};
 

@@ -18,6 +18,12 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(120);
 /// `WATCHERS` in the kernels.
 pub(super) const WATCHERS: u32 = 16;
 
+/// The kernels, for workgroups of up to `items` work-items.
+pub(super) fn source(items: u32) -> Source {
+    Source::new("measure.hip", include_str!("../../kernels/measure.hip"))
+        .define(format!("MOST_ITEMS={}", items.max(256)))
+}
+
 /// The GPUs of a sweep, all alike, from the chosen one on.
 pub(super) struct Rig {
     pub(super) gpus: Vec<Gpu>,
@@ -60,9 +66,7 @@ impl Rig {
                 self.gpus[0].arch()
             )));
         }
-        let source = Source::new("measure.hip", include_str!("../../kernels/measure.hip"))
-            .define(format!("MOST_ITEMS={}", items.max(256)));
-        let source = defines.iter().copied().fold(source, Source::define);
+        let source = defines.iter().copied().fold(source(items), Source::define);
         self.gpus.iter().map(|gpu| gpu.compile(&source)).collect()
     }
 

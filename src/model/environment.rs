@@ -68,11 +68,12 @@ impl fmt::Display for Environment {
             GpuKind::Hardware => write!(f, "hardware GPU {}", gpu.arch)?,
             GpuKind::Software => write!(f, "software GPU {}", gpu.arch)?,
         }
-        if gpu.count != 1 {
-            write!(f, " x{}", gpu.count)?;
-        }
         if let Some((_, settings)) = gpu.spec.as_deref().and_then(|spec| spec.split_once(',')) {
             write!(f, " ({settings})")?;
+        }
+        // The others may be of another kind.
+        if gpu.count > 1 {
+            write!(f, ", one of {}", gpu.count)?;
         }
         write!(f, ", dbgapi {}", self.dbgapi.version)
     }

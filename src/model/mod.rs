@@ -1,5 +1,6 @@
 //! Plain, serialisable data. Nothing here calls ROCm.
 
+pub(crate) mod audit;
 pub(crate) mod barrier;
 pub(crate) mod dispatch;
 pub(crate) mod dump;

@@ -1,5 +1,6 @@
 //! Results as people and programs read them.
 
+pub(crate) mod audit;
 pub(crate) mod barrier;
 pub(crate) mod dump;
 pub(crate) mod escape;

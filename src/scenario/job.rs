@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
 use super::item::{Item, Shape};
-use super::{Array, LastArgument, Per, Scenario, Stamps};
+use super::{Array, LastArgument, Per, Scenario};
 use crate::launch::{self, Buffer, Dim, Launch, Memory, Module, Running};
 use crate::model::value::Value;
 use crate::rocm::hip::Unmapped;
@@ -256,18 +256,17 @@ impl Job {
         stamped.map(|(workgroup, _)| workgroup).collect()
     }
 
-    /// The latest run's times, if the kernel takes them, every workgroup has been released, and
-    /// the clock's rate is known.
-    pub(crate) fn stamps(&self) -> Option<Stamps> {
-        let mut stamps = Stamps::default();
-        for (rank, launch) in self.launches.iter().enumerate() {
-            let readings = self.readings(rank);
-            if readings.is_empty() || readings.iter().any(|(_, ticks)| ticks.contains(&UNSTAMPED)) {
-                return None;
-            }
-            stamps.add_gpu(&readings, launch.module().gpu().wall_clock_khz()?);
-        }
-        Some(stamps)
+    /// How long the latest run's barrier took, given the rate of each GPU's clock, if the kernel
+    /// stamps it and every workgroup has been released. The GPUs' clocks are separate, so this is
+    /// the longest time on any one.
+    pub(crate) fn completion_ns(&self, khz: &[u32]) -> Option<u64> {
+        let on_gpu = |(rank, &khz)| {
+            let ticks: Vec<_> = self.readings(rank).into_iter().map(|it| it.1).collect();
+            let whole = !ticks.as_flattened().contains(&UNSTAMPED);
+            super::stamps::completion_ns(&ticks, khz).filter(|_| whole)
+        };
+        let times: Option<Vec<_>> = khz.iter().enumerate().map(on_gpu).collect();
+        times?.into_iter().max()
     }
 
     /// Each workgroup's entry, arrival and release on one GPU.

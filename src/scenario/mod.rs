@@ -10,8 +10,7 @@ mod stamps;
 mod table;
 
 use self::item::Item;
-pub(crate) use self::job::{Job, Mismatch, Workgroup};
-pub(crate) use self::stamps::{Stamp, Stamps};
+pub(crate) use self::job::{Job, Workgroup};
 use crate::launch::{Dim, Gpu, Module, Source};
 use crate::model::value::Value;
 use crate::{Error, Result};
@@ -93,7 +92,7 @@ enum Per {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum LastArgument {
     None,
-    /// A [`Stamp`] for each workgroup.
+    /// When each workgroup entered, arrived at the barrier and was released.
     Stamps,
     /// An index into the first array that reaches unmapped memory.
     StrayIndex,

@@ -197,3 +197,54 @@ fn an_unoptimised_atomic_barrier_holds_and_releases() {
     assert_eq!(result["barrier"]["mechanism"], "atomic");
     assert_eq!(result["barrier"]["workgroups"][0]["state"], "grid-barrier");
 }
+
+#[test]
+fn a_clock_whose_rate_is_unknown_is_calibrated() {
+    let start = std::time::Instant::now();
+    let result = run("grid-sync", "--gpu soft,clock=unknown --hold 300ms", &[])
+        .succeeds()
+        .json();
+    let completion = u128::from(result["barrier"]["completion_ns"].as_u64().unwrap());
+    // Each of two launches was held for that long. A busy machine calibrates only roughly.
+    assert!((270_000_000..start.elapsed().as_nanos() - 270_000_000).contains(&completion));
+}
+
+#[test]
+fn breakpoints_reach_code_that_a_stale_cache_holds() -> Result<()> {
+    options().gpu("soft,icache=stale").isolated(|| {
+        let (mut probe, module) = (Probe::attach()?, compile("ring.hip", 3)?);
+        Ring::start(&module, 2, 64)?.finish()?;
+        probe.set(Breakpoint::at("before")?)?;
+        let ring = Ring::start(&module, 2, 64)?;
+        drop(probe.wait_for(2, DEADLINE)?);
+        ring.finish()?;
+        // A trap that stayed in the cache would now end the process.
+        probe.detach()?;
+        Ring::start(&module, 2, 64)?.finish()
+    })
+}
+
+#[test]
+fn a_gpu_keeps_hips_number_when_others_are_hidden_or_different() {
+    let mut command = crate::common::command();
+    command.env("ROCR_VISIBLE_DEVICES", "2,0").args([
+        "run",
+        "grid-sync",
+        "--json",
+        "-",
+        "--device",
+        "0",
+    ]);
+    let result = crate::common::finish(command.args(["--gpu", "soft:gfx90a+gfx1100+gfx942"]))
+        .succeeds()
+        .json();
+    assert_eq!(result["barrier"]["mechanism"], "atomic");
+    assert_eq!(result["barrier"]["workgroups"][1]["state"], "held");
+    assert!(
+        result["stops"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|stop| stop["gpu"] == 0)
+    );
+}

@@ -68,3 +68,24 @@ fn what_only_hip_can_do_is_named() {
             .says("printf");
     }
 }
+
+#[test]
+fn a_wrong_launch_hangs_and_is_diagnosed() {
+    let wrong = |options| {
+        run(
+            "grid-sync",
+            options,
+            &["--launcher", "hsa", "--hang-after", "1s"],
+        )
+        .exits(124)
+        .json()
+    };
+    let oversized = wrong("--grid 2000 --no-hold-workgroup");
+    assert_eq!(oversized["verdict"]["kind"], "not-co-resident");
+    let miscounted = wrong("--gws-count 3");
+    let workgroups = miscounted["barrier"]["workgroups"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(workgroups.iter().map(|it| &it["state"])),
+        ["grid-barrier"; 2]
+    );
+}

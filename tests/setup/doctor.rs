@@ -29,7 +29,10 @@ fn reports_the_libraries_that_were_loaded() {
             "--json",
             "-",
         ]);
-        let result = run.succeeds().says("software GPU gfx90a x2").json();
+        let result = run
+            .succeeds()
+            .says("software GPU gfx90a (count=2), one of 2")
+            .json();
         for check in [
             "platform",
             "dbgapi",

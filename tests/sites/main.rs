@@ -3,6 +3,8 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod architectures;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;

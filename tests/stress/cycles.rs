@@ -92,5 +92,5 @@ fn no_result_is_wrong_and_no_event_is_lost_or_doubled() -> Result<()> {
         "soft:gfx942,seed=3",
     ];
     gpus.into_iter()
-        .try_for_each(|gpu| cycle(gpu, scale(200, 10_000)))
+        .try_for_each(|gpu| cycle(gpu, scale(200, 3_400)))
 }

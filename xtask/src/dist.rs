@@ -1,7 +1,7 @@
 //! The release archive: the program, its header, shell completions and a man page.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use crate::Result;
@@ -25,10 +25,7 @@ const GENERATED: [(&str, &str); 5] = [
 /// Builds the program for release, and packs it into Cargo's target folder.
 pub fn release() -> Result {
     run(&mut cargo("build --locked --release --package waveprobe"))?;
-    let target = workspace::metadata()?["target_directory"]
-        .as_str()
-        .map(PathBuf::from);
-    let target = target.ok_or("Cargo names no target folder")?;
+    let target = workspace::target_folder()?;
     pack(&target.join("release/waveprobe"), &target.join("dist"))
 }
 

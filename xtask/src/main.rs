@@ -2,6 +2,7 @@
 
 mod bindings;
 mod dist;
+mod fuzz;
 mod test;
 mod workspace;
 
@@ -14,6 +15,7 @@ usage: cargo xtask COMMAND
 
   test               set ROCm up, then run every check, test, example and benchmark once
   stress             run the long form of the stress tests, and print their figures
+  fuzz SECONDS       fuzz each parser for that long
   dist               build the release archive
   dist PROGRAM DIR   pack a program that is built already, into DIR
   bindings           regenerate the crates under ffi/
@@ -25,6 +27,7 @@ fn main() -> ExitCode {
     let result = match arguments[..] {
         ["test"] => test::run(),
         ["stress"] => test::stress(),
+        ["fuzz", seconds] => seconds.parse().map_err(Into::into).and_then(fuzz::each_for),
         ["dist"] => dist::release(),
         ["dist", program, folder] => dist::pack(program.as_ref(), folder.as_ref()),
         ["bindings"] => workspace::set_up().and_then(|prefix| bindings::write(&prefix)),

@@ -26,7 +26,7 @@ pub fn run() -> Result {
 
 /// The stress tests at full length, one at a time so that their figures mean something.
 pub fn stress() -> Result {
-    let tests = "test --locked --release --package waveprobe --test stress";
+    let tests = "test --locked --workspace --test stress";
     let mut command = cargo(&format!("{tests} -- --nocapture --test-threads 1"));
     must_pass(command.env("WAVEPROBE_STRESS", "1"))
 }

@@ -41,6 +41,11 @@ pub fn metadata() -> Result<Value> {
     Ok(serde_json::from_str(&text)?)
 }
 
+pub fn target_folder() -> Result<PathBuf> {
+    let folder = metadata()?["target_directory"].as_str().map(PathBuf::from);
+    Ok(folder.ok_or("Cargo names no target folder")?)
+}
+
 /// Builds waveprobe and has it set up ROCm and the compiler. Returns the prefix.
 pub fn set_up() -> Result<PathBuf> {
     set_up_with(&mut cargo("run --package waveprobe --"))

@@ -27,9 +27,7 @@ impl Engine {
             self.process
                 .set_wave_creation(WaveCreation::NORMAL)
                 .map_err(Into::into),
-            self.process
-                .set_progress(Progress::NORMAL)
-                .map_err(Into::into),
+            // This resumes the queues. It is FATAL if a wave has stopped since events were served.
             self.process.detach().map_err(Into::into),
         ];
         steps.into_iter().collect()

@@ -91,6 +91,7 @@ fn probe(
 ) -> Result<(Outcome, bool, Result<()>)> {
     let gpu = Gpu::open(platform.device())?;
     let subject = Subject::prepare(args, kind, &gpu, platform)?;
+    let khz = subject.clock_rates()?;
     let mut probe = Probe::attach()?;
     let mut plan = args.plan.clone();
     plan.is_own_launch = true;
@@ -165,11 +166,11 @@ fn probe(
         }
     }
     if let Some(job) = subject.timed_job().filter(|_| ended) {
-        barrier.completion_ns = job.stamps().map(|stamps| stamps.completion_ns);
+        barrier.completion_ns = job.completion_ns(&khz);
         // Last, so that a launch that hangs has been diagnosed by then.
         probe.link().batch(|engine| engine.disarm())?;
         job.start()?.wait(UNDISTURBED_DEADLINE)?;
-        barrier.undisturbed_ns = job.stamps().map(|stamps| stamps.completion_ns);
+        barrier.undisturbed_ns = job.completion_ns(&khz);
     }
 
     if ended {

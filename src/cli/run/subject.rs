@@ -177,6 +177,14 @@ impl Subject {
         self.job().filter(|job| job.scenario().hold_site.is_some())
     }
 
+    /// The rate of each GPU's clock, if the kernel stamps its barrier. This may launch a kernel.
+    pub(super) fn clock_rates(&self) -> Result<Vec<u32>> {
+        let launches = self.timed_job().into_iter().flat_map(Job::launches);
+        launches
+            .map(|launch| crate::measure::rate_khz(launch.module().gpu()))
+            .collect()
+    }
+
     pub(super) fn default_held(&self) -> Option<[u32; 3]> {
         let job = self.job().filter(|job| job.scenario().holds_last)?;
         Some(job.grid().0.map(|extent| extent - 1))

@@ -90,7 +90,7 @@ fn a_site_is_one_s_nop_and_no_call() {
             );
             assert_eq!(fixture.object.site_at(site.address), Some(site));
             assert_eq!(
-                fixture.object.source_at(site.address).unwrap().line,
+                fixture.object.user_source_at(site.address).unwrap().line,
                 site.line,
                 "{site:?}"
             );

@@ -1,0 +1,7 @@
+//! What the manual tells a user to do.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod audit;
+mod commands;
