@@ -16,6 +16,7 @@ use crate::model::measure::Measurement;
 use crate::model::outcome::Outcome;
 use crate::model::sites::Listing;
 use crate::model::suite::Suite;
+use crate::report::escape::Terminal;
 use crate::{Error, Result};
 
 const LARGEST_FILE: u64 = 4 << 30;
@@ -136,10 +137,11 @@ fn keys(json: &[u8]) -> Result<BTreeMap<String, IgnoredAny>, String> {
     }
 
     let schema = decode::<Version>(json)?.schema;
-    match schema.and_then(|schema| schema.as_u64()) {
-        None | Some(0) => {
-            Err("it is JSON, but not a result of waveprobe: it has no schema number".into())
-        }
+    let Some(schema) = schema else {
+        return Err("it is JSON, but not a result of waveprobe: it has no schema number".into());
+    };
+    match schema.as_u64() {
+        None | Some(0) => Err(format!("its schema is {schema}, not a whole number from 1")),
         Some(schema) if schema > SCHEMA.into() => Err(format!(
             "a newer waveprobe wrote it, in schema {schema}; this one reads up to schema {SCHEMA}"
         )),
@@ -151,6 +153,6 @@ fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
     serde_json::from_slice(json).map_err(|error| match error.classify() {
         Category::Eof => format!("it is truncated: {error}"),
         Category::Syntax | Category::Io => format!("it is not valid JSON: {error}"),
-        Category::Data => format!("the result is damaged: {error}"),
+        Category::Data => format!("the result is damaged: {}", Terminal(error)),
     })
 }

@@ -84,6 +84,8 @@ fn a_bad_file_is_refused_with_its_cause() {
         (b"\xff\xfe{\0".to_vec(), "UTF-16"),
         (br#"{"name":"x"}"#.to_vec(), "no schema number"),
         (br#"{"schema":1}"#.to_vec(), "holds no result"),
+        (changed("/schema", json!("1")), "not a whole number"),
+        (changed("/experiment", json!("\u{1b}[2J")), "`\\u{1b}[2J`"),
         (changed("/schema", json!(2)), "a newer waveprobe"),
         (
             changed("/series/0/samples", json!([])),
