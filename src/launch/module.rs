@@ -48,7 +48,7 @@ impl Module {
         if heap::is_at_risk(&code) {
             gpu.set_up_heap()?;
         }
-        let loaded = gpu.device().load(&code).map_err(|error| {
+        let loaded = gpu.device().load(code.bytes()).map_err(|error| {
             Error::input(format!(
                 "HIP refuses this {} code on GPU {}, a {}: {error}. It may be for other features \
                  or a newer ROCm, or use a symbol that it does not define",

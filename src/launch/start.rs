@@ -152,7 +152,9 @@ impl Launch {
         let function = self.module.function(kernel)?;
         Ok(Dispatch::new(
             function,
-            kernel,
+            kernel
+                .explicit_args()
+                .map(|argument| argument.size as usize),
             [self.grid.0, self.block.0],
             self.lds,
             &args,

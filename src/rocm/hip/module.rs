@@ -30,10 +30,14 @@ pub(crate) struct Function<'m> {
 }
 
 impl Device {
-    /// Loads a code object now, not at its first launch. HIP takes the length from the ELF
-    /// headers, so `image` must have been parsed.
-    pub(crate) fn load(self, image: &crate::code::CodeObject) -> Result<LoadedModule> {
-        let image: Box<[u8]> = image.bytes()[..].into();
+    /// Loads a code object now, not at its first launch.
+    ///
+    /// # Panics
+    ///
+    /// If `image` is not a whole ELF file: HIP takes its length from the headers.
+    pub(crate) fn load(self, image: &[u8]) -> Result<LoadedModule> {
+        let image: Box<[u8]> = image.into();
+        assert!(object::File::parse(&*image).is_ok());
         let mut handle = ptr::null_mut();
         // SAFETY: `image` is a well-formed ELF file, and outlives the module.
         self.selected(|| unsafe {

@@ -35,17 +35,14 @@ impl<'a> Dispatch<'a> {
     ///
     /// # Panics
     ///
-    /// If `arguments` differs from `kernel`, the metadata of `function`.
+    /// If `arguments` differ from `sizes`, which are from the metadata of `function`.
     pub(crate) fn new(
         function: Function<'a>,
-        kernel: &crate::code::Kernel,
+        sizes: impl Iterator<Item = usize>,
         [grid, block]: [[u32; 3]; 2],
         lds: u32,
         arguments: &[&'a [u8]],
     ) -> Self {
-        let sizes = kernel
-            .explicit_args()
-            .map(|argument| argument.size as usize);
         assert!(sizes.eq(arguments.iter().map(|bytes| bytes.len())));
         let arguments = arguments
             .iter()
