@@ -127,7 +127,13 @@ impl<'a> Diagnosis<'a> {
                 );
                 return Verdict::new(NotCoResident, summary, census.trailing_ids());
             }
-            if let count @ 1.. = census.exited() {
+            // Where XCCs take workgroups at their own pace, a gap need not be an exit.
+            let grid = self.survey.grids.get(&census.dispatch.id);
+            let footprint = grid.and_then(|grid| grid.footprint.as_ref());
+            let has_xccs =
+                footprint.is_some_and(|it| it.arch.starts_with("gfx94") || it.arch == "gfx950");
+            let may_be_full = matches!(census.fate, Fate::Unknown(_)) && census.trailing() > 0;
+            if let (count @ 1.., false) = (census.exited(), has_xccs && may_be_full) {
                 let what = format!("exited, and the others wait in the barrier at {at}");
                 return blame(ExitedBeforeBarrier, census.exited_ids(), count, what);
             }

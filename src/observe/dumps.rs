@@ -226,6 +226,15 @@ impl Observer<'_, '_> {
             .chain(&faulted)
             .for_each(|wave| self.record(Stop::clone(wave)));
         self.seen.failure = Some(crate::diagnose::fault(faulted.iter().map(|wave| &**wave)));
+        if !self.plan.precise_memory
+            && faulted
+                .iter()
+                .any(|wave| wave.reason == Reason::MemoryViolation)
+        {
+            let caveat =
+                "on hardware the access may lie before the line given; --precise-memory finds it";
+            self.seen.warn_of([caveat.to_owned()]);
+        }
         // However the dump goes, they must not be dropped, which would resume them.
         std::mem::forget((faulted, others));
         self.dump_fault()

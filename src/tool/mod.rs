@@ -24,6 +24,9 @@ pub(crate) use self::session::Closing;
 use self::session::Session;
 use crate::rocm::tap::Tap;
 
+/// Longer than another thread takes to load a library.
+const LOADER_PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+
 /// The process in which the runtime has loaded us. Checked before [`SESSION`] is locked, since a
 /// forked child may have inherited that lock.
 static OWNER: AtomicU32 = AtomicU32::new(0);
@@ -105,6 +108,22 @@ fn finish(exit_code: Option<i32>) {
             session.finish(exit_code);
         }
     });
+}
+
+/// Fails inside `dlopen`, where the agent's thread would wait for ever for the loader's lock.
+fn check_loader_is_free() -> crate::Result<()> {
+    let (answer, answered) = crossbeam_channel::bounded(1);
+    let ask = move || drop(answer.send(file_of(on_unload as *const c_void)));
+    // Without a thread there is no answer, and no agent either.
+    let _ = std::thread::Builder::new().spawn(ask);
+    answered
+        .recv_timeout(LOADER_PATIENCE)
+        .map(drop)
+        .map_err(|_| {
+            crate::Error::environment(
+                "HSA was started by a library's constructor, inside dlopen; start it before that",
+            )
+        })
 }
 
 /// The library that holds `address`.

@@ -75,10 +75,23 @@ impl Settings {
         })
     }
 
-    /// The GPU that `--hold-workgroup` is on.
+    /// The GPU that `--hold-workgroup` is on, in the driver's order.
     pub(super) fn device(&self) -> usize {
         let prepared = Platform::current().map(Platform::device);
-        self.device.or(prepared.ok()).unwrap_or(0)
+        // HIP filters what ROCr has left. A GPU that is listed by its unique id is not followed.
+        let filters = [
+            &["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"][..],
+            &["ROCR_VISIBLE_DEVICES"],
+        ];
+        let unfilter = |index: usize, names: &[&str]| {
+            let mut lists = names.iter().flat_map(std::env::var);
+            let list = lists.find(|list| !list.is_empty());
+            list.and_then(|list| list.split(',').nth(index)?.trim().parse().ok())
+                .unwrap_or(index)
+        };
+        filters
+            .into_iter()
+            .fold(self.device.or(prepared.ok()).unwrap_or(0), unfilter)
     }
 
     /// The dbgapi that was chosen, or else the one beside the `runtime`, or else the loader's.

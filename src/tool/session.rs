@@ -104,6 +104,7 @@ impl Session {
     }
 
     fn attach(runtime: &Path, slot: Option<Arc<Slot>>) -> Result<Self> {
+        super::check_loader_is_free()?;
         let mut settings = Settings::read()?;
         settings.options.plan.directory = Mailbox::directory();
         let plan = &settings.options.plan;

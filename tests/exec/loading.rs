@@ -144,3 +144,19 @@ fn a_second_debugger_is_refused() {
         "ok fill\n"
     );
 }
+
+#[test]
+fn a_runtime_that_starts_inside_dlopen_is_refused_and_does_not_hang() {
+    let scratch = Scratch::new();
+    for (file, option) in [("plugin.so", "-shared"), ("host", "-DHOST")] {
+        let mut cc = std::process::Command::new("cc");
+        cc.args(["-fPIC", option])
+            .arg(crate::support::source("plugin.c"));
+        crate::common::finish(cc.arg("-o").arg(scratch.path(file))).succeeds();
+    }
+    let finished = scratch
+        .run("exec -- ./host")
+        .exits(3)
+        .says("library's constructor");
+    assert_eq!(finished.stdout, "hsa_init gave 0\n");
+}

@@ -1,8 +1,10 @@
 //! Waves that fault.
 
 use serde_json::json;
+use waveprobe::{Probe, Result, Show, StepSize};
 
-use crate::support::{kernel, line_of, run, stops};
+use crate::common::options;
+use crate::support::{DEADLINE, compile, kernel, line_of, run, snapshot_until, stops};
 
 #[test]
 fn a_fault_has_its_reason_line_and_workgroup() {
@@ -38,4 +40,21 @@ fn a_debug_trap_is_a_stop_and_no_fault() {
     let result = run(&kernel("faults.hip"), options, &[]).succeeds().json();
     assert_eq!(stops(&result, "reason", "debug-trap").len(), 1);
     assert_eq!(result["buffers"], json!([[1, 1, 0]]));
+}
+
+#[test]
+fn the_probe_outlives_an_abandoned_wave_and_a_line_that_never_ends() -> Result<()> {
+    options().isolated(|| {
+        let (mut probe, module) = (Probe::attach()?, compile("faults.hip", 2)?);
+        module.launch("trap").start()?;
+        probe.wait_for(1, DEADLINE)?.remove(0).abandon();
+        module.launch("forever").start()?;
+        snapshot_until(&probe, &Show::default(), |stops| stops.len() == 1)?;
+
+        let wave = probe.stop_all()?.remove(0);
+        let wave = probe.step(wave, StepSize::Line, DEADLINE)?.unwrap();
+        assert_eq!(wave.source().unwrap(), line_of("faults.hip", "// stays"));
+        std::mem::forget((probe, wave));
+        Ok(())
+    })
 }

@@ -108,6 +108,7 @@ pub(crate) unsafe fn intercept(
     let asked = request.debug();
     let operation = asked.map_or(NO_OPERATION, |args| args.op);
     let plan = tap().faults.plan(request, operation);
+    tap().save_areas.anticipate(request);
 
     let start_ns = monotonic_ns();
     let result = plan.perform(request, forward);

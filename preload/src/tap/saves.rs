@@ -31,6 +31,15 @@ pub(super) struct SaveAreas {
 }
 
 impl SaveAreas {
+    /// Forgets a queue before it is destroyed: its area is then freed, and its id given out again.
+    pub(super) fn anticipate(&mut self, request: Request) {
+        if request.is(kfd::AMDKFD_IOC_DESTROY_QUEUE) && !request.argument.is_null() {
+            // SAFETY: the structure begins with the queue's id.
+            let id = unsafe { request.argument.cast::<u32>().read() };
+            self.areas.remove(&id);
+        }
+    }
+
     /// Learns from an ioctl that succeeded. `asked` is a DBG_TRAP's argument as it went in.
     pub(super) fn observe(
         &mut self,

@@ -75,6 +75,8 @@ impl Engine {
                     if !matches!(engine.waves.get(&wave), Some(Tracked::Held(_))) {
                         match engine.process.stop(wave) {
                             Err(error) if error.wave_exited() => continue,
+                            // It has faulted, and been abandoned.
+                            Err(error) if error.status() == Status::WAVE_STOPPED => continue,
                             Err(error) if error.status() == Status::WAVE_OUTSTANDING_STOP => {}
                             stopped => stopped?,
                         }

@@ -8,6 +8,10 @@ use crate::Result;
 use crate::dbgapi::{EventKind, Exceptions, ResumeMode, RuntimeState, StopReasons, WaveId};
 use crate::model::stop::{Reason, Stop};
 
+/// dbgapi simulates a branch without resuming the queue, so a step by line through a loop of
+/// nothing but branches would never let its batch end.
+const MOST_SIMULATED_STEPS: u32 = 20_000;
+
 /// The stop reasons that end a wave, most specific first, and what the runtime is told of each.
 const FAULTS: [(StopReasons, Reason, Exceptions); 14] = {
     use {Exceptions as E, Reason as R, StopReasons as S};
@@ -140,7 +144,7 @@ impl Engine {
             );
             return Ok(());
         }
-        let pc = self.process.wave_pc(wave)?;
+        let mut pc = self.process.wave_pc(wave)?;
         if let Some((reason, exceptions)) = fault(reasons) {
             let stop = self.capture(wave, pc, reason)?;
             return self.hold(
@@ -158,7 +162,12 @@ impl Engine {
                 .breakpoint_pc_adjust(self.process.wave_architecture(wave)?)?;
             let address = pc.wrapping_sub(adjust);
             if self.patches.known(address).is_some() {
-                return self.on_breakpoint(wave, address);
+                if !reasons.intersects(StopReasons::WATCHPOINT) {
+                    return self.on_breakpoint(wave, address);
+                }
+                // Hardware reports a watchpoint late. That comes first, and the wave traps again.
+                self.set_pc(wave, address)?;
+                pc = address;
             }
         }
         if reasons.intersects(StopReasons::WATCHPOINT) {
@@ -230,9 +239,11 @@ impl Engine {
     }
 
     fn on_step(&mut self, wave: WaveId, pc: u64, goal: Goal) -> Result<()> {
+        self.steps_in_batch += 1;
         let arrived = match &goal {
             Goal::Run => false,
             Goal::Instruction => true,
+            Goal::Line(_) if self.steps_in_batch > MOST_SIMULATED_STEPS => true,
             Goal::Line(from) => {
                 self.patches.inserted(pc).is_some() || self.starts_line_after(pc, from.as_ref())
             }

@@ -91,8 +91,10 @@ impl Engine {
     }
 
     pub(crate) fn unwatch(&mut self, id: WatchpointId) -> Result<()> {
+        // Hits come first: dbgapi would look a later one up in the watchpoint that it has freed.
+        let served = self.suspend_all().and_then(|_| self.serve_events());
         self.watchpoints.remove(&id);
-        Ok(self.process.remove_watchpoint(id)?)
+        served.and(self.process.remove_watchpoint(id).map_err(Into::into))
     }
 
     /// The address and size of a device variable, on each GPU that has it loaded.

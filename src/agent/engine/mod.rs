@@ -71,6 +71,7 @@ pub(crate) struct Engine {
     waves: FxHashMap<WaveId, control::Tracked>,
     /// Steps that wait for a displaced-stepping buffer to come free.
     deferred: VecDeque<(WaveId, Goal)>,
+    steps_in_batch: u32,
     /// Waves that have stopped at our request, and that nobody has collected yet.
     requested: Vec<WaveId>,
     watchpoints: BTreeMap<WatchpointId, Arc<str>>,
@@ -105,6 +106,7 @@ impl Engine {
             caches: capture::Caches::default(),
             waves: FxHashMap::default(),
             deferred: VecDeque::new(),
+            steps_in_batch: 0,
             requested: Vec::new(),
             watchpoints: BTreeMap::new(),
             show: Show::default(),
@@ -142,6 +144,7 @@ impl Engine {
         let served = self.serve_events();
         let resumed = self.vital(|engine| Ok(engine.process.set_progress(Progress::NORMAL)?));
         self.caches.end_batch();
+        self.steps_in_batch = 0;
         self.send_notices();
         result.and_then(|value| served.and(resumed).map(|()| value))
     }
@@ -156,6 +159,7 @@ impl Engine {
         let result = job(self).and(self.serve_events());
         self.unbatched = false;
         self.caches.end_batch();
+        self.steps_in_batch = 0;
         self.send_notices();
         result
     }

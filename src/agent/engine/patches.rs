@@ -152,7 +152,14 @@ impl Engine {
         if addresses.is_empty() {
             return Ok(());
         }
-        let architecture = self.process.architecture(code.elf_machine())?;
+        let supported = self.topology.architectures().first();
+        let architecture = match (self.process.architecture(code.elf_machine()), supported) {
+            (Ok(own), _) => own,
+            // An older dbgapi knows no generic code, but the trap is the same throughout a family.
+            (_, Some(&member)) if code.arch().ends_with("-generic") => member,
+            // The code is for a GPU that dbgapi cannot debug, where a trap would end the program.
+            _ => return Ok(()),
+        };
         let trap = self.process.breakpoint_instruction(architecture)?;
         self.suspend_all()?;
         for at in addresses {

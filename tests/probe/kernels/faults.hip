@@ -18,3 +18,7 @@ extern "C" __global__ void debug_trap(unsigned *out) {
   __builtin_debugtrap();
   out[threadIdx.x] = 1;
 }
+
+extern "C" __global__ void forever() {
+  asm volatile("s_branch -1");  // stays
+}
