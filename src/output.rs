@@ -53,8 +53,13 @@ pub(crate) fn check_writable(path: &Path) -> Result<()> {
     } else {
         Draft::of(path).map(drop)
     };
-    checked
-        .map_err(|error| Error::input(format!("cannot write {}: {}", path.display(), error.kind())))
+    checked.map_err(|error| {
+        let why = match error.kind() {
+            ErrorKind::NotFound => "its folder does not exist".to_owned(),
+            kind => kind.to_string(),
+        };
+        Error::input(format!("cannot write {}: {why}", path.display()))
+    })
 }
 
 /// Replaces the file `path` in one step, so that a failure leaves what was there.

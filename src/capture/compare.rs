@@ -14,6 +14,7 @@ use serde::Serialize;
 use super::Bodies;
 use crate::model::dispatch::Coordinates;
 use crate::model::dump::Contents;
+use crate::model::environment::Environment;
 use crate::model::outcome::Outcome;
 use crate::model::value::Value;
 use crate::report::{lanes, units};
@@ -46,8 +47,9 @@ struct Section {
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Comparison {
-    /// The two labels. That they differ is often the point, so it does not count.
-    environments: [String; 2],
+    /// The later one's. That the two differ is often the point, so it does not count.
+    environment: Environment,
+    baseline_environment: Environment,
     differences: Vec<Section>,
     warnings: Vec<&'static str>,
 }
@@ -151,7 +153,8 @@ impl Side<'_> {
 impl Comparison {
     pub(crate) fn of(a: Side, b: Side) -> io::Result<Self> {
         let mut comparison = Self {
-            environments: [a, b].map(|side| side.outcome.environment.to_string()),
+            environment: b.outcome.environment.clone(),
+            baseline_environment: a.outcome.environment.clone(),
             differences: Vec::new(),
             warnings: Vec::new(),
         };
@@ -268,7 +271,7 @@ impl Comparison {
 
 impl Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [before, after] = &self.environments;
+        let (before, after) = (&self.baseline_environment, &self.environment);
         writeln!(f, "A: {before}\nB: {after}")?;
         for Section {
             kind,

@@ -27,7 +27,12 @@ fn code_object(bytes: &[u8]) {
     let found = code::extract(bytes).into_iter().flatten();
     for object in found.filter_map(|embedded| CodeObject::parse(embedded.bytes).ok()) {
         let (file, code_objects) = (String::new(), vec![object.listing(String::new())]);
-        Listing { file, code_objects }.to_string();
+        Listing {
+            environment: (),
+            file,
+            code_objects,
+        }
+        .to_string();
         for site in object.sites() {
             object.place_of(site.address + 4);
             object.frames_at(site.address);

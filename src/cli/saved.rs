@@ -79,7 +79,7 @@ impl Saved {
         } else if keys.contains_key("cases") && keys.contains_key("environment") {
             decode(json).map(Self::Check)
         } else {
-            Err("it holds no result that this waveprobe can show".into())
+            Err("it holds no result that this waveprobe can show: those are of run, exec, check, measure, sites and audit".into())
         }
     }
 }

@@ -41,6 +41,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     };
     let list = |code: Embedded| Ok(CodeObject::parse(code.bytes)?.listing(code.target));
     let listing = Listing {
+        environment: (),
         file: args.file.display().to_string(),
         code_objects: embedded
             .into_iter()

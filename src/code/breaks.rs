@@ -252,7 +252,7 @@ fn passes(body: &Body, owner: impl Fn(u64) -> Option<bool>) -> Vec<u64> {
                     .any(|&other| owners[other] == Some(false))
         }
     });
-    let acts = |&entry: &usize| {
+    let does = |entry: usize, what: fn(Op) -> bool| {
         let run = body
             .reach([entry], Direction::Forward, |other| {
                 owners[other] == Some(false)
@@ -260,11 +260,26 @@ fn passes(body: &Body, owner: impl Fn(u64) -> Option<bool>) -> Vec<u64> {
             .passed;
         run.into_iter()
             .chain([entry])
-            .any(|index| owners[index] == Some(true) && has_effect(body.op(index)))
+            .any(|index| owners[index] == Some(true) && what(body.op(index)))
     };
+    let acts = |&entry: &usize| does(entry, has_effect);
     if entries.iter().any(acts) {
         entries.retain(acts);
     }
+    // Loads are hoisted too: they lead into a loop that has the rest of the line.
+    let all = entries.clone();
+    entries.retain(|&entry| {
+        let next = body
+            .reach([entry], Direction::Forward, |other| all.contains(&other))
+            .stops;
+        let loops = |&rest: &usize| {
+            let round = body.reach([rest], Direction::Forward, |other| {
+                other == rest || other == entry
+            });
+            rest != entry && round.stops.contains(&rest) && does(rest, does_more_than_load)
+        };
+        does(entry, does_more_than_load) || !next.iter().any(loops)
+    });
     let mut kept: BTreeSet<usize> = entries.iter().copied().collect();
     for &entry in entries.iter().rev() {
         let before = body.reach([entry], Direction::Backward, |other| kept.contains(&other));
@@ -275,6 +290,10 @@ fn passes(body: &Body, owner: impl Fn(u64) -> Option<bool>) -> Vec<u64> {
     kept.into_iter()
         .map(|index| body.instructions[index].address)
         .collect()
+}
+
+fn does_more_than_load(op: Op) -> bool {
+    has_effect(op) && !matches!(op, Op::Load { .. } | Op::Branch(_))
 }
 
 fn has_effect(op: Op) -> bool {

@@ -129,7 +129,7 @@ impl Gpu {
 
     /// Loads a code object, or this GPU's part of an offload bundle.
     pub fn load(&self, bytes: impl AsRef<[u8]>) -> Result<Module> {
-        Module::load(self, bytes.as_ref(), None)
+        Module::load(self, Module::choose(self, bytes.as_ref(), None)?)
     }
 
     /// A buffer of `len` zeros.

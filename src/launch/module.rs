@@ -41,10 +41,14 @@ impl Drop for Inner {
 }
 
 impl Module {
-    /// Loads `gpu`'s code from a file's bytes. Where there are several translation units, `kernel`
-    /// chooses among them.
-    pub(crate) fn load(gpu: &Gpu, bytes: &[u8], kernel: Option<&str>) -> Result<Self> {
-        let code = Arc::new(choose(code::extract(bytes)?, gpu.target(), kernel)?);
+    /// `gpu`'s code in a file's bytes. Where there are several translation units, `kernel` chooses
+    /// among them.
+    pub(crate) fn choose(gpu: &Gpu, bytes: &[u8], kernel: Option<&str>) -> Result<CodeObject> {
+        choose(code::extract(bytes)?, gpu.target(), kernel)
+    }
+
+    pub(crate) fn load(gpu: &Gpu, code: CodeObject) -> Result<Self> {
+        let code = Arc::new(code);
         if heap::is_at_risk(&code) {
             gpu.set_up_heap()?;
         }

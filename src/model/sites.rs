@@ -6,6 +6,9 @@ use super::value::ScalarType;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Listing {
+    /// Every result has this key. No GPU takes part in a listing, so it is null.
+    #[serde(default)]
+    pub environment: (),
     pub file: String,
     pub code_objects: Vec<ListedObject>,
 }

@@ -56,7 +56,7 @@ pub(crate) struct Plan {
     /// While stepping, hold all other waves and the creation of new ones
     #[arg(long, requires = "stepping")]
     pub(crate) lock: bool,
-    /// Stop after a store to NAME[I] (a buffer argument or device variable), NAME, or ADDRESS[+BYTES]; repeatable
+    /// Stop after a store to a buffer argument or device variable (NAME, NAME+OFFSET, or a buffer's NAME[I]), or ADDRESS[+BYTES]; repeatable
     #[arg(long, value_name = "TARGET")]
     pub(crate) watch: Vec<WatchTarget>,
     /// Diagnose a dispatch that makes no progress for this long, and exit 124; 0 is never [default: 10s for run and with --expect, else never]

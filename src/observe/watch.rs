@@ -10,13 +10,20 @@ use crate::launch::Launch;
 use crate::model::hex::Hex;
 use crate::{Error, Result};
 
-/// A device variable has no element type that we know, so its index counts words.
+/// How much of a device variable an offset names.
 const WORD: u64 = 4;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Target {
     Address(u64, u64),
-    Named(String, Option<u64>),
+    Named(String, Part),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Part {
+    Whole,
+    Element(u64),
+    WordAt(u64),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,14 +44,19 @@ impl FromStr for WatchTarget {
                     size.parse().ok().filter(|&size| size > 0)?,
                 ));
             }
-            let (name, index) = match text.split_once('[') {
-                Some((name, index)) => (name, Some(index.strip_suffix(']')?.trim().parse().ok()?)),
-                None => (text, None),
+            let (name, part) = match (text.split_once('['), text.split_once('+')) {
+                (Some((name, index)), _) => (
+                    name,
+                    Part::Element(index.strip_suffix(']')?.trim().parse().ok()?),
+                ),
+                (_, Some((name, offset))) => (name, Part::WordAt(offset.parse().ok()?)),
+                _ => (text, Part::Whole),
             };
-            (!name.is_empty()).then(|| Target::Named(name.to_owned(), index))
+            (!name.is_empty()).then(|| Target::Named(name.to_owned(), part))
         };
-        let target = target()
-            .ok_or_else(|| Error::input("a target is NAME[INDEX], NAME or 0xADDRESS[+BYTES]"))?;
+        let target = target().ok_or_else(|| {
+            Error::input("a target is NAME[INDEX], NAME, NAME+OFFSET or 0xADDRESS[+BYTES]")
+        })?;
         Ok(Self {
             text: text.into(),
             target,
@@ -80,8 +92,8 @@ fn buffers(launch: &Launch) -> Result<Vec<(String, Array)>> {
 }
 
 impl WatchTarget {
-    /// Sets the watchpoints: one for each GPU that has its own copy.
-    pub(crate) fn set(&self, probe: &Probe, launches: &[Launch]) -> Result<()> {
+    /// Sets the watchpoints, one for each GPU that has its own copy, and returns any warning.
+    pub(crate) fn set(&self, probe: &Probe, launches: &[Launch]) -> Result<Option<String>> {
         self.set_on(probe.link(), self.ranges(probe.link(), launches)?)
     }
 
@@ -90,23 +102,28 @@ impl WatchTarget {
     }
 
     /// Sets watchpoints on some of its [`ranges`](Self::ranges).
-    pub(crate) fn set_on(&self, link: &Link, ranges: Vec<(u64, u64)>) -> Result<()> {
+    pub(crate) fn set_on(&self, link: &Link, ranges: Vec<(u64, u64)>) -> Result<Option<String>> {
         let label = Arc::clone(&self.text);
         link.batch(move |engine| {
-            let mut watch = |(address, size)| {
-                engine.watch(address, size, WatchKind::STORE_AND_RMW, Arc::clone(&label))
-            };
-            ranges
-                .into_iter()
-                .try_for_each(|range| watch(range).map(drop))
+            let mut warning = None;
+            for (address, size) in ranges {
+                let id = engine.watch(address, size, WatchKind::STORE_AND_RMW, Arc::clone(&label))?;
+                let covered = engine.process.watchpoint_size(id)?;
+                if covered > size {
+                    warning = Some(format!(
+                        "the GPU watches the {covered} aligned bytes around {label}, so stores to its neighbours stop too"
+                    ));
+                }
+            }
+            Ok(warning)
         })
     }
 
     /// The address and size of each copy of it.
     pub(crate) fn ranges(&self, link: &Link, launches: &[Launch]) -> Result<Vec<(u64, u64)>> {
-        let (name, index) = match &self.target {
+        let (name, part) = match &self.target {
             Target::Address(address, size) => return Ok(vec![(*address, *size)]),
-            Target::Named(name, index) => (name, *index),
+            Target::Named(name, part) => (name, *part),
         };
         let known = launches
             .iter()
@@ -121,11 +138,12 @@ impl WatchTarget {
         if arrays.is_empty() {
             let symbol = name.clone();
             let found = link.call(move |engine| Ok(engine.find_symbol(&symbol)))?;
-            arrays.extend(
-                found
-                    .into_iter()
-                    .map(|(address, size)| (address, size.clamp(1, WORD), size.div_ceil(WORD))),
-            );
+            if let (Part::Element(_), false) = (part, found.is_empty()) {
+                return Err(Error::input(format!(
+                    "the size of an element of the device variable `{name}` is not known; write {name}+OFFSET, in bytes"
+                )));
+            }
+            arrays.extend(found.into_iter().map(|(address, size)| (address, 1, size)));
         }
         if arrays.is_empty() {
             let mut names: Vec<&str> = known.iter().map(|buffer| buffer.0.as_str()).collect();
@@ -141,13 +159,20 @@ impl WatchTarget {
             )));
         }
         arrays.dedup();
-        let range = |(address, size, count): Array| match index {
-            None => Ok((address, size * count)),
-            Some(index) if index < count => Ok((address + index * size, size)),
-            Some(_) => Err(Error::input(format!(
-                "there is no {}: `{name}` has {count} elements",
+        let beyond = |count, unit| {
+            Error::input(format!(
+                "there is no {}: `{name}` has {count} {unit}",
                 self.text
-            ))),
+            ))
+        };
+        let range = |(address, size, count): Array| match part {
+            Part::Whole => Ok((address, size * count)),
+            Part::Element(index) if index < count => Ok((address + index * size, size)),
+            Part::Element(_) => Err(beyond(count, "elements")),
+            Part::WordAt(at) if at < size * count => {
+                Ok((address + at, WORD.min(size * count - at)))
+            }
+            Part::WordAt(_) => Err(beyond(size * count, "bytes")),
         };
         arrays.into_iter().map(range).collect()
     }

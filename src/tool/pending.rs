@@ -11,9 +11,11 @@ use crate::{Error, Result};
 pub(super) struct Pending {
     /// Those that no code has had so far, each with the last refusal.
     breakpoints: Vec<(Breakpoint, Option<String>)>,
-    /// Each with the ranges that it has been set on.
-    watches: Vec<(WatchTarget, Vec<(u64, u64)>)>,
+    watches: Vec<Watch>,
 }
+
+/// A target, the ranges that it has been set on, and what to warn of.
+type Watch = (WatchTarget, Vec<(u64, u64)>, Option<String>);
 
 impl Pending {
     pub(super) fn new(breakpoints: &[Breakpoint], watches: &[WatchTarget]) -> Self {
@@ -24,7 +26,7 @@ impl Pending {
                 .collect(),
             watches: watches
                 .iter()
-                .map(|each| (each.clone(), Vec::new()))
+                .map(|each| (each.clone(), Vec::new(), None))
                 .collect(),
         }
     }
@@ -64,30 +66,29 @@ impl Pending {
             }
             Ok(rest)
         })?;
-        for (target, set) in &mut self.watches {
-            let mut ranges = target.ranges(link, &[]).unwrap_or_default();
+        for (target, set, note) in &mut self.watches {
+            let mut ranges = target.ranges(link, &[]).unwrap_or_else(|error| {
+                *note = Some(format!("{} was never watched: {error}", target.text()))
+                    .filter(|_| set.is_empty())
+                    .or(note.take());
+                Vec::new()
+            });
             ranges.retain(|range| !set.contains(range));
             if !ranges.is_empty() {
                 set.extend(&ranges);
-                target.set_on(link, ranges)?;
+                *note = target.set_on(link, ranges)?;
             }
         }
         Ok(())
     }
 
-    /// One for each that has never been set.
+    /// One for each that has never been set, or watches more than was asked.
     pub(super) fn warnings(&self) -> Vec<String> {
         let breakpoints = self.breakpoints.iter().map(|(_, refusal)| {
             let why = refusal.as_deref().unwrap_or("no code was loaded");
             format!("a breakpoint was never set: {why}")
         });
-        let watches = self.watches.iter().filter(|watch| watch.1.is_empty());
-        let watches = watches.map(|(target, _)| {
-            format!(
-                "{} was never watched: no loaded code had it as a device variable",
-                target.text()
-            )
-        });
+        let watches = self.watches.iter().filter_map(|watch| watch.2.clone());
         breakpoints.chain(watches).collect()
     }
 }

@@ -117,3 +117,30 @@ fn a_cleared_breakpoint_fires_no_more() -> Result<()> {
         Ring::start(&module, 2, 64)?.finish()
     })
 }
+
+const HOISTED: &str = "--grid 1 --block 4 --arg i32:3 --arg i32[4] --arg i32[4]=1";
+
+#[test]
+fn a_load_that_was_moved_out_of_a_loop_is_no_pass_over_its_line() {
+    let line = line_of("hoisted.hip", "// repeats");
+    let result = run(&kernel("hoisted.hip"), HOISTED, &["--break", &line])
+        .succeeds()
+        .json();
+    assert_eq!(result["stops"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn a_device_array_is_watched_by_its_bytes() {
+    let watch = |target| run(&kernel("hoisted.hip"), HOISTED, &["--watch", target]);
+    let result = watch("table+320")
+        .succeeds()
+        .says("neighbours stop too")
+        .json();
+    assert_eq!(result["stops"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        result["stops"][0]["source"],
+        line_of("hoisted.hip", "// fortieth")
+    );
+    watch("table[40]").exits(2).says("table+OFFSET");
+    watch("table+512").exits(2).says("512 bytes");
+}

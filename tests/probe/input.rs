@@ -112,6 +112,7 @@ fn a_gpu_that_cannot_debug_cooperative_launches_is_unsupported() {
     run("grid-sync", "--gpu soft:gfx1100", &[])
         .exits(77)
         .says("gfx1100");
+    run(&kernel("ring.hip"), RING, &["--gpu", "soft:gfx1100"]).exits(77);
     run("multi-grid-sync", "--gpu soft:gfx90a,count=1", &[])
         .exits(77)
         .says("2 GPUs");

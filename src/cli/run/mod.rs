@@ -106,9 +106,11 @@ fn probe(
         ..Barrier::default()
     };
     plan.arm(&probe, gpu.index(), breakpoints)?;
-    plan.watch
+    let watched = plan
+        .watch
         .iter()
-        .try_for_each(|target| target.set(&probe, subject.launches()))?;
+        .map(|target| target.set(&probe, subject.launches()));
+    let widened = watched.collect::<Result<Vec<_>>>()?;
     let imprecise = plan.set_precision(&probe)?;
     let version = probe.dbgapi_version().to_string();
     let environment = platform.environment(gpu.arch(), Gpu::count()?, &version);
@@ -133,6 +135,8 @@ fn probe(
         .map(|(tap, before)| Driver::from(tap.counters().since(&before)));
 
     seen.warn_of(scribe.last_look(&probe)?.into_iter().chain(imprecise));
+
+    seen.warn_of(widened.into_iter().flatten());
 
     let mut ended = seen.failure.is_none();
     let (mut verdict, buffers) = match seen.failure.take() {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::Args;
 use crate::agent::check_cooperative;
-use crate::launch::{Gpu, Launch, Module, Running, Source};
+use crate::launch::{self, Gpu, Launch, Module, Running, Source};
 use crate::model::dispatch::{Dispatch, Mechanism};
 use crate::model::outcome::{Verdict, VerdictKind};
 use crate::model::value::Value;
@@ -80,13 +80,17 @@ pub(super) enum Subject {
 
 impl Subject {
     pub(super) fn prepare(args: &Args, kind: Kind, gpu: &Gpu, platform: &Platform) -> Result<Self> {
-        let module = match kind {
+        let bytes = match kind {
             Kind::Scenario(scenario) => return Self::scenario(args, scenario, gpu, platform),
-            Kind::Source(source) => gpu.compile(&source)?,
-            Kind::Binary(bytes) => Module::load(gpu, &bytes, args.kernel.as_deref())?,
+            Kind::Source(source) => launch::compile(&source, gpu.target())?,
+            Kind::Binary(bytes) => bytes,
         };
-        let module = args.with_launcher(module, platform)?;
-        let kernels: Vec<&str> = module.kernels().collect();
+        let code = Module::choose(gpu, &bytes, args.kernel.as_deref())?;
+        let kernels: Vec<&str> = code
+            .kernels()
+            .iter()
+            .map(|kernel| kernel.name.as_str())
+            .collect();
         let name = match (&args.kernel, &kernels[..]) {
             (Some(name), _) => name,
             (None, [only]) => *only,
@@ -98,23 +102,23 @@ impl Subject {
                 )));
             }
         };
-        module.code().find_kernel(name)?;
+        let (name, syncs) = (name.to_owned(), code.syncs_grid(code.find_kernel(name)?));
         let (Some(grid), Some(block)) = (args.grid, args.block) else {
             return Err(Error::input(
                 "a kernel of your own needs --grid and --block",
             ));
         };
-        let mut launch = module
-            .launch(name)
-            .grid(grid)
-            .block(block)
-            .lds(args.lds.unwrap_or(0));
-        if args.cooperative || args.no_cooperative {
-            launch = launch.cooperative(args.cooperative);
-        }
-        if launch.is_cooperative()? {
+        let cooperative = args.cooperative || (syncs.is_some() && !args.no_cooperative);
+        if cooperative {
             check_cooperative(gpu)?;
         }
+        let module = args.with_launcher(Module::load(gpu, code)?, platform)?;
+        let launch = module
+            .launch(&name)
+            .grid(grid)
+            .block(block)
+            .lds(args.lds.unwrap_or(0))
+            .cooperative(cooperative);
         let arguments = args
             .arguments
             .iter()
