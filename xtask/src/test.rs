@@ -26,7 +26,7 @@ pub fn run() -> Result {
 
 /// The stress tests at full length, one at a time so that their figures mean something.
 pub fn stress() -> Result {
-    let tests = "test --locked --workspace --test stress";
+    let tests = "test --locked --test stress";
     let mut command = cargo(&format!("{tests} -- --nocapture --test-threads 1"));
     must_pass(command.env("WAVEPROBE_STRESS", "1"))
 }
@@ -44,7 +44,7 @@ fn run_built(steps: &mut Steps, programs: &[Program]) {
     };
     steps.run("bindings", || bindings::check(&prefix));
     steps.run("tests", || {
-        must_pass(&mut cargo("test --locked --workspace --no-fail-fast"))
+        must_pass(&mut cargo("test --locked --no-fail-fast"))
     });
     for example in programs.iter().filter(|program| program.kind == "example") {
         steps.run(&format!("example {}", example.name), || {
@@ -53,7 +53,7 @@ fn run_built(steps: &mut Steps, programs: &[Program]) {
     }
     steps.run("benchmarks, once each", || {
         if has_benchmarks()? {
-            must_pass(&mut cargo("test --locked --workspace --bench *"))?;
+            must_pass(&mut cargo("test --locked --bench *"))?;
         }
         Ok(())
     });
@@ -67,7 +67,7 @@ struct Program {
 
 /// Builds what `cargo test` builds, and returns the programs that are not test harnesses.
 fn build() -> Result<Vec<Program>> {
-    let build = "test --locked --workspace --no-run --message-format json-render-diagnostics";
+    let build = "test --locked --no-run --message-format json-render-diagnostics";
     let messages = workspace::output(&mut cargo(build))?;
     let program = |line: &str| {
         let message: Value = serde_json::from_str(line).ok()?;

@@ -107,8 +107,15 @@ fn a_wave_in_an_unoptimised_grid_sync_shows_the_users_lines() {
 fn a_frame_that_cannot_be_recovered_is_reported_with_the_reason() {
     let fixture = fixture("calls.hip", "gfx1030", 3);
     let reason = |change: fn(&mut Wave)| {
-        let mut wave = Wave::start(fixture, "spills", 0);
-        while wave.step().unwrap().function != "_Z4leafPi" {}
+        // Only in a recursion must a return address lie in memory.
+        let deep = |seed| {
+            let mut wave = Wave::start(fixture, "recurses", seed);
+            while wave.calls.len() < 3 {
+                wave.step()?;
+            }
+            Some(wave)
+        };
+        let mut wave = (0..64).find_map(deep).unwrap();
         let whole = fixture.object.unwind(&mut wave).frames;
         change(&mut wave);
         let found = fixture.object.unwind(&mut wave);
