@@ -79,6 +79,14 @@ fn install_from_git(prefix: &Path) -> PathBuf {
     prefix.join("bin/waveprobe")
 }
 
+/// What Cargo's install comes to, without the minutes that it takes to build.
+fn install_by_copying(prefix: &Path) -> PathBuf {
+    let program = prefix.join("waveprobe");
+    fs::create_dir(prefix).unwrap();
+    fs::copy(common::BINARY, &program).unwrap();
+    program
+}
+
 /// Packs `program` as a release, and unpacks that into `prefix`.
 fn install_from_archive(program: &Path, prefix: &Path) -> PathBuf {
     let folder = tempfile::tempdir().unwrap();
@@ -115,7 +123,8 @@ fn both_installs_do_the_main_job() {
     fs::set_permissions(&folder, Permissions::from_mode(0o755)).unwrap();
     let [by_cargo, by_archive, home, rocm] =
         ["from git", "from archive", "new user", "rocm.tar"].map(|name| folder.path().join(name));
-    let installed = install_from_git(&by_cargo);
+    let installed =
+        common::scale(install_by_copying as fn(&Path) -> PathBuf, install_from_git)(&by_cargo);
     let unpacked = install_from_archive(&installed, &by_archive);
 
     fs::create_dir(&home).unwrap();

@@ -78,10 +78,21 @@ fn without_the_list_0_77_fails_exactly_its_defects_and_every_function_is_called(
     finished.says("coverage: 67 of 67 functions called");
 }
 
+/// The filters for a second run of the suite: in the short form, the `defects` and a few more.
+fn selection(defects: &[&str]) -> String {
+    let few = "scenario/grid-sync barrier/step-across barrier/watchpoint process/dispatch";
+    crate::common::scale(format!("{few} {}", defects.join(" ")), String::new())
+}
+
 #[test]
 fn gfx942_is_green() {
-    let result = run(&mut check("--gpu soft:gfx942")).succeeds().json();
     let known = defects(IN_0_77);
+    let result = run(&mut check(&format!(
+        "--gpu soft:gfx942 {}",
+        selection(&known)
+    )))
+    .succeeds()
+    .json();
     assert_eq!(with_status(&result, "xfail"), known);
     assert_eq!(
         with_status(&result, "pass").len() + known.len(),
@@ -91,7 +102,11 @@ fn gfx942_is_green() {
 
 #[test]
 fn version_0_70_is_green_and_says_that_its_runtime_is_too_new() {
-    let finished = run(&mut check("--dbgapi 0.70")).succeeds();
+    let finished = run(&mut check(&format!(
+        "--dbgapi 0.70 {}",
+        selection(&defects(IN_0_70))
+    )))
+    .succeeds();
     let result = finished
         .says("0.70.1 runs on a newer runtime than it supports")
         .json();

@@ -180,24 +180,31 @@ fn try_variant(level: &str, debug: bool, arch: &str) {
         .for_each(|case| case(&variant));
 }
 
-macro_rules! variants {
-    ($($name:ident: $level:literal, $debug:literal, $arch:literal;)*) => {$(
-        #[test]
-        fn $name() {
-            try_variant($level, $debug, $arch);
-        }
-    )*};
+/// In the short form, only one architecture has debug information, and only the other lacks it.
+fn try_level(level: &str, arch: &str, debug: bool) {
+    for &debug in common::scale(&[debug][..], &[false, true]) {
+        try_variant(level, debug, arch);
+    }
 }
 
-variants! {
-    gfx90a_unoptimised: "-O0", false, "gfx90a";
-    gfx90a_unoptimised_with_lines: "-O0", true, "gfx90a";
-    gfx90a_optimised: "-O3", false, "gfx90a";
-    gfx90a_optimised_with_lines: "-O3", true, "gfx90a";
-    gfx942_unoptimised: "-O0", false, "gfx942";
-    gfx942_unoptimised_with_lines: "-O0", true, "gfx942";
-    gfx942_optimised: "-O3", false, "gfx942";
-    gfx942_optimised_with_lines: "-O3", true, "gfx942";
+#[test]
+fn gfx90a_unoptimised() {
+    try_level("-O0", "gfx90a", true);
+}
+
+#[test]
+fn gfx90a_optimised() {
+    try_level("-O3", "gfx90a", true);
+}
+
+#[test]
+fn gfx942_unoptimised() {
+    try_level("-O0", "gfx942", false);
+}
+
+#[test]
+fn gfx942_optimised() {
+    try_level("-O3", "gfx942", false);
 }
 
 #[test]

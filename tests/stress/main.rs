@@ -9,11 +9,4 @@ mod interruptions;
 mod rounds;
 mod surroundings;
 
-/// `short` in the short form, and `long` in the long one.
-fn scale<T>(short: T, long: T) -> T {
-    if std::env::var_os("WAVEPROBE_STRESS").is_some() {
-        long
-    } else {
-        short
-    }
-}
+use common::scale;

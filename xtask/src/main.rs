@@ -13,7 +13,8 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
-  test               set ROCm up, then run every check, test, example and benchmark once
+  test               set ROCm up, then run every check, test and example
+  test --long        the same with the long form of each test, and each benchmark once
   stress             run the long form of the stress tests, and print their figures
   fuzz SECONDS       fuzz each parser for that long
   dist               build the release archive
@@ -25,7 +26,8 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let result = match arguments[..] {
-        ["test"] => test::run(),
+        ["test"] => test::run(false),
+        ["test", "--long"] => test::run(true),
         ["stress"] => test::stress(),
         ["fuzz", seconds] => seconds.parse().map_err(Into::into).and_then(fuzz::each_for),
         ["dist"] => dist::release(),

@@ -9,8 +9,11 @@ use serde_json::Value;
 use crate::workspace::{self, cargo, run as must_pass};
 use crate::{Result, bindings};
 
+/// Makes the tests that have a short and a long form take the long one.
+const LONG: (&str, &str) = ("WAVEPROBE_LONG", "1");
+
 /// Runs all steps that can run, so that one run shows every failure.
-pub fn run() -> Result {
+pub fn run(long: bool) -> Result {
     let mut steps = Steps::default();
     steps.run("format", || must_pass(&mut cargo("fmt --all --check")));
     steps.run("clippy", || {
@@ -19,7 +22,11 @@ pub fn run() -> Result {
         ))
     });
     if let Some(programs) = steps.run("build", build) {
-        run_built(&mut steps, &programs);
+        steps.run("check", || must_pass(&mut cargo("check --locked")));
+        steps.run("xtask's tests", || {
+            must_pass(&mut cargo("test --locked --package xtask"))
+        });
+        run_built(&mut steps, &programs, long);
     }
     steps.finish()
 }
@@ -28,10 +35,10 @@ pub fn run() -> Result {
 pub fn stress() -> Result {
     let tests = "test --locked --test stress";
     let mut command = cargo(&format!("{tests} -- --nocapture --test-threads 1"));
-    must_pass(command.env("WAVEPROBE_STRESS", "1"))
+    must_pass(command.envs([LONG]))
 }
 
-fn run_built(steps: &mut Steps, programs: &[Program]) {
+fn run_built(steps: &mut Steps, programs: &[Program], long: bool) {
     let set_up = || {
         let waveprobe = programs
             .iter()
@@ -44,19 +51,18 @@ fn run_built(steps: &mut Steps, programs: &[Program]) {
     };
     steps.run("bindings", || bindings::check(&prefix));
     steps.run("tests", || {
-        must_pass(&mut cargo("test --locked --no-fail-fast"))
+        must_pass(cargo("test --locked --no-fail-fast").envs(long.then_some(LONG)))
     });
     for example in programs.iter().filter(|program| program.kind == "example") {
         steps.run(&format!("example {}", example.name), || {
             must_pass(Command::new(&example.path).current_dir(workspace::root()))
         });
     }
-    steps.run("benchmarks, once each", || {
-        if has_benchmarks()? {
-            must_pass(&mut cargo("test --locked --bench *"))?;
-        }
-        Ok(())
-    });
+    if long {
+        steps.run("benchmarks, once each", || {
+            must_pass(&mut cargo("test --locked --bench *"))
+        });
+    }
 }
 
 struct Program {
@@ -79,16 +85,6 @@ fn build() -> Result<Vec<Program>> {
         (message["profile"]["test"] == false).then_some(program)
     };
     Ok(messages.lines().filter_map(program).collect())
-}
-
-/// Cargo refuses a pattern that matches nothing.
-fn has_benchmarks() -> Result<bool> {
-    let metadata = workspace::metadata()?;
-    let packages = metadata["packages"].as_array().into_iter().flatten();
-    let mut targets = packages
-        .filter_map(|package| package["targets"].as_array())
-        .flatten();
-    Ok(targets.any(|target| target["kind"][0] == "bench"))
 }
 
 #[derive(Default)]

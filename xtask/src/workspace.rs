@@ -36,7 +36,7 @@ pub fn output(command: &mut Command) -> Result<String> {
 }
 
 /// What Cargo says of the workspace's own packages.
-pub fn metadata() -> Result<Value> {
+fn metadata() -> Result<Value> {
     let text = output(&mut cargo("metadata --no-deps --format-version 1"))?;
     Ok(serde_json::from_str(&text)?)
 }
