@@ -47,10 +47,14 @@ fn install_from_git(prefix: &Path) -> PathBuf {
     let url = format!("file://{}", repository.path().display());
     // A release build in a folder of its own would compile every dependency again, twice.
     let build = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+    // Cargo moves the program out of the build folder, where the other tests need it.
+    let kept = build.join("waveprobe.kept");
+    fs::copy(common::BINARY, &kept).unwrap();
     cargo(
         "install --locked --debug waveprobe --git",
         &[&url, &"--root", &prefix, &"--target-dir", &build],
     );
+    fs::rename(kept, common::BINARY).unwrap();
 
     let home = std::env::var_os("CARGO_HOME").map(PathBuf::from);
     let copies = home
