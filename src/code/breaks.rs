@@ -276,7 +276,12 @@ fn passes(body: &Body, owner: impl Fn(u64) -> Option<bool>) -> Vec<u64> {
             let round = body.reach([rest], Direction::Forward, |other| {
                 other == rest || other == entry
             });
-            rest != entry && round.stops.contains(&rest) && does(rest, does_more_than_load)
+            let mut pieces = all
+                .iter()
+                .filter(|&piece| *piece == rest || round.passed.contains(piece));
+            rest != entry
+                && round.stops.contains(&rest)
+                && pieces.any(|&piece| does(piece, does_more_than_load))
         };
         does(entry, does_more_than_load) || !next.iter().any(loops)
     });
