@@ -198,3 +198,24 @@ fn blame(deadline: Duration) -> Halt {
         }
     }
 }
+
+/// For a case that hands a fault to the runtime, which then aborts on a thread of its own. That
+/// thread is parked instead, so that the case can report. An abort on this thread is still a crash.
+pub(super) fn outlive_runtime_abort() {
+    static CASE: AtomicI32 = AtomicI32::new(0);
+
+    extern "C" fn park(_: c_int) {
+        // SAFETY: both take nothing, and may be called in a signal handler.
+        unsafe {
+            while libc::gettid() != CASE.load(Ordering::Relaxed) {
+                libc::pause();
+            }
+        }
+    }
+
+    // SAFETY: `gettid` takes nothing, and the handler makes only calls that are safe in one.
+    unsafe {
+        CASE.store(libc::gettid(), Ordering::Relaxed);
+        libc::signal(libc::SIGABRT, park as *const () as libc::sighandler_t);
+    }
+}

@@ -26,8 +26,7 @@ pub(super) const CASES: &[Case] = &[
         "A wave resumed with its exception still shows it, for the core dump",
         exception_kept,
     )
-    .disturbs()
-    .env("HIP_SKIP_ABORT_ON_GPU_ERROR", "1"),
+    .disturbs(),
 ];
 
 /// Runs a wave from its first stop into the instruction after it, and checks the stop there.
@@ -121,6 +120,7 @@ fn exception_kept(context: &Context) -> Outcome {
         rig.scalar(wave, register)? >> bit & 1,
         1,
     )?;
+    crate::check::child::outlive_runtime_abort();
     // The queue stays suspended, so the runtime cannot take the wave away meanwhile.
     rig.set_progress(Progress::NO_FORWARD)?;
     rig.resume(
