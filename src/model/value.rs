@@ -226,4 +226,12 @@ mod tests {
         let read: Vec<Value> = serde_json::from_str(json).unwrap();
         assert_eq!(serde_json::to_string(&read).unwrap(), json);
     }
+
+    #[test]
+    fn a_double_reads_back_to_the_last_bit() {
+        for value in (1..1000).map(|n| Value::F64(f64::from(n).sqrt() / 7.0)) {
+            let json = serde_json::to_string(&value).unwrap();
+            assert_eq!(serde_json::from_str::<Value>(&json).unwrap(), value);
+        }
+    }
 }
