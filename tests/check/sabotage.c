@@ -113,6 +113,16 @@ Status amd_dbgapi_set_watchpoint(Process process, amd_dbgapi_global_address_t ad
   return REAL(amd_dbgapi_set_watchpoint)(process, address, size, kind, id);
 }
 
+Status amd_dbgapi_classify_instruction(amd_dbgapi_architecture_id_t architecture,
+                                       amd_dbgapi_global_address_t address, amd_dbgapi_size_t *size,
+                                       const void *memory, amd_dbgapi_instruction_kind_t *kind,
+                                       amd_dbgapi_instruction_properties_t *properties,
+                                       void **information) {
+  if (is("no-information")) information = NULL;
+  return REAL(amd_dbgapi_classify_instruction)(architecture, address, size, memory, kind,
+                                               properties, information);
+}
+
 /* The rest are for the runner's tests, and strike in cases that need no GPU. */
 
 Status amd_dbgapi_queue_packet_list(amd_dbgapi_queue_id_t queue,

@@ -42,6 +42,7 @@ sabotages! {
     wave_creation_that_goes_on: "creation-goes-on", "waves/creation", "while creation is stopped";
     a_suspend_for_each_call: "always-forward", "waves/many-hits", "the suspends for";
     a_watchpoint_of_the_wrong_kind: "watch-everything", "watch/kinds", "Some(LOAD) reports";
+    a_branch_with_no_target: "no-information", "instructions/decode", "information on `s_branch 3`";
 }
 
 #[test]

@@ -84,6 +84,11 @@ fn decode(context: &Context) -> Outcome {
 
             let classified = rig.classify(id, AT, &code)?;
             expect_eq(&what, (classified.kind, classified.size), (kind, size));
+            expect_eq(
+                format_args!("the words of information on {what}"),
+                classified.information.len(),
+                facts.len(),
+            );
             for (fact, observed) in facts.iter().zip(classified.information) {
                 match *fact {
                     Number(number) => expect_hex(&what, observed, number),
