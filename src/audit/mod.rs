@@ -114,5 +114,6 @@ fn stop_within(probe: &mut Probe, wait: Duration) -> Result<Option<StoppedWave>>
 
 fn uses_gws(module: &Module) -> Result<bool> {
     let code = module.code();
-    Ok(code.syncs_grid(code.find_kernel("barriers")?) == Some(crate::code::Mechanism::Gws))
+    Ok(code.syncs_grid(code.find_kernel("barriers")?)
+        == Some(crate::model::dispatch::Mechanism::Gws))
 }

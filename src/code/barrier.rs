@@ -13,13 +13,7 @@ use std::ops::Range;
 use super::flow::{Body, Direction};
 use super::isa::{Alu, Op, Operand};
 use super::{CodeObject, Function, Kernel};
-
-/// How workgroups wait for each other.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Mechanism {
-    Gws,
-    Atomic,
-}
+use crate::model::dispatch::Mechanism;
 
 /// What an `s_barrier` is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

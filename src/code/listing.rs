@@ -1,6 +1,7 @@
 //! A code object's kernels, sites and barriers, as plain data.
 
-use super::{Barrier, BarrierKind, CodeObject, Kernel, Location, Mechanism, Site, SourceLine};
+use super::{Barrier, BarrierKind, CodeObject, Kernel, Location, Site, SourceLine};
+use crate::model::dispatch::Mechanism;
 use crate::model::sites::{
     ListedBarrier, ListedKernel, ListedObject, ListedSite, ListedValue, Position,
 };

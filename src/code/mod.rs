@@ -26,9 +26,8 @@ mod waiting;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-#[allow(unused_imports)]
 pub(crate) use self::{
-    barrier::{At, Barrier, BarrierKind, GridSync, Mechanism, Place, Role},
+    barrier::{At, Barrier, BarrierKind, Place, Role},
     breaks::BreakSpec,
     bundle::{Embedded, extract, is_binary},
     debug::{InlineFrame, SourceLine},
@@ -36,7 +35,7 @@ pub(crate) use self::{
     function::Function,
     kernel::{ArgKind, Kernel, KernelArg},
     site::{Location, Site, SiteValue},
-    unwind::{Backtrace, WaveState},
+    unwind::WaveState,
 };
 use crate::{Error, Result};
 

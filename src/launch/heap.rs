@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use super::{Gpu, Source};
 use crate::Result;
-use crate::code::{CodeObject, Kernel, Mechanism};
+use crate::code::{CodeObject, Kernel};
+use crate::model::dispatch::Mechanism;
 
 const DEADLINE: Duration = Duration::from_secs(120);
 

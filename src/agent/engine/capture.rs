@@ -14,9 +14,9 @@ use super::registers::{Catalogue, Layout};
 use super::symbols::{Spot, Trace};
 use super::{Engine, Notice};
 use crate::agent::{Show, Space};
-use crate::code::{self, Location, SiteValue};
+use crate::code::{Location, SiteValue};
 use crate::dbgapi::{CallResult, DispatchId, Status, WaveId, WorkgroupId};
-use crate::model::dispatch::{Dispatch, Mechanism, work_items};
+use crate::model::dispatch::{Dispatch, work_items};
 use crate::model::hex::Hex;
 use crate::model::stop::{Lanes, Reason, Register, Stop};
 use crate::model::value::Value;
@@ -274,9 +274,7 @@ impl Engine {
             block,
             work_items,
             lds_bytes: self.process.dispatch_group_segment_size(id)?,
-            sync: kernel
-                .and_then(|(code, kernel)| code.syncs_grid(kernel))
-                .map(Mechanism::from),
+            sync: kernel.and_then(|(code, kernel)| code.syncs_grid(kernel)),
         })
     }
 
@@ -353,14 +351,5 @@ impl Engine {
             self.caches.lds.insert(workgroup, lds.into());
         }
         Ok(self.caches.lds.get(&workgroup).cloned())
-    }
-}
-
-impl From<code::Mechanism> for Mechanism {
-    fn from(mechanism: code::Mechanism) -> Self {
-        match mechanism {
-            code::Mechanism::Gws => Self::Gws,
-            code::Mechanism::Atomic => Self::Atomic,
-        }
     }
 }

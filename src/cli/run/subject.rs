@@ -281,6 +281,6 @@ fn describe(launch: &Launch) -> Result<Dispatch> {
         block,
         work_items: std::array::from_fn(|axis| grid[axis].saturating_mul(block[axis])),
         lds_bytes: u64::from(kernel.lds_size) + u64::from(launch.lds),
-        sync: code.syncs_grid(kernel).map(Mechanism::from),
+        sync: code.syncs_grid(kernel),
     })
 }

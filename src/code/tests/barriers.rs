@@ -1,5 +1,6 @@
 use super::{Fixture, Line, builds, fixture, line_of};
-use crate::code::{At, CodeObject, Mechanism, Place, Role};
+use crate::code::{At, CodeObject, Place, Role};
+use crate::model::dispatch::Mechanism;
 
 const FILE: &str = "barriers.hip";
 

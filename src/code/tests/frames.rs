@@ -1,6 +1,7 @@
 use super::model::Wave;
 use super::{ARCHITECTURES, Fixture, builds, fixture, line_of};
-use crate::code::{Backtrace, CodeObject};
+use crate::code::CodeObject;
+use crate::code::unwind::Backtrace;
 
 /// Unwinds at every `stride`th instruction that runs in a callee, and returns the greatest depth.
 fn check_walk(

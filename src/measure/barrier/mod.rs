@@ -18,7 +18,6 @@ use super::rig::{Rig, Shape};
 use super::sweep::{Readings, Samples, Sweep, Trials, distinct};
 use super::{Method, Status, fit, or};
 use crate::launch::Module;
-use crate::model::dispatch::Mechanism;
 use crate::model::measure::timeline::Timeline;
 use crate::model::measure::{Barrier, Experiment, Measurement, metric};
 use crate::rocm::platform::Options;
@@ -283,9 +282,7 @@ pub(crate) fn run(
     let mut notes = Vec::new();
     let mut points = plan.points(&kernels, &mut notes)?;
     let code = kernels.grid[0].code();
-    let mechanism = code
-        .syncs_grid(code.find_kernel(KERNEL)?)
-        .map(Mechanism::from);
+    let mechanism = code.syncs_grid(code.find_kernel(KERNEL)?);
     let primer = Grids::new(&kernels.grid, Shape::new(1, 1, 1))?;
     let probe = disturb::attach(&primer)?;
     let (environment, machine) = (rig.environment(&probe)?, rig.machine());
