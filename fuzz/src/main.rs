@@ -3,22 +3,44 @@
 
 use std::sync::LazyLock;
 
+use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
 use softgpu_isa::{Arch, Instruction};
+use waveprobe::cli::fuzzing;
 
-static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| {
-    let name = std::env::var("WAVEPROBE_FUZZ").expect("WAVEPROBE_FUZZ names a target");
-    match name.as_str() {
-        "instruction" => instruction,
-        name => waveprobe::cli::fuzzing::target(name).expect("a target's name"),
-    }
+static NAME: LazyLock<String> =
+    LazyLock::new(|| std::env::var("WAVEPROBE_FUZZ").expect("WAVEPROBE_FUZZ names a target"));
+
+static TARGET: LazyLock<fn(&[u8]) -> bool> = LazyLock::new(|| match NAME.as_str() {
+    "instruction" => instruction,
+    name => fuzzing::target(name).expect("a target's name"),
 });
 
-fn instruction(bytes: &[u8]) {
+/// Set when the inputs are seeds. A parser that refuses its seeds is hardly fuzzed at all.
+static SEEDS: LazyLock<bool> = LazyLock::new(|| std::env::var_os("WAVEPROBE_SEEDS").is_some());
+
+fn instruction(bytes: &[u8]) -> bool {
     let words = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes);
     let words: Vec<u32> = words.collect();
-    for arch in [Arch::Gfx90a, Arch::Gfx942] {
-        drop(Instruction::decode(arch, &words).map(|decoded| decoded.to_string()));
-    }
+    let printed = [Arch::Gfx90a, Arch::Gfx942]
+        .map(|arch| Instruction::decode(arch, &words).map(|decoded| decoded.to_string()));
+    printed.iter().any(Result::is_ok)
 }
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
+fn blindly(bytes: &mut Vec<u8>) {
+    let size = bytes.len();
+    bytes.resize(size + 64, 0);
+    let size = fuzzer_mutate(bytes, size, size + 64);
+    bytes.truncate(size);
+}
+
+fuzz_target!(|bytes: &[u8]| assert!(TARGET(bytes) || !*SEEDS, "the parser refuses this seed"));
+
+fuzz_mutator!(|bytes: &mut [u8], size: usize, most: usize, seed: u32| {
+    match fuzzing::mutate(&NAME, &bytes[..size], seed, blindly) {
+        Some(next) if next.len() <= most => {
+            bytes[..next.len()].copy_from_slice(&next);
+            next.len()
+        }
+        _ => fuzzer_mutate(bytes, size, most),
+    }
+});

@@ -253,6 +253,10 @@ impl Comparison {
 
     /// A capture holds no buffers, so they are compared only where both sides have them.
     fn buffers(&mut self, a: Side, b: Side) {
+        let [before, after] = [a, b].map(|side| side.outcome.buffers.len());
+        if before > 0 && after > 0 {
+            self.note("buffers", "their number", before, after);
+        }
         for (index, (was, is)) in a.outcome.buffers.iter().zip(&b.outcome.buffers).enumerate() {
             self.note(
                 "buffers",

@@ -5,6 +5,8 @@
 
 mod compare;
 mod read;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod records;
 #[cfg(test)]
 mod tests;
 mod write;

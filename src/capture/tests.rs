@@ -1,56 +1,29 @@
 //! Captures that nobody should trust. Checksums stop accidents, so these are given right ones.
 
-use std::io::{Read, Seek};
-
-use flate2::read::DeflateDecoder;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value as Json, json};
 
+use super::records::{Record, frame, join, split};
 use super::*;
+use crate::model::outcome::{Verdict, VerdictKind};
 use crate::report::wave::Detail;
 use crate::report::{dump, grid, outcome};
 
 const FIXTURE: &[u8] = include_bytes!("../../tests/exec/fixtures/capture-1.wpc");
-const DEFLATED: [Tag; 4] = [ORIGIN, LAYOUT, STOPS, RESULT];
 
-/// Each record's tag and payload, with JSON inflated. This follows the documented format.
-fn records() -> Vec<(Tag, Vec<u8>)> {
-    let (mut rest, mut records) = (&FIXTURE[16..], Vec::new());
-    while let Some((head, after)) = rest.split_first_chunk::<12>() {
-        let [tag, size, _] = head.as_chunks().0 else {
-            unreachable!()
-        };
-        let payload;
-        (payload, rest) = after.split_at(u32::from_le_bytes(*size) as usize);
-        let mut plain = payload.to_vec();
-        if DEFLATED.contains(tag) {
-            plain.clear();
-            DeflateDecoder::new(payload)
-                .read_to_end(&mut plain)
-                .unwrap();
-        }
-        records.push((*tag, plain));
-    }
-    records
+fn records() -> Vec<Record> {
+    split(FIXTURE).unwrap()
 }
 
-fn open(records: &[(Tag, Vec<u8>)]) -> io::Result<Capture> {
+fn open_bytes(bytes: &[u8]) -> io::Result<Capture> {
     let mut file = tempfile::tempfile()?;
-    file.write_all(&FIXTURE[..16])?;
-    for (tag, plain) in records {
-        let mut payload = plain.clone();
-        if DEFLATED.contains(tag) {
-            payload.clear();
-            flate2::read::DeflateEncoder::new(&plain[..], flate2::Compression::fast())
-                .read_to_end(&mut payload)?;
-        }
-        let sum = crc32fast::hash(&[&tag[..], &payload].concat());
-        let size = u32::try_from(payload.len()).unwrap();
-        file.write_all(&[&tag[..], &size.to_le_bytes(), &sum.to_le_bytes(), &payload].concat())?;
-    }
-    file.rewind()?;
+    file.write_all(bytes)?;
     Capture::open(file)
+}
+
+fn open(records: &[Record]) -> io::Result<Capture> {
+    open_bytes(&join(records))
 }
 
 /// Does all that `show` and `compare` do, and returns the page.
@@ -148,9 +121,7 @@ proptest! {
 #[test]
 fn a_cut_anywhere_is_a_truncation() {
     for length in (0..FIXTURE.len()).step_by(997).chain(0..40) {
-        let mut file = tempfile::tempfile().unwrap();
-        file.write_all(&FIXTURE[..length]).unwrap();
-        let error = Capture::open(file).unwrap_err().to_string();
+        let error = open_bytes(&FIXTURE[..length]).unwrap_err().to_string();
         assert!(error.contains("truncated"), "{length}: {error}");
     }
 }
@@ -192,28 +163,9 @@ fn a_record_may_not_inflate_without_end() {
         .and_then(|()| deflated.flush())
         .unwrap();
     let payload = deflated.get_ref().repeat(1025);
-    let (size, sum) = (
-        u32::try_from(payload.len()).unwrap(),
-        crc32fast::hash(&[&ORIGIN[..], &payload].concat()),
-    );
-    let mut file = tempfile::tempfile().unwrap();
-    file.write_all(
-        &[
-            &FIXTURE[..16],
-            &ORIGIN,
-            &size.to_le_bytes(),
-            &sum.to_le_bytes(),
-            &payload,
-        ]
-        .concat(),
-    )
-    .unwrap();
-    assert!(
-        Capture::open(file)
-            .unwrap_err()
-            .to_string()
-            .contains("over 64 MiB")
-    );
+    let capture = [join(&[]), frame(ORIGIN, &payload)].concat();
+    let error = open_bytes(&capture).unwrap_err().to_string();
+    assert!(error.contains("over 64 MiB"), "{error}");
 }
 
 #[test]
@@ -250,4 +202,14 @@ fn extracting_stays_in_its_folder() {
     );
     assert_eq!(std::fs::read(victim).unwrap(), b"kept");
     assert_eq!(std::fs::read_dir(outer.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn the_page_of_a_run_that_went_on_has_the_final_verdict_on_top() {
+    let mut capture = open(&records()).unwrap();
+    capture.outcome.verdict = Verdict::new(VerdictKind::WrongResult, "3 are wrong", Vec::new());
+    let page = render(&capture);
+    let at = |text| page.find(text).unwrap();
+    assert!(at("<h1>waveprobe: wrong-result") < at("3 are wrong"));
+    assert!(at("3 are wrong") < at("exited-before-barrier: "));
 }

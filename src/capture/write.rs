@@ -58,12 +58,7 @@ impl Writer {
     }
 
     /// Writes a record of `fields` and then `bytes`, and returns where `bytes` are.
-    pub(super) fn record(
-        &mut self,
-        tag: Tag,
-        fields: &[u8],
-        bytes: &[u8],
-    ) -> io::Result<Range<u64>> {
+    fn record(&mut self, tag: Tag, fields: &[u8], bytes: &[u8]) -> io::Result<Range<u64>> {
         let size = narrow(fields.len() + bytes.len())?;
         let mut sum = crc32fast::Hasher::new();
         for part in [&tag[..], fields, bytes] {

@@ -15,7 +15,6 @@ use crate::audit::EXPERIMENTS;
 use crate::model::audit::{Audit, Step};
 use crate::model::measure::Measurement;
 use crate::report::audit::Text;
-use crate::report::escape::Terminal;
 use crate::rocm::platform::{GpuSpec, Options};
 use crate::{Error, Result, output};
 
@@ -104,10 +103,10 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
 
     let Auditor { audit, file, .. } = auditor;
     output::write_json(&file, &audit)?;
-    global.print(Terminal(Text {
+    global.print(Text {
         audit: &audit,
         all: false,
-    }));
+    });
     global.write_json(&audit)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -7,7 +7,6 @@ use super::saved::Saved;
 use super::{Global, inspect};
 use crate::model::measure::Measurement;
 use crate::model::measure::comparison::Verdict;
-use crate::report::escape::Terminal;
 use crate::{Error, Result, measure};
 
 /// What counts as a change in a measurement, without `--fail-over`.
@@ -54,7 +53,7 @@ fn measurements(
 ) -> Result<ExitCode> {
     let threshold = args.fail_over.unwrap_or(THRESHOLD);
     let comparison = measure::compare(before, after, threshold, &args.metric)?;
-    global.print(Terminal(&comparison));
+    global.print(&comparison);
     global.write_json(&comparison)?;
     match args.fail_over {
         Some(_) if comparison.count(Verdict::Worse) > 0 => Ok(ExitCode::FAILURE),

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::observe::is_pattern;
-pub(super) use crate::output::{SCHEMA, check_writable, write_whole};
+use crate::output::{check_writable, write_whole};
+use crate::report::escape::Terminal;
 use crate::rocm::platform::Options;
 use crate::{Error, Result, output};
 
@@ -101,8 +102,9 @@ impl Global {
     }
 
     /// Prints a line, or several, for people: to standard error if the JSON has standard output.
+    /// Names from a file cannot drive the terminal through it.
     pub(crate) fn print(&self, text: impl fmt::Display) {
-        let text = text.to_string();
+        let text = Terminal(text).to_string();
         let text = text.strip_suffix('\n').unwrap_or(&text);
         // A reader that has gone, such as `head`, must not cost the result or its exit code.
         let _ = writeln!(self.out(), "{text}");
@@ -114,6 +116,11 @@ impl Global {
             .iter()
             .try_for_each(|path| output::write_json(path, result))
     }
+}
+
+/// With standard error closed, the exit code is all that is left.
+pub(super) fn print_error(error: impl fmt::Display) {
+    let _ = writeln!(io::stderr(), "error: {}", Terminal(error));
 }
 
 /// Writes a rendered report to `path`, whole or not at all.

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use super::Global;
-use super::global::write_whole;
 use crate::code::SITE_HEADER;
+use crate::output::{cannot_write, write_whole};
 use crate::rocm::install::{Prefix, Request, cache_dir};
 use crate::rocm::platform::GpuSpec;
 use crate::{Error, Result};
@@ -66,9 +66,7 @@ fn site_header_folder() -> Result<PathBuf> {
     if !header.exists() {
         fs::create_dir_all(&folder)
             .and_then(|()| write_whole(&header, |file| file.write_all(SITE_HEADER.as_bytes())))
-            .map_err(|error| {
-                Error::environment(format!("cannot write {}: {error}", header.display()))
-            })?;
+            .map_err(|error| cannot_write(&header, &error))?;
     }
     Ok(folder)
 }

@@ -15,7 +15,6 @@ use crate::model::outcome::Outcome;
 use crate::model::stop::Stop;
 use crate::model::stops::Excess;
 use crate::observe::{coordinates, print_waves};
-use crate::report::escape::Terminal;
 use crate::report::wave::Detail;
 use crate::report::{dump, grid, outcome, stops, units};
 use crate::{Error, Result};
@@ -106,13 +105,9 @@ fn provenance(capture: &Capture, all: bool) -> String {
     text
 }
 
-pub(super) fn html(outcome: &Outcome, capture: Option<&Capture>) -> String {
-    let mut rest = outcome::Text {
-        outcome,
-        all: false,
-    }
-    .to_string();
-    rest.extend(capture.map(|capture| provenance(capture, true)));
+pub(super) fn html(outcome: &Outcome, capture: Option<&Capture>, all: bool) -> String {
+    let mut rest = outcome::Text { outcome, all }.to_string();
+    rest.extend(capture.map(|capture| provenance(capture, all)));
     grid::page(outcome, &rest)
 }
 
@@ -204,7 +199,7 @@ impl Selection {
             text += &detail.heading();
             if self.wave.is_some() || all {
                 let spot = detail.dump.spot_of(detail.wave);
-                text.extend(spot.map(|spot| Terminal(dump::Code(spot)).to_string()));
+                text.extend(spot.map(|spot| dump::Code(spot).to_string()));
                 detail.push_contents(
                     &mut text,
                     self.lane.is_none() && (self.wave.is_some() || index == 0),
@@ -213,7 +208,7 @@ impl Selection {
         }
         let is_news = |stop: &&Stop| waves.is_empty() || stop.reason != crate::Reason::Requested;
         for group in stops::groups(&found.iter().filter(is_news).collect::<Vec<_>>(), true) {
-            let _ = write!(text, "\n{}", Terminal(group));
+            let _ = write!(text, "\n{group}");
         }
         global.print(text.trim_start_matches('\n'));
         global.write_json(&Selected {
@@ -253,7 +248,7 @@ impl Selection {
 /// Exits 1 if they differ, as `diff` does.
 pub(super) fn compare(before: Side, after: Side, global: &Global) -> Result<ExitCode> {
     let comparison = Comparison::of(before, after).map_err(unreadable)?;
-    global.print(Terminal(&comparison));
+    global.print(&comparison);
     global.write_json(&comparison)?;
     Ok(u8::from(!comparison.is_same()).into())
 }

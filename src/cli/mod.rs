@@ -23,13 +23,15 @@ mod soft;
 #[cfg(test)]
 mod tests;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
 use crate::{ErrorKind, Result};
-use global::Global;
+use global::{Global, print_error};
+
+/// What a shell reports for a program that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
 
 const EXIT_CODES: &str = "Exit codes: 0 success; 1 a check, comparison or kernel failed; 2 wrong usage or \
     bad input; 3 the environment cannot do it; 77 unsupported on this GPU; 124 a hang was \
@@ -85,8 +87,7 @@ enum Command {
 /// Runs the `waveprobe` command.
 pub fn main() -> ExitCode {
     dispatch(Cli::parse()).unwrap_or_else(|error| {
-        // With standard error closed, the exit code is all that is left.
-        let _ = writeln!(io::stderr(), "error: {error}");
+        print_error(&error);
         exit_code(error.kind())
     })
 }

@@ -9,14 +9,14 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 
-use super::global::SCHEMA;
 use crate::capture::{Capture, MAGIC};
 use crate::model::audit::Audit;
+use crate::model::doctor::Findings;
 use crate::model::measure::Measurement;
 use crate::model::outcome::Outcome;
 use crate::model::sites::Listing;
 use crate::model::suite::Suite;
-use crate::report::escape::Terminal;
+use crate::output::SCHEMA;
 use crate::{Error, Result};
 
 const LARGEST_FILE: u64 = 4 << 30;
@@ -34,6 +34,7 @@ pub(super) enum Saved {
     Sites(Listing),
     Check(Box<Suite>),
     Audit(Box<Audit>),
+    Doctor(Box<Findings>),
 }
 
 impl Saved {
@@ -61,6 +62,7 @@ impl Saved {
             Self::Sites(_) => "sites",
             Self::Check(_) => "check",
             Self::Audit(_) => "audit",
+            Self::Doctor(_) => "doctor",
         }
     }
 
@@ -74,12 +76,14 @@ impl Saved {
             decode(json).map(Self::Measure)
         } else if keys.contains_key("assumptions") {
             decode(json).map(Self::Audit)
+        } else if keys.contains_key("checks") {
+            decode(json).map(Self::Doctor)
         } else if keys.contains_key("code_objects") {
             decode(json).map(Self::Sites)
         } else if keys.contains_key("cases") && keys.contains_key("environment") {
             decode(json).map(Self::Check)
         } else {
-            Err("it holds no result that this waveprobe can show: those are of run, exec, check, measure, sites and audit".into())
+            Err("it holds no result that this waveprobe can show: those are of run, exec, check, measure, sites, doctor and audit".into())
         }
     }
 }
@@ -153,6 +157,6 @@ fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
     serde_json::from_slice(json).map_err(|error| match error.classify() {
         Category::Eof => format!("it is truncated: {error}"),
         Category::Syntax | Category::Io => format!("it is not valid JSON: {error}"),
-        Category::Data => format!("the result is damaged: {}", Terminal(error)),
+        Category::Data => format!("the result is damaged: {error}"),
     })
 }

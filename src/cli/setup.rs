@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use serde::Serialize;
 use serde_json::json;
 
 use super::Global;
-use super::global::check_writable;
 use crate::Result;
+use crate::model::doctor::Compiler;
+use crate::output::check_writable;
 use crate::rocm::install::{Prefix, Request};
 
 #[derive(Debug, clap::Args)]
@@ -27,19 +27,10 @@ pub(super) struct Args {
     from: Option<PathBuf>,
 }
 
-/// Where the compiler is, as `setup` and `doctor` report it.
-#[derive(Serialize)]
-pub(super) struct Compiler {
-    pub(super) hipcc: PathBuf,
-    bin: PathBuf,
-}
-
-impl Compiler {
-    pub(super) fn of(prefix: &Prefix) -> Option<Self> {
-        let bin = prefix.compiler_bin()?;
-        let hipcc = bin.join("hipcc");
-        Some(Self { hipcc, bin })
-    }
+pub(super) fn compiler_of(prefix: &Prefix) -> Option<Compiler> {
+    let bin = prefix.compiler_bin()?;
+    let hipcc = bin.join("hipcc");
+    Some(Compiler { hipcc, bin })
 }
 
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
@@ -57,7 +48,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         prefix.export(archive, args.compiler)?;
     }
 
-    let (builds, compiler) = (prefix.dbgapi_builds(), Compiler::of(&prefix));
+    let (builds, compiler) = (prefix.dbgapi_builds(), compiler_of(&prefix));
     global.print(format_args!("ROCm           {}", prefix.root().display()));
     for build in &builds {
         global.print(format_args!(

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::Global;
-use super::global::{check_writable, write_report};
+use super::global::write_report;
 use super::inspect::{self, Selection};
 use super::measure::Outputs;
 use super::saved::Saved;
-use crate::report::escape::{Markup, Terminal};
+use crate::output::check_writable;
+use crate::report::escape::Markup;
 use crate::report::page::Page;
 use crate::report::{audit, measure, suite};
 use crate::{Error, Result};
@@ -49,12 +50,12 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     args.checked.write_saved(&saved)?;
     let is_whole = !args.selection.apply(&mut saved, args.all, global)?;
     if is_whole {
-        global.print(Terminal(text(&saved, args.all)));
+        global.print(text(&saved, args.all));
         inspect::print_registers(&saved, args.all, global)?;
         global.write_json(&saved)?;
     }
     if let Some(path) = &args.html {
-        write_report(path, html(&saved))?;
+        write_report(path, html(&saved, args.all))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -65,17 +66,18 @@ pub(super) fn text(saved: &Saved, all: bool) -> String {
         Saved::Run(outcome) => inspect::text(outcome, None, all),
         Saved::Capture(capture) => inspect::text(&capture.outcome, Some(capture), all),
         Saved::Sites(listing) => listing.to_string(),
+        Saved::Doctor(findings) => findings.to_string(),
         Saved::Check(result) => suite::text(result, all),
         Saved::Audit(audit) => audit::Text { audit, all }.to_string(),
     }
 }
 
-pub(super) fn html(saved: &Saved) -> String {
+pub(super) fn html(saved: &Saved, all: bool) -> String {
     match saved {
         Saved::Measure(result) => measure::html::page(result),
-        Saved::Run(outcome) => inspect::html(outcome, None),
-        Saved::Capture(capture) => inspect::html(&capture.outcome, Some(capture)),
-        Saved::Sites(_) | Saved::Check(_) | Saved::Audit(_) => Page {
+        Saved::Run(outcome) => inspect::html(outcome, None, all),
+        Saved::Capture(capture) => inspect::html(&capture.outcome, Some(capture), all),
+        Saved::Sites(_) | Saved::Check(_) | Saved::Audit(_) | Saved::Doctor(_) => Page {
             title: &format!("waveprobe {}", saved.command()),
             subtitle: "",
             style: "",

@@ -1,4 +1,4 @@
-//! The command line as a parser: it takes what the manual shows, and survives anything.
+//! The command line as a parser: it takes what the manual shows, and survives any option or result.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -114,5 +114,33 @@ proptest! {
         value in r"(soft|gfx90a|u8|f16|[sv]|wg|iota|0x|-?[0-9]{1,22}|[mnu]?s|é|[-+:,=%.\[\]() ]){0,7}",
     ) {
         fuzzing::target("options").unwrap()(format!("{option}{value}").as_bytes());
+    }
+}
+
+const STORED: [&str; 7] = [
+    "manual/fixtures/audit.json",
+    "manual/fixtures/exec.json",
+    "manual/fixtures/run.json",
+    "manual/fixtures/sites.json",
+    "check/fixtures/0.70.json",
+    "measure/fixtures/barrier.json",
+    "measure/fixtures/suspend.json",
+];
+
+#[test]
+fn no_saved_result_is_too_odd_to_show() {
+    let show = fuzzing::target("result").unwrap();
+    for file in STORED {
+        let stored = fs::read(format!("{}/tests/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        assert!(show(&stored), "{file}");
+        // The changes that are taken add up.
+        let (mut result, mut taken) = (stored, 0);
+        for seed in 0..80 {
+            let next = fuzzing::mutate("result", &result, seed, |_| {});
+            if let Some(next) = next.filter(|next| show(next)) {
+                (result, taken) = (next, taken + 1);
+            }
+        }
+        assert!(taken >= 10, "only {taken} changes to {file} were shown");
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod audit;
 pub(crate) mod barrier;
 pub(crate) mod dispatch;
+pub(crate) mod doctor;
 pub(crate) mod dump;
 pub(crate) mod environment;
 pub(crate) mod hex;

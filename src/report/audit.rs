@@ -2,8 +2,11 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use serde::Deserialize;
+
 use super::{measure, suite};
 use crate::model::audit::Audit;
+use crate::model::doctor::Findings;
 
 /// The steps and the assumptions; with `all`, the parts too.
 pub(crate) struct Text<'a> {
@@ -15,6 +18,9 @@ impl Display for Text<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self { audit, all } = *self;
         if all {
+            for findings in audit.doctor.iter().flat_map(Findings::deserialize) {
+                writeln!(f, "{findings}")?;
+            }
             audit
                 .check
                 .iter()

@@ -30,18 +30,23 @@ const STYLE: &str = "\
 
 /// `rest` is the text that follows the drawing.
 pub(crate) fn page(outcome: &Outcome, rest: &str) -> String {
-    let verdict = outcome
-        .dump
-        .as_ref()
-        .map_or(&outcome.verdict, |dump| &dump.verdict);
+    let dumped = outcome.dump.as_ref().map(|dump| &dump.verdict);
+    // A run goes on after a barrier view or a SIGQUIT, and may end with another verdict.
+    let earlier = dumped.filter(|&verdict| *verdict != outcome.verdict);
+    let earlier = earlier.map(|verdict| {
+        let diagnosis = Markup(Diagnosis(verdict));
+        format!("<h2>When the waves were read</h2>\n<pre>{diagnosis}</pre>\n")
+    });
+    let blamed = &dumped.unwrap_or(&outcome.verdict).workgroups;
     let page = Page {
-        title: &format!("waveprobe: {}", verdict.kind),
+        title: &format!("waveprobe: {}", outcome.verdict.kind),
         subtitle: &outcome.environment.to_string(),
         style: STYLE,
         body: format_args!(
-            "<pre>{}</pre>\n{}{}<h2>Result</h2>\n<pre>{}</pre>",
-            Markup(Diagnosis(verdict)),
-            Grids(&outcome.barrier.workgroups, &verdict.workgroups),
+            "<pre>{}</pre>\n{}{}{}<h2>Result</h2>\n<pre>{}</pre>",
+            Markup(Diagnosis(&outcome.verdict)),
+            earlier.unwrap_or_default(),
+            Grids(&outcome.barrier.workgroups, blamed),
             Groups(outcome),
             Markup(rest)
         ),

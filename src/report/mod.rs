@@ -2,6 +2,7 @@
 
 pub(crate) mod audit;
 pub(crate) mod barrier;
+pub(crate) mod doctor;
 pub(crate) mod dump;
 pub(crate) mod escape;
 pub(crate) mod grid;

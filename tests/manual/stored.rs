@@ -41,3 +41,26 @@ fn results_of_schema_1_open_whole() {
         assert_kept(&old, &shown.json(), command);
     }
 }
+
+#[test]
+fn the_findings_of_doctor_are_shown_alone_and_in_an_audit() {
+    let audit = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/manual/fixtures/audit.json"
+    );
+    let stored: Value = serde_json::from_slice(&std::fs::read(audit).unwrap()).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, stored["doctor"].to_string()).unwrap();
+    for file in [audit, file.path().to_str().unwrap()] {
+        let shown = waveprobe(["show", file, "--all", "--json", "-"])
+            .succeeds()
+            .says("ok     launch       a kernel runs")
+            .says("hsa    1.14.0, no build id")
+            .json();
+        assert_kept(
+            &stored["doctor"],
+            shown.get("doctor").unwrap_or(&shown),
+            "doctor",
+        );
+    }
+}

@@ -251,3 +251,15 @@ fn bad_input_names_the_file_and_the_cause() {
             .says(path.file_name().unwrap().to_str().unwrap());
     }
 }
+
+#[test]
+fn a_name_in_an_error_stays_text() {
+    let options = ["--genco", "--no-gpu-bundle-output", "-O0"];
+    let mut bytes = fs::read(build_hip("tests/sites/second.hip", &options)).unwrap();
+    // The metadata comes first in the file, and now names a descriptor that is not there.
+    let at = bytes.windows(3).position(|text| text == b".kd").unwrap();
+    bytes[at..at + 3].copy_from_slice(b"\x1b[H");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, bytes).unwrap();
+    sites(file.path(), &[]).exits(2).says(r"\u{1b}[H`");
+}

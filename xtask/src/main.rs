@@ -16,7 +16,7 @@ usage: cargo xtask COMMAND
   test               set ROCm up, then run every check, test and example
   test --long        the same with the long form of each test, and each benchmark once
   stress             run the long form of the stress tests, and print their figures
-  fuzz SECONDS       fuzz each parser for that long
+  fuzz SECONDS       fuzz each parser for that long, or those whose names follow
   dist               build the release archive
   dist PROGRAM DIR   pack a program that is built already, into DIR
   bindings           regenerate the crates under ffi/
@@ -29,7 +29,7 @@ fn main() -> ExitCode {
         ["test"] => test::run(false),
         ["test", "--long"] => test::run(true),
         ["stress"] => test::stress(),
-        ["fuzz", seconds] => seconds.parse().map_err(Into::into).and_then(fuzz::each_for),
+        ["fuzz", seconds, ref targets @ ..] => fuzz::each_for(seconds, targets),
         ["dist"] => dist::release(),
         ["dist", program, folder] => dist::pack(program.as_ref(), folder.as_ref()),
         ["bindings"] => workspace::set_up().and_then(|prefix| bindings::write(&prefix)),

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use clap::value_parser;
 
-use super::super::global::{check_writable, write_report};
 use crate::check::Shard;
+use crate::cli::global::write_report;
 use crate::cli::saved::Saved;
 use crate::model::suite::Suite;
+use crate::output::check_writable;
 use crate::report::suite::{Junit, Sum};
 use crate::{Error, Result};
 

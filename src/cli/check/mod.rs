@@ -14,16 +14,14 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 pub(super) use args::{Args, Reports};
 
-use super::Global;
+use super::{Global, INTERRUPTED};
 use crate::check::{self, Build, KnownFailures, Runner, Variant};
 use crate::model::suite::{Comparison, Suite};
-use crate::report::escape::Terminal;
 use crate::report::suite::{self, Ending, Heading, Line};
 use crate::{Error, Result};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const NOTHING_RAN: u8 = 77;
-const INTERRUPTED: u8 = 130;
 
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     if let Some(assignment) = &args.child {
@@ -47,13 +45,13 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     let Some(builds) = builds.collect::<Result<Option<Vec<Build>>>>()? else {
         return Ok(INTERRUPTED.into());
     };
-    global.print(Terminal(Heading(&builds[0].empty_suite())));
+    global.print(Heading(&builds[0].empty_suite()));
     let bar = ProgressBar::new((variants.len() * builds.len()) as u64);
     let style = ProgressStyle::with_template("{pos}/{len} {wide_bar} {elapsed} {msg}");
     bar.set_style(style.map_err(Error::failed)?);
     let mut gave_up = false;
     let mut suite = runner.run(&builds[0], &variants, |case| {
-        bar.suspend(|| global.print(Terminal(Line(case))));
+        bar.suspend(|| global.print(Line(case)));
         if args.fail_fast && case.status.is_failure() {
             gave_up |= !stop.swap(true, Ordering::Relaxed);
         }
@@ -69,10 +67,10 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     }
     bar.finish_and_clear();
 
-    global.print(Terminal(Ending {
+    global.print(Ending {
         suite: &suite,
         all: args.all,
-    }));
+    });
     args.reports.write(&suite).and(global.write_json(&suite))?;
     Ok(if gave_up {
         ExitCode::FAILURE
@@ -135,7 +133,7 @@ fn list(variants: &[Variant], global: &Global) -> Result<ExitCode> {
 /// `waveprobe compare`, for two results of `check`.
 pub(super) fn compare(before: &Suite, after: &Suite, global: &Global) -> Result<ExitCode> {
     let comparison = Comparison::of(before, after);
-    global.print(Terminal(suite::compared(before, after, &comparison)));
+    global.print(suite::compared(before, after, &comparison));
     global.write_json(&json!({
         "environment": after.environment,
         "baseline_environment": before.environment,

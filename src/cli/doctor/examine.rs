@@ -1,12 +1,10 @@
 //! Tries each layer of the stack in a prepared process, from the bottom up.
 
-use std::fmt;
 use std::time::Duration;
-
-use serde::Serialize;
 
 use super::{Doctor, libraries};
 use crate::launch::{self, Gpu, Memory, Source};
+use crate::model::doctor::GpuFacts;
 use crate::rocm::dbgapi::{AgentState, EventKind, Library, Process, RuntimeState};
 use crate::rocm::hsa;
 use crate::rocm::platform::Platform;
@@ -18,16 +16,6 @@ const KERNEL: &str = r#"extern "C" __global__ void squares(unsigned *out) {
 const WORK_ITEMS: u32 = 64;
 const KERNEL_DEADLINE: Duration = Duration::from_secs(60);
 
-#[derive(Serialize)]
-pub(super) struct GpuFacts {
-    index: usize,
-    name: String,
-    target: String,
-    compute_units: u32,
-    wave_size: u32,
-    cooperative: bool,
-}
-
 impl From<Gpu> for GpuFacts {
     fn from(gpu: Gpu) -> Self {
         Self {
@@ -38,17 +26,6 @@ impl From<Gpu> for GpuFacts {
             wave_size: gpu.wave_size(),
             cooperative: gpu.supports_cooperative(),
         }
-    }
-}
-
-impl fmt::Display for GpuFacts {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "GPU {:<3}{}, {}, ", self.index, self.name, self.target)?;
-        write!(
-            f,
-            "{} compute units, {} lanes",
-            self.compute_units, self.wave_size
-        )
     }
 }
 

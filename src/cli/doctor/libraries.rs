@@ -1,10 +1,9 @@
 //! The libraries that this process has really loaded.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs};
 
-use serde::Serialize;
-
+use crate::model::doctor::Loaded;
 use crate::rocm::install::library::{self, COMGR, DBGAPI, Elf, HIP, HIPRTC, HSA};
 use crate::rocm::platform::Installation;
 
@@ -18,15 +17,6 @@ const OF_INTEREST: [(&str, &str); 7] = [
     ("drm", "libdrm_amdgpu.so"),
     ("stdc++", "libstdc++.so"),
 ];
-
-#[derive(Serialize)]
-pub(super) struct Loaded {
-    name: &'static str,
-    path: PathBuf,
-    version: Option<String>,
-    /// `None` if the linker left none, as in conda-forge's builds.
-    build_id: Option<String>,
-}
 
 /// Lists them from the process's mappings. Two copies of one library both appear.
 pub(super) fn loaded(installation: &Installation, dbgapi_version: Option<&str>) -> Vec<Loaded> {
@@ -55,7 +45,7 @@ pub(super) fn loaded(installation: &Installation, dbgapi_version: Option<&str>) 
         {
             let reported = dbgapi_version.filter(|_| is_chosen(path));
             libraries.push(Loaded {
-                name,
+                name: name.into(),
                 path: path.clone(),
                 version: reported
                     .or(library::version_in_name(path))
@@ -65,20 +55,4 @@ pub(super) fn loaded(installation: &Installation, dbgapi_version: Option<&str>) 
         }
     }
     libraries
-}
-
-impl fmt::Display for Loaded {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{:<7}{}",
-            self.name,
-            self.version.as_deref().unwrap_or("of unknown version")
-        )?;
-        match &self.build_id {
-            Some(id) => write!(f, ", build id {id}")?,
-            None => write!(f, ", no build id")?,
-        }
-        write!(f, "\n       {}", self.path.display())
-    }
 }

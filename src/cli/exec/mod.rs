@@ -18,7 +18,7 @@ use std::process::{Command, ExitCode};
 
 pub(super) use args::Args;
 
-use super::Global;
+use super::{Global, print_error};
 use crate::model::dump::Trigger;
 use crate::model::outcome::{Outcome, Program, Verdict, VerdictKind};
 use crate::observe::{Observation, is_pattern};
@@ -76,7 +76,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         .find_map(Report::error)
         .map(|error| error.kind());
     let mut fail = |error: Error| {
-        let _ = writeln!(io::stderr(), "error: {error}");
+        print_error(&error);
         failed.get_or_insert(error.kind());
     };
     if mailbox.was_bypassed() {

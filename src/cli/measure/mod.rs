@@ -4,7 +4,6 @@ mod args;
 mod outputs;
 mod progress;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -15,17 +14,14 @@ pub(super) use self::args::Args;
 use self::args::{Common, Experiment};
 pub(super) use self::outputs::Outputs;
 use self::progress::Progress;
-use super::Global;
 use super::global::write_report;
+use super::{Global, INTERRUPTED, print_error};
 use crate::measure::{Interrupt, Method, Status, barrier, suspend};
 use crate::model::measure::Measurement;
 use crate::output::check_writable;
 use crate::report::measure::{html, text};
 use crate::rocm::platform::Options;
 use crate::{Error, Result};
-
-/// What a shell reports for a program that Ctrl-C ended.
-const INTERRUPTED: u8 = 130;
 
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     match args.experiment {
@@ -77,7 +73,7 @@ fn sweep(
     json.and(html).and(common.outputs.write(&result))?;
     Ok(match &result.failure {
         Some(failure) => {
-            let _ = writeln!(io::stderr(), "error: {failure}");
+            print_error(failure);
             ExitCode::FAILURE
         }
         None if result.method.interrupted => INTERRUPTED.into(),

@@ -11,14 +11,13 @@ use std::time::Duration;
 pub(super) use args::Args;
 
 use self::subject::{Kind, Subject};
-use super::Global;
+use super::{Global, print_error};
 use crate::agent::Probe;
 use crate::launch::Gpu;
 use crate::model::barrier::Barrier;
 use crate::model::dispatch::Coordinates;
 use crate::model::outcome::{Driver, Outcome, VerdictKind};
 use crate::observe::{Observer, Plan, Requests, Scribe, Sight};
-use crate::report::escape::Terminal;
 use crate::report::outcome::Text;
 use crate::rocm::platform::Platform;
 use crate::rocm::tap::Tap;
@@ -43,10 +42,10 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         crate::dbgapi::trace::start(path)?;
     }
     let (outcome, ended, saved) = probe(&args, kind, platform, global)?;
-    global.print(Terminal(Text {
+    global.print(Text {
         outcome: &outcome,
         all: args.plan.all,
-    }));
+    });
     let written = saved.and(global.write_json(&outcome));
     let kind = outcome.verdict.kind;
     let status = args.plan.status(kind, ended);
@@ -54,7 +53,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     if !ended {
         // The runtime's exit handlers would wait for the kernel.
         if let Err(error) = &written {
-            let _ = writeln!(std::io::stderr(), "error: {error}");
+            print_error(error);
         }
         let _ = std::io::stdout().flush();
         signal_hook::low_level::exit(if written.is_err() { 3 } else { status.into() });
