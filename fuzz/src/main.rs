@@ -23,7 +23,7 @@ fn instruction(bytes: &[u8]) -> bool {
     let words: Vec<u32> = words.collect();
     let printed = [Arch::Gfx90a, Arch::Gfx942]
         .map(|arch| Instruction::decode(arch, &words).map(|decoded| decoded.to_string()));
-    printed.iter().any(Result::is_ok)
+    printed.iter().any(Option::is_some)
 }
 
 fn blindly(bytes: &mut Vec<u8>) {
