@@ -295,7 +295,7 @@ fn approximations(cases: &mut Vec<Case>) {
 }
 
 /// Division as LLVM expands it, which must round correctly.
-fn division(format: Format) -> String {
+pub fn division(format: Format) -> String {
     let steps = "v_div_scale_* {8}, s[6:7], {4}, {4}, {2}; v_rcp_* {10}, {8};
         v_div_scale_* {6}, vcc, {2}, {4}, {2}; v_fma_* {12}, -{8}, {10}, 1.0; v_fma_* {10}, {12}, {10}, {10};";
     let rest = match format {

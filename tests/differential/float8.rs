@@ -67,6 +67,13 @@ pub fn add_cases(cases: &mut Vec<Case>) {
                 move |l| widen(l.a >> 16),
             ),
             widening.case(
+                format!("v_cvt_f32_{name}_sdwa v0, v2 clamp src0_sel:BYTE_1"),
+                move |l| match F32.value(widen(l.a >> 8)) {
+                    value if value > 0.0 => F32.nearest(value.min(1.0)),
+                    _ => 0,
+                },
+            ),
+            widening.case(
                 format!("v_cvt_pk_f32_{name}_sdwa v[0:1], v2 src0_sel:WORD_1"),
                 move |l| widen(l.a >> 16) | widen(l.a >> 24) << 32,
             ),

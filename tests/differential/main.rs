@@ -27,6 +27,7 @@ mod modifiers;
 mod programs;
 mod random;
 mod scalar;
+mod sequences;
 mod spaces;
 
 /// How many times the usual amount of random testing to do.

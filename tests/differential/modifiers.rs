@@ -57,6 +57,8 @@ const ROWS: &[Row] = &[
     ("v_add_f32 v0, -|s8|, v4", F32, |l| sum(F32, -F32.value(l.scalar).abs(), F32.value(l.b))),
     ("v_add_f32 v0, v2, v4 clamp", F32, |l| clamped_sum(F32, l.a, l.b)),
     ("v_add_f32 v0, v2, v4 mul:2", F32, |l| sum(F32, F32.value(l.a), F32.value(l.b))),
+    ("v_add_f32 v0, -v2, -|v4|", F32, |l| sum(F32, -F32.value(l.a), -F32.value(l.b).abs())),
+    ("v_pk_add_f32 v[0:1], v[2:3], v[4:5] neg_lo:[0,1] neg_hi:[0,1]", F32, |l| sum(F32, F32.value(l.a), -F32.value(l.b)) | sum(F32, F32.value(l.a >> 32), -F32.value(l.b >> 32)) << 32),
     ("v_pk_add_f32 v[0:1], v[0:1], s[8:9] op_sel:[1,0] op_sel_hi:[0,1] neg_hi:[0,1]", F32, |l| sum(F32, F32.value(l.old >> 32), F32.value(l.scalar)) | sum(F32, F32.value(l.old), -F32.value(l.scalar >> 32)) << 32),
     ("v_pk_add_f32 v[0:1], v[2:3], -4.0 op_sel_hi:[1,0]", F32, |l| sum(F32, F32.value(l.a), -4.0) | sum(F32, F32.value(l.a >> 32), -4.0) << 32),
     ("v_add_f64 v[0:1], -|v[2:3]|, s[8:9]", F64, |l| sum(F64, -F64.value(l.a).abs(), F64.value(l.scalar))),

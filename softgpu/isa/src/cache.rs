@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use crate::cpu::Site;
 use crate::lower::{Builder, Pool};
-use crate::step::Step;
+use crate::step::Steps;
 use crate::{Arch, Instruction, Simd, Wave, mode, sreg};
 
 const MAX_BLOCK_INSTRUCTIONS: usize = 96;
@@ -24,20 +24,23 @@ const RECENT_ENTRIES: usize = 4096;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Context {
     pub(crate) mode: u32,
-    /// While VGPR indexing is on, the low half of M0 and the wave's VGPR count; otherwise zero.
-    pub(crate) indexing: [u16; 2],
+    /// While VGPR indexing is on, the low half of M0; otherwise zero.
+    pub(crate) indexing: u32,
+    /// The wave's VGPRs and AGPRs.
+    pub(crate) allocation: [u32; 2],
 }
 
 impl Context {
     #[inline]
     pub(crate) fn of(wave: &Wave) -> Self {
         let indexing = match wave.mode & mode::GPR_IDX_EN {
-            0 => [0; 2],
-            _ => [wave.sgpr[sreg::M0] as u16, wave.vgpr_count as u16],
+            0 => 0,
+            _ => wave.sgpr[sreg::M0] & 0xffff,
         };
         Self {
             mode: wave.mode & !mode::DEBUG_EN,
             indexing,
+            allocation: [wave.vgpr_count, wave.vector.len() - wave.vgpr_count].map(|n| n as u32),
         }
     }
 }
@@ -47,8 +50,6 @@ impl Context {
 struct Mark {
     steps: u16,
     words: u16,
-    /// The VGPRs and AGPRs that a wave needs.
-    registers: [u16; 2],
 }
 
 pub(crate) struct Block {
@@ -57,7 +58,7 @@ pub(crate) struct Block {
     pub(crate) words: Vec<u32>,
     /// The epoch in which `words` last matched memory.
     pub(crate) compared: u64,
-    steps: Vec<Step>,
+    pub(crate) steps: Steps,
     /// One for each instruction; never empty.
     marks: Vec<Mark>,
 }
@@ -93,7 +94,6 @@ impl Block {
             marks.push(Mark {
                 steps: builder.step_count() as u16,
                 words: words.len() as u16,
-                registers: builder.registers().map(|count| count as u16),
             });
         }
         Ok(Self {
@@ -112,21 +112,12 @@ impl Block {
         self.marks.len()
     }
 
-    /// How many instructions, from the first, stay within a wave's VGPRs and AGPRs.
+    /// The number of steps in the first `count` instructions, and the address that follows them.
     #[inline]
-    pub(crate) fn runnable(&self, [vgprs, agprs]: [usize; 2]) -> usize {
-        let fits = |mark: &Mark| {
-            usize::from(mark.registers[0]) <= vgprs && usize::from(mark.registers[1]) <= agprs
-        };
-        self.marks.iter().rposition(fits).map_or(0, |last| last + 1)
-    }
-
-    /// The steps of the first `count` instructions, and the address that follows them.
-    #[inline]
-    pub(crate) fn prefix(&self, count: usize) -> (&[Step], u64) {
+    pub(crate) fn prefix(&self, count: usize) -> (usize, u64) {
         let mark = self.marks[count - 1];
         (
-            &self.steps[..mark.steps.into()],
+            mark.steps.into(),
             self.pc.wrapping_add(4 * u64::from(mark.words)),
         )
     }

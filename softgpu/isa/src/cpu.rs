@@ -5,11 +5,12 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
+use std::sync::atomic::{Ordering, compiler_fence};
 
-use crate::kernel::expand;
+use crate::apply::expand;
 use crate::memory::Tlb;
 use crate::operand::Special;
-use crate::{Device, Env, Exit, Lanes, Simd, Watch, Wave, mode, sreg, status};
+use crate::{Access, Device, Env, Exit, Lanes, Simd, Watch, Wave, mode, sreg, status};
 
 /// The pool's layout: work space, two tables, a broadcast copy of each scalar register, and
 /// uniform constants.
@@ -55,6 +56,11 @@ impl Slot {
     /// Not an array, but the scalar register or pair at `index`.
     pub(crate) const fn scalar(index: usize) -> Self {
         Self(Self::vgpr(index).0 | 3)
+    }
+
+    /// What [`Self::scalar`] was given.
+    pub(crate) fn scalar_index(self) -> Option<u8> {
+        matches!(self.bank(), Bank::Scalars).then_some(self.index() as u8)
     }
 
     /// Names [`Cpu::spare_mask`].
@@ -169,8 +175,12 @@ pub(crate) struct Cpu<'a> {
     pub(crate) spare_mask: u64,
     pub(crate) active: &'a mut Active,
     pub(crate) exit: Exit,
-    /// Why a step stopped its block, and how many steps came after it.
+    /// Why a step stopped its block, and that step's address.
     pub(crate) stopped: Option<(Stop, usize)>,
+    /// Stands for the bit in STATUS, so that setting it reads nothing.
+    pub(crate) scc: bool,
+    /// The pc and the kind of the latest access to device memory.
+    attempt: (u64, Access),
 }
 
 impl<'a> Cpu<'a> {
@@ -185,6 +195,9 @@ impl<'a> Cpu<'a> {
     ) -> Self {
         assert!(pool.len() >= pool::CONSTANTS);
         let vgprs = wave.vector.as_mut_ptr();
+        // Steps name both by address.
+        vgprs.expose_provenance();
+        pool.as_mut_ptr().expose_provenance();
         let agprs = vgprs.wrapping_add(wave.vgpr_count);
         Self {
             banks: [vgprs, agprs, pool.as_mut_ptr(), std::ptr::null_mut()],
@@ -195,6 +208,8 @@ impl<'a> Cpu<'a> {
                 0,
             ],
             pool: PhantomData,
+            scc: wave.status & status::SCC != 0,
+            attempt: (wave.pc, Access::Execute),
             wave,
             simd,
             device: env.device,
@@ -215,22 +230,42 @@ impl<'a> Cpu<'a> {
         }
     }
 
-    /// The wave's numbers of VGPRs and AGPRs.
+    /// The address of the wave's vector registers.
+    #[inline(always)]
+    pub(crate) fn registers(&self) -> u64 {
+        self.banks[Bank::Vgprs as usize].addr() as u64
+    }
+
+    /// STATUS, with SCC, EXECZ and VCCZ up to date.
     #[inline]
-    pub(crate) fn allocation(&self) -> [usize; 2] {
-        [self.bank_sizes[0], self.bank_sizes[1]]
+    pub(crate) fn status(&self) -> u32 {
+        let bit_if_zero = |mask, bit| if mask == 0 { bit } else { 0 };
+        self.wave.status & !(status::SCC | status::EXECZ | status::VCCZ)
+            | u32::from(self.scc)
+            | bit_if_zero(self.wave.exec(), status::EXECZ)
+            | bit_if_zero(self.wave.sgpr_pair(sreg::VCC), status::VCCZ)
+    }
+
+    /// Notes an access that is about to start, in case it is abandoned.
+    #[inline(always)]
+    pub(crate) fn attempt(&mut self, pc: u64, access: Access) {
+        self.attempt = (pc, access);
+        compiler_fence(Ordering::SeqCst);
+    }
+
+    /// The exit for the latest access, which the host refused at its address `host`.
+    #[cold]
+    pub(crate) fn refused_at(&mut self, host: usize) -> Exit {
+        let (pc, access) = self.attempt;
+        self.wave.pc = pc;
+        let address = self.tlb.device_address(host);
+        Exit::MemoryFault { address, access }
     }
 
     /// Where `slot` is, if it exists: this does not check.
     #[inline(always)]
-    pub(crate) fn address(&self, slot: Slot) -> *mut Lanes {
-        self.locate(slot.bank(), slot.offset())
-    }
-
-    /// The same, for a slot that has been taken apart.
-    #[inline(always)]
-    pub(crate) fn locate(&self, bank: Bank, offset: u32) -> *mut Lanes {
-        self.banks[bank as usize].wrapping_byte_add(offset as usize)
+    fn address(&self, slot: Slot) -> *mut Lanes {
+        self.banks[slot.bank() as usize].wrapping_byte_add(slot.offset() as usize)
     }
 
     #[inline]
@@ -289,7 +324,7 @@ impl<'a> Cpu<'a> {
         if slot == Slot::SPARE_MASK {
             self.spare_mask
         } else {
-            self.wave.sgpr_pair(slot.index())
+            self.wave.sgpr_pair(slot.index() & 126)
         }
     }
 
@@ -303,7 +338,7 @@ impl<'a> Cpu<'a> {
             Special::PrivateLimit => self.private_base | 0xffff_ffff,
             Special::Vccz => (self.wave.sgpr_pair(sreg::VCC) == 0).into(),
             Special::Execz => (self.wave.exec() == 0).into(),
-            Special::Scc => self.wave.scc().into(),
+            Special::Scc => self.scc.into(),
         }
     }
 

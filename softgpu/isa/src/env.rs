@@ -20,7 +20,8 @@ pub struct Span {
 ///
 /// The host memory of every span that `translate` returns must stay mapped, readable and, if the
 /// span says so, writable, during every [`run`](crate::Interpreter::run) up to the next
-/// [`flush_tlb`](crate::Interpreter::flush_tlb). Other threads may write it at any time.
+/// [`flush_tlb`](crate::Interpreter::flush_tlb). Other threads may write it at any time. The
+/// process may even take it away, if it passes the signal on to [`abandon_access`](crate::abandon_access).
 pub unsafe trait Device {
     /// The span that holds `address`, or `None` if it is unmapped. Called only when the
     /// interpreter's TLB misses, so return the whole allocation. Failures are not cached.

@@ -81,7 +81,8 @@ pub enum Exit {
     /// An arithmetic exception that MODE enables. pc **after**. Its bit in TRAPSTS is set.
     AluException,
     /// An address is unmapped, or a write met read-only memory. pc **on**. No register has changed,
-    /// TRAPSTS included, but other lanes' stores and atomics may have happened.
+    /// TRAPSTS included, but other lanes' stores and atomics may have happened. So may their loads,
+    /// if it was the host that refused the access.
     MemoryFault {
         /// The GPU address.
         address: u64,

@@ -3,10 +3,10 @@
 
 use crate::cache::{Block, Cache, Context};
 use crate::cpu::{Active, Cpu, Stop};
+use crate::guard::guarded;
 use crate::lower::Pool;
 use crate::memory::Tlb;
 use crate::simd::for_each_path;
-use crate::step;
 use crate::{Access, Arch, Env, Exit, Simd, Wave, trapsts};
 
 /// One execution unit: a TLB and a cache of decoded code, for one address space and one thread at
@@ -102,16 +102,22 @@ impl Interpreter {
                 &mut self.active,
                 self.simd,
             );
+            let (run, cache) = (RUN_CACHED[self.simd as usize], &mut self.cache);
             // SAFETY: `with_simd` has checked that the host has the path.
-            let exit =
-                unsafe { RUN_CACHED[self.simd as usize](&mut cpu, &mut self.cache, &mut progress) };
+            let exit = guarded(|| unsafe { run(&mut cpu, cache, &mut progress) });
+            let exit = exit.unwrap_or_else(|host| {
+                // A block may have been left cut short.
+                *cache = Cache::default();
+                Some(cpu.refused_at(host))
+            });
+            wave.status = cpu.status();
             if let Some(exit) = exit {
                 break exit;
             }
             if self.cache.is_full() || self.pool.is_full() {
                 (self.cache, self.pool) = Default::default();
             }
-            let fetch = |address| self.tlb.fetch(env.device, address);
+            let fetch = |address| guarded(|| self.tlb.fetch(env.device, address)).ok()?;
             let context = Context::of(wave);
             match Block::build(
                 self.arch,
@@ -126,7 +132,6 @@ impl Interpreter {
             }
         };
         self.executed += progress.used as u64;
-        wave.status = wave.live_status();
         if let Exit::IllegalInstruction { .. } = exit {
             wave.trapsts |= trapsts::ILLEGAL_INST;
         }
@@ -160,6 +165,7 @@ fn run_cached(cpu: &mut Cpu<'_>, cache: &mut Cache, progress: &mut Progress) -> 
         cpu.wave.pc &= !3;
         let block = cache.find(cpu.wave.pc, Context::of(cpu.wave))?;
         if block.compared != cpu.tlb.epoch {
+            cpu.attempt(block.pc, Access::Execute);
             if !cpu.tlb.holds(cpu.device, block.pc, &block.words) {
                 return None;
             }
@@ -170,21 +176,14 @@ fn run_cached(cpu: &mut Cpu<'_>, cache: &mut Cache, progress: &mut Progress) -> 
             return Some(Exit::Budget);
         }
         let stepping = cpu.wave.is_stepping();
-        let count = block
-            .runnable(cpu.allocation())
-            .min(if stepping { 1 } else { left });
-        if count == 0 {
-            return Some(Exit::IllegalInstruction {
-                word: block.words[0],
-            });
-        }
+        let count = block.len().min(if stepping { 1 } else { left });
         let (steps, next) = block.prefix(count);
+        block.steps.aim(cpu);
         loop {
             cpu.wave.pc = next;
-            // SAFETY: the block was lowered for this interpreter's path and pool, and `runnable`
-            // has left out any instruction that names a register beyond the wave's allocation.
-            unsafe { step::run(cpu, steps) };
-            match cpu.stopped.take() {
+            // SAFETY: the block was lowered for this interpreter's path and pool, and its context
+            // has the wave's allocation.
+            match unsafe { block.steps.run(cpu, steps) } {
                 None => progress.used += count,
                 Some((Stop::Branch(done), _)) => {
                     progress.used += usize::from(done);
@@ -196,8 +195,8 @@ fn run_cached(cpu: &mut Cpu<'_>, cache: &mut Cache, progress: &mut Progress) -> 
                         continue;
                     }
                 }
-                Some((Stop::Exit, steps_left)) => {
-                    progress.used += block.instructions_in(steps.len() - steps_left);
+                Some((Stop::Exit, started)) => {
+                    progress.used += block.instructions_in(started);
                     let is_step = stepping && matches!(cpu.exit, Exit::Sleep { .. });
                     return Some(if is_step { Exit::Step } else { cpu.exit });
                 }

@@ -1,22 +1,36 @@
 //! Lane kernels: a function of one lane, applied to all 64 on the host's vector unit.
 //!
-//! [`kernel!`] turns a closure into one handler for each SIMD path. The loop is plain Rust, shaped
-//! so that the compiler vectorises it. A kernel computes every lane, and writes the active ones.
+//! [`kernel!`] turns a closure into one handler for each SIMD path. A kernel computes
+//! every lane, and writes the active ones.
 #![allow(unsafe_code)]
 
-use std::mem::MaybeUninit;
-
-use crate::simd::sign_bits;
 use crate::step::{Handler, kernel_handlers};
-use crate::{LANES, Lanes, Simd};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel {
     pub(crate) paths: [Handler; 2],
     /// The arrays that the destination and each source occupy.
     pub(crate) registers: [u8; 4],
+    pub(crate) has_condition: bool,
     /// A source, and the handlers to use instead when it is the same in every lane.
     pub(crate) if_uniform: Option<(u8, [Handler; 2])>,
+    /// A source, and handlers that negate it first.
+    pub(crate) negating: Option<(u8, [Handler; 2])>,
+    /// The kernel to use instead when the first two sources are the same register.
+    pub(crate) if_same: Option<&'static Kernel>,
+    /// Handlers to try first, whose result is a [`Shortcut`].
+    pub(crate) shortcut: Option<[Handler; 2]>,
+    /// Handlers that leave the condition out.
+    pub(crate) quiet: Option<[Handler; 2]>,
+    pub(crate) role: Role,
+}
+
+/// A kernel's part in a pair that can run as one step.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    None,
+    LowHalfOfSum,
+    HighHalfOfSum,
 }
 
 const NO_SOURCE: u8 = 3;
@@ -30,10 +44,52 @@ impl Kernel {
         }
     }
 
+    /// `other` does the same with `source` negated.
+    pub(crate) const fn or_negating(self, source: u8, other: Self) -> Self {
+        Self {
+            negating: Some((source, other.paths)),
+            ..self
+        }
+    }
+
+    /// `other` gives the same result, and no condition.
+    pub(crate) const fn or_quietly(self, other: Self) -> Self {
+        Self {
+            quiet: Some(other.paths),
+            ..self
+        }
+    }
+
+    pub(crate) const fn playing(self, role: Role) -> Self {
+        Self { role, ..self }
+    }
+
+    /// `other` needs only the first source, where the second is the same.
+    pub(crate) const fn or_if_same(self, other: &'static Self) -> Self {
+        Self {
+            if_same: Some(other),
+            ..self
+        }
+    }
+
+    /// `quick` has the same operands, and gives a [`Shortcut`].
+    pub(crate) const fn trying_first(self, quick: Self) -> Self {
+        Self {
+            shortcut: Some(quick.paths),
+            ..self
+        }
+    }
+
     pub(crate) const fn of<F: LaneFn>() -> Self {
         Self {
             paths: kernel_handlers::<F, NO_SOURCE>(),
             if_uniform: None,
+            has_condition: F::Out::HAS_CONDITION,
+            negating: None,
+            if_same: None,
+            shortcut: None,
+            quiet: None,
+            role: Role::None,
             registers: [
                 F::Out::REGISTERS,
                 F::A::REGISTERS,
@@ -97,7 +153,12 @@ pub(crate) trait Input: Copy {
 pub(crate) trait Output: Copy {
     const REGISTERS: u8;
     const HAS_CONDITION: bool = false;
+    const IS_SHORTCUT: bool = false;
     fn words(self) -> (u32, u32);
+    #[inline(always)]
+    fn falls_short(self) -> bool {
+        false
+    }
     #[inline(always)]
     fn condition(self) -> bool {
         false
@@ -172,119 +233,28 @@ impl<T: Output> Output for (T, bool) {
     }
 }
 
-/// # Safety
-///
-/// `words` must point to `T::REGISTERS` arrays or an expanded mask, and `lane` must be a lane.
-#[inline(always)]
-unsafe fn read<T: Input>(words: *const u32, lane: usize) -> T {
-    // SAFETY: each read is within those arrays.
-    unsafe {
-        let low = if T::REGISTERS > 0 || T::IS_MASK {
-            *words.add(lane)
-        } else {
-            0
-        };
-        let high = if T::REGISTERS > 1 {
-            *words.add(LANES + lane)
-        } else {
-            0
-        };
-        T::from_words(low, high)
-    }
+/// A result that is right only for ordinary operands. One lane without them voids all.
+#[derive(Clone, Copy)]
+pub(crate) struct Shortcut<T> {
+    pub(crate) result: T,
+    pub(crate) is_ordinary: bool,
 }
 
-/// All ones in each lane whose bit is set, and zero in the others.
-#[inline(always)]
-pub(crate) fn expand(mask: u64) -> Lanes {
-    static BITS: [u32; 32] = {
-        let mut bits = [1; 32];
-        let mut lane = 1;
-        while lane < 32 {
-            bits[lane] <<= lane;
-            lane += 1;
-        }
-        bits
-    };
-    // If the compiler knew the constants, it would test the mask's bits one by one.
-    static OPAQUE: &[u32; 32] = &BITS;
-    // SAFETY: a static is always readable.
-    let bits = unsafe { (&raw const OPAQUE).read_volatile() };
-    let mut lanes = Lanes::ZERO;
-    for (half, lanes) in lanes.0.as_chunks_mut::<32>().0.iter_mut().enumerate() {
-        let word = (mask >> (32 * half)) as u32;
-        for (lane, &bit) in lanes.iter_mut().zip(bits) {
-            *lane = u32::from(word & bit == bit).wrapping_neg();
-        }
+impl<T: Output> Output for Shortcut<T> {
+    const REGISTERS: u8 = T::REGISTERS;
+    const HAS_CONDITION: bool = T::HAS_CONDITION;
+    const IS_SHORTCUT: bool = true;
+    #[inline(always)]
+    fn words(self) -> (u32, u32) {
+        self.result.words()
     }
-    lanes
-}
-
-/// Copies the lanes of an [`expand`]ed mask, or all lanes if there is none.
-#[inline(always)]
-pub(crate) fn write(to: &mut Lanes, from: &Lanes, active: Option<&Lanes>) {
-    let Some(active) = active else {
-        *to = *from;
-        return;
-    };
-    for lane in 0..LANES {
-        to.0[lane] ^= (to.0[lane] ^ from.0[lane]) & active.0[lane];
+    #[inline(always)]
+    fn falls_short(self) -> bool {
+        !self.is_ordinary
     }
-}
-
-/// Applies `F` to every lane, writes the `active` ones, and gives the lanes' conditions. `mask`
-/// stands for a third source that is a lane mask. Only lane 0 of source `UNIFORM` is read.
-///
-/// # Safety
-///
-/// `simd` must be available, and each pointer must be valid for as many arrays as its type
-/// occupies. They may overlap each other, but not `active`.
-#[inline(always)]
-pub(crate) unsafe fn apply<F: LaneFn, const UNIFORM: u8>(
-    to: *mut Lanes,
-    [a, b, mut c]: [*const Lanes; 3],
-    mask: u64,
-    active: Option<&Lanes>,
-    simd: Simd,
-) -> u64 {
-    let mask_lanes;
-    if F::C::IS_MASK {
-        mask_lanes = expand(mask);
-        c = &raw const mask_lanes;
-    }
-    // Every lane is read before any is written, so the loop needs no check for overlap.
-    let unset = MaybeUninit::<Lanes>::uninit;
-    let (mut low, mut high, mut condition) = (unset(), unset(), unset());
-    for lane in 0..LANES {
-        let from = |source: u8| if source == UNIFORM { 0 } else { lane };
-        // SAFETY: the caller promises that the sources exist.
-        let result = unsafe {
-            F::call(
-                read(a.cast(), from(0)),
-                read(b.cast(), from(1)),
-                read(c.cast(), from(2)),
-            )
-        };
-        let put = |array: &mut MaybeUninit<Lanes>, word| {
-            // SAFETY: `lane` is within the array.
-            unsafe { array.as_mut_ptr().cast::<u32>().add(lane).write(word) }
-        };
-        put(&mut low, result.words().0);
-        put(&mut high, result.words().1);
-        put(&mut condition, u32::from(result.condition()).wrapping_neg());
-    }
-    // SAFETY: the loop has filled the arrays, and the caller promises the destination and the path.
-    unsafe {
-        if F::Out::REGISTERS > 0 {
-            write(&mut *to, low.assume_init_ref(), active);
-        }
-        if F::Out::REGISTERS > 1 {
-            write(&mut *to.add(1), high.assume_init_ref(), active);
-        }
-        if F::Out::HAS_CONDITION {
-            sign_bits(condition.assume_init_ref(), simd)
-        } else {
-            0
-        }
+    #[inline(always)]
+    fn condition(self) -> bool {
+        self.result.condition()
     }
 }
 

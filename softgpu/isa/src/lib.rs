@@ -15,12 +15,14 @@
     reason = "taking the low bits of a register is what most instructions do"
 )]
 
+mod apply;
 mod arch;
 mod cache;
 mod cpu;
 mod decode;
 mod env;
 mod exit;
+mod guard;
 mod interpreter;
 mod kernel;
 mod lower;
@@ -36,6 +38,7 @@ pub use arch::Arch;
 pub use decode::Instruction;
 pub use env::{Access, Device, Env, Span, Watch, WatchMode};
 pub use exit::{Exit, GwsOp};
+pub use guard::abandon_access;
 pub use interpreter::Interpreter;
 pub use simd::Simd;
 pub use wave::{LANES, Lanes, Wave, mode, sreg, status, trapsts};

@@ -1,7 +1,7 @@
 //! The choice of host vector unit. Each path is the same source, compiled for other CPU features.
 #![allow(unsafe_code)]
 
-use crate::Lanes;
+use crate::LANES;
 
 /// The variable that forces a path.
 const VARIABLE: &str = "WAVEPROBE_SOFT_SIMD";
@@ -59,50 +59,58 @@ impl Simd {
 }
 
 /// Compiles an `#[inline(always)]` function once for each path, giving an array indexed by
-/// [`Simd`]. An entry may be called only if its path is available.
+/// [`Simd`]. An entry may be called only if its path is available. `with path` passes that path as
+/// the last argument.
 macro_rules! for_each_path {
-    ($body:path, ($($arg:ident: $ty:ty),*) $(-> $result:ty)?) => {{
+    ($body:path, ($($arg:ident: $ty:ty),*), with path) => {
+        for_each_path!(@both ($($arg: $ty),*), $body($($arg,)* Simd::Baseline), $body($($arg,)* Simd::Avx2))
+    };
+    ($body:path, ($($arg:ident: $ty:ty),*) $(-> $result:ty)?) => {
+        for_each_path!(@both ($($arg: $ty),*) $(-> $result)?, $body($($arg),*), $body($($arg),*))
+    };
+    (@both ($($arg:ident: $ty:ty),*) $(-> $result:ty)?, $baseline:expr, $avx2:expr) => {{
+        // The caller also promises whatever the body requires.
+        #[allow(unsafe_op_in_unsafe_fn)]
+        #[inline(never)]
         unsafe fn baseline($($arg: $ty),*) $(-> $result)? {
-            $body($($arg),*)
+            $baseline
         }
+        #[allow(unsafe_op_in_unsafe_fn)]
+        #[inline(never)]
         #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,bmi1,bmi2"))]
         unsafe fn avx2($($arg: $ty),*) $(-> $result)? {
-            $body($($arg),*)
+            $avx2
         }
         [baseline, avx2]
     }};
 }
 pub(crate) use for_each_path;
 
-/// The top bit of each lane. Compilers do not find the instruction that gathers them.
+/// The lanes in half a wave.
+pub(crate) const HALF: usize = LANES / 2;
+
+/// The top bit of each word. Compilers do not find the instruction that gathers them.
 ///
 /// # Safety
 ///
 /// `simd` must be available.
 #[inline(always)]
-pub(crate) unsafe fn sign_bits(lanes: &Lanes, simd: Simd) -> u64 {
-    let mut bits = 0;
+pub(crate) unsafe fn sign_bits(words: [u32; HALF], simd: Simd) -> u32 {
     #[cfg(target_arch = "x86_64")]
     if simd == Simd::Avx2 {
         use std::arch::x86_64::*;
-        for (half, &words) in lanes.0.as_chunks().0.iter().enumerate() {
-            // SAFETY: the path has AVX2, and any bits are valid vectors.
-            let signs = unsafe {
-                let [a, b, c, d] = std::mem::transmute::<[u32; 32], [__m256i; 4]>(words);
-                // Packing keeps signs, but interleaves the vectors in groups of four lanes.
-                let bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
-                let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-                _mm256_movemask_epi8(_mm256_permutevar8x32_epi32(bytes, order))
-            };
-            bits |= u64::from(signs as u32) << (32 * half);
-        }
-        return bits;
+        // SAFETY: the path has AVX2, and any bits are valid vectors.
+        return unsafe {
+            let [a, b, c, d] = std::mem::transmute::<[u32; HALF], [__m256i; 4]>(words);
+            // Packing keeps signs, but interleaves the vectors in groups of four lanes.
+            let bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+            let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+            _mm256_movemask_epi8(_mm256_permutevar8x32_epi32(bytes, order)) as u32
+        };
     }
     let _ = simd;
-    for word in lanes.0.iter().rev() {
-        bits = bits << 1 | u64::from(word >> 31);
-    }
-    bits
+    let backwards = words.iter().rev();
+    backwards.fold(0, |bits, word| bits << 1 | word >> 31)
 }
 
 /// Asks for the cache line at `address`, which need not be mapped.

@@ -194,6 +194,7 @@ impl Wave {
     }
 
     /// The VGPRs and then the AGPRs, 256 bytes each, as in the context save area.
+    #[inline]
     pub fn vector_bytes(&self) -> &[u8] {
         let len = size_of_val(self.vector.as_slice());
         // SAFETY: `Lanes` is plain integers with no padding, and the length is the vector's own.
@@ -201,6 +202,7 @@ impl Wave {
     }
 
     /// The same bytes as [`Self::vector_bytes`].
+    #[inline]
     pub fn vector_bytes_mut(&mut self) -> &mut [u8] {
         let len = size_of_val(self.vector.as_slice());
         // SAFETY: as above, and every bit pattern is a valid `Lanes`.
@@ -232,24 +234,6 @@ impl Wave {
     #[inline]
     pub fn set_exec(&mut self, mask: u64) {
         self.set_sgpr_pair(sreg::EXEC, mask);
-    }
-
-    /// STATUS, with EXECZ and VCCZ up to date.
-    pub(crate) fn live_status(&self) -> u32 {
-        let bit_if_zero = |mask, bit| if mask == 0 { bit } else { 0 };
-        self.status & !(status::EXECZ | status::VCCZ)
-            | bit_if_zero(self.exec(), status::EXECZ)
-            | bit_if_zero(self.sgpr_pair(sreg::VCC), status::VCCZ)
-    }
-
-    #[inline]
-    pub(crate) fn scc(&self) -> bool {
-        self.status & status::SCC != 0
-    }
-
-    #[inline]
-    pub(crate) fn set_scc(&mut self, value: bool) {
-        self.status = self.status & !status::SCC | u32::from(value);
     }
 
     /// Whether HALT is in effect: it is set, and the wave is not in the trap handler.

@@ -19,6 +19,9 @@ use super::save::Aliases;
 /// The instructions in a time slice, and in the longest seeded one.
 const SLICE: u32 = 1024;
 
+/// A wave's first slice, without a seed. Most waves end in it, and so never leave the host's cache.
+const FIRST_SLICE: u32 = 8 * SLICE;
+
 /// The slices that a dispatch gets before the next queue's turn, polling not counted.
 const SLICES_PER_TURN: usize = 4;
 
@@ -46,7 +49,10 @@ pub(super) enum State {
 #[derive(Debug)]
 pub(super) struct Slot {
     pub(super) state: State,
+    /// Holds nothing while the wave is `unborn`, or once it has ended.
     pub(super) wave: Box<Wave>,
+    /// The position and HW_ID of a wave whose registers nothing has needed yet.
+    unborn: Option<(Position, u32)>,
     pub(super) simd: u32,
     pub(super) scratch_slot: u32,
     /// A GWS arrival that has survived a context save.
@@ -56,6 +62,18 @@ pub(super) struct Slot {
     /// Whether its last slice only polled.
     pub(super) polling: bool,
     pub(super) aliases: Aliases,
+}
+
+impl Slot {
+    /// Gives the wave its first registers, if it has none. It gets the memory of the wave that ended
+    /// last, so that a grid of short waves stays in the host's cache.
+    pub(super) fn bring_to_life(&mut self, kernel: &Kernel, gpu: &mut Gpu) {
+        if let Some((position, hw_id)) = self.unborn.take() {
+            std::mem::swap(&mut self.wave, &mut gpu.last_ended);
+            kernel.start(&mut self.wave, gpu, position);
+            self.wave.hw_id = hw_id;
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -79,8 +97,6 @@ pub(super) struct Dispatch {
     pub(super) groups: Vec<Workgroup>,
     /// The free scratch slots of each XCC.
     pub(super) free_scratch: Vec<Vec<u32>>,
-    /// Workgroups that have ended. Their memory serves the next ones.
-    spare: Vec<Workgroup>,
     /// The id of the next workgroup to start.
     next_group: Option<[u32; 3]>,
     /// The compute units that it may use, by XCC, and the one to try next.
@@ -118,7 +134,6 @@ impl Dispatch {
         let slots = kernel.scratch.map_or(0, |scratch| scratch.slots_per_xcc);
         Self {
             groups: Vec::new(),
-            spare: Vec::new(),
             free_scratch: vec![(0..slots).rev().collect(); shape.xccs as usize],
             next_group: (!kernel.launch.grid_size.contains(&0)).then_some([0; 3]),
             cus: cus.filter(|(cus, _)| !cus.is_empty()).collect(),
@@ -152,11 +167,13 @@ impl Dispatch {
         {
             // Short slices find races and long ones find waves that run ahead, so every order of
             // magnitude is equally likely.
-            let mut budget = self.random.as_mut().map_or(SLICE, |random| {
+            let slot = &self.groups[group].slots[wave];
+            let plain = slot.unborn.map_or(SLICE, |_| FIRST_SLICE);
+            let mut budget = self.random.as_mut().map_or(plain, |random| {
                 let limit = SLICE >> random.u32(0..=SLICE.ilog2());
                 random.u32(1..=limit)
             });
-            if self.groups[group].slots[wave].polling {
+            if slot.polling {
                 budget = budget.max(POLLING_SLICE);
             }
             let polled = self.run(context, group, wave, budget) == Slice::Polled;
@@ -190,7 +207,7 @@ impl Dispatch {
     pub(super) fn vacate(&mut self, gpu: &mut Gpu) {
         self.round.clear();
         self.blocked = false;
-        self.retire_groups();
+        self.retire_groups(gpu);
         self.change_all(gpu, Change::Release);
     }
 
@@ -205,16 +222,16 @@ impl Dispatch {
         }
     }
 
-    fn retire_groups(&mut self) {
+    fn retire_groups(&mut self, gpu: &mut Gpu) {
         let ended = self
             .groups
             .extract_if(.., |group| group.live().next().is_none());
-        self.spare.extend(ended);
+        gpu.spare.extend(ended);
     }
 
     fn begin_round(&mut self, gpu: &mut Gpu) {
         if !self.blocked {
-            self.retire_groups();
+            self.retire_groups(gpu);
         }
         while self.full_at != Some(gpu.units.releases())
             && let Some(id) = self.next_group
@@ -275,7 +292,7 @@ impl Dispatch {
         gpu.units
             .change_group(Change::Take, cu, needs, waves as usize);
         let simds = gpu.units.simds_for(cu, needs);
-        let mut group = self.spare.pop().unwrap_or_default();
+        let mut group = gpu.spare.pop().unwrap_or_default();
         (group.cu, group.xcc) = (cu, xcc);
         group.lds.clear();
         group.lds.resize(needs.lds_bytes as usize, 0);
@@ -288,15 +305,15 @@ impl Dispatch {
                 xcc,
                 scratch_slot,
             };
-            let mut wave = old
+            let wave = old
                 .next()
                 .map_or_else(|| Box::new(Wave::new(0, 0)), |slot| slot.wave);
-            self.kernel.start(&mut wave, gpu, position);
-            wave.hw_id = gpu.units.hardware_id(cu, simd);
+            let unborn = Some((position, gpu.units.hardware_id(cu, simd)));
             gpu.units.change_wave(Change::Take, cu, simd, needs);
             Slot {
                 state: State::Ready,
                 wave,
+                unborn,
                 simd,
                 scratch_slot,
                 kept: None,

@@ -36,6 +36,7 @@ impl Dispatch {
         index: usize,
         budget: u32,
     ) -> Slice {
+        self.groups[group].slots[index].bring_to_life(&self.kernel, context.gpu);
         let exit = self.interpret(context, group, index, budget);
         let slot = &mut self.groups[group].slots[index];
         let (gpu, wave) = (&mut *context.gpu, &mut *slot.wave);
@@ -128,6 +129,7 @@ impl Dispatch {
         let (group, needs) = (&mut self.groups[group_index], self.kernel.needs);
         let slot = &mut group.slots[index];
         slot.state = State::Ended;
+        std::mem::swap(&mut slot.wave, &mut context.gpu.last_ended);
         if self.kernel.scratch.is_some() {
             self.free_scratch[group.xcc as usize].push(slot.scratch_slot);
         }

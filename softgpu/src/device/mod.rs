@@ -15,7 +15,7 @@ mod trap;
 
 use std::sync::Arc;
 
-use softgpu_isa::{Interpreter, Watch};
+use softgpu_isa::{Interpreter, Watch, Wave};
 
 use crate::chip::{Chip, Shape};
 use crate::clock::Clock;
@@ -68,6 +68,9 @@ pub(crate) struct Gpu {
     /// Raised by the queue that ran last. The driver drains it after every call.
     pub(crate) interrupts: Vec<Interrupt>,
     units: ComputeUnits,
+    /// Workgroups that have ended. Their memory serves the next ones.
+    spare: Vec<dispatch::Workgroup>,
+    last_ended: Box<Wave>,
     interpreter: Option<Interpreter>,
     tlb_epoch: u64,
 }
@@ -89,6 +92,8 @@ impl Gpu {
             debug: DebugRegisters::default(),
             interrupts: Vec::new(),
             units: ComputeUnits::new(shape),
+            spare: Vec::new(),
+            last_ended: Box::new(Wave::new(0, 0)),
             interpreter,
             tlb_epoch: 0,
             config,

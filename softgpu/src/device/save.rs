@@ -152,6 +152,7 @@ impl Dispatch {
     /// with its pc on the instruction, and executes it again.
     pub(super) fn preempt(&mut self, context: &mut Context<'_>) {
         for slot in self.groups.iter_mut().flat_map(|group| &mut group.slots) {
+            slot.bring_to_life(&self.kernel, context.gpu);
             if let (State::AtGws(ticket, _), Some(gws)) = (slot.state, &mut context.gws) {
                 slot.kept = gws.preempt(ticket, context.gpu.config.gws);
             }

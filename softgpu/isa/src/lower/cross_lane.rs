@@ -1,7 +1,7 @@
 //! Lowers what moves values between lanes: DPP, single-lane reads and writes, and LDS permutes.
 
-use super::scalar::Source;
-use super::{Builder, Lowered, Refusal};
+use super::uniform::{Read, Source};
+use super::{Builder, Lowered, Refusal, Registers};
 use crate::cpu::Slot;
 use crate::decode::DsFields;
 use crate::decode::vector::{Dpp, VectorFields};
@@ -106,7 +106,7 @@ impl Builder<'_> {
         let lane = Source::new(fields.src[1], Ty::U32)?;
         if let Operand::Scalar(dst) = fields.dst {
             let source = self.source(fields.src[0], Ty::U32)?;
-            self.step(move |cpu| {
+            self.brief(Registers::range(dst, 1), move |cpu| {
                 let lane = match form {
                     Form::ReadFirstLane => first_lane(cpu.wave.exec()),
                     _ => lane.read(cpu) as usize % LANES,
@@ -118,7 +118,7 @@ impl Builder<'_> {
                 self.register(fields.dst, 1)?,
                 Source::new(fields.src[0], Ty::U32)?,
             );
-            self.step(move |cpu| {
+            self.brief(Registers::NONE, move |cpu| {
                 cpu.set_lane(dst, lane.read(cpu) as usize % LANES, false, value.read(cpu));
             });
         }

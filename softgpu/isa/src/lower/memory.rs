@@ -2,12 +2,13 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use super::scalar::Source;
-use super::{Builder, Lowered, Refusal};
+use super::uniform::{Read, Source};
+use super::{Builder, Lowered, Refusal, Registers};
 use crate::cpu::{Cpu, Slot, pool};
 use crate::decode::{Addressing, DsFields, MemoryFields, SmemFields};
 use crate::memory::{self, Descriptor, Region, Request, Stream};
 use crate::operand::{Operand, Ty};
+use crate::step::Step;
 use crate::table::integer::{AND, MOVE, SHIFT_ADD};
 use crate::table::memory::{Ds, Smem, Transfer, store};
 use crate::wave::first_lane;
@@ -33,7 +34,8 @@ impl Builder<'_> {
                 let scalar = Source::new(fields.scalar_offset, Ty::U32)?;
                 let (immediate, returns) = (i64::from(fields.offset.unwrap_or(0)), fields.returns);
                 let site = self.site;
-                self.fallible(move |cpu| {
+                let action = move |cpu: &mut Cpu<'_>| {
+                    cpu.attempt(site.pc, transfer.access());
                     let offset = scalar.read(cpu).wrapping_add_signed(immediate) & !3;
                     let (start, size) = match buffer {
                         true => Descriptor::read(cpu.wave, base).extent(),
@@ -47,7 +49,9 @@ impl Builder<'_> {
                     };
                     let result = memory::scalar(cpu, transfer, address, room, data, returns);
                     memory::conclude(cpu, result, site)
-                });
+                };
+                let writes = Registers::range(fields.data, transfer.registers());
+                self.push(Step::other::<false, _>(action), writes);
             }
         }
         Ok(())
@@ -57,10 +61,13 @@ impl Builder<'_> {
     fn access(&mut self, request: Request, locate: impl Fn(&Cpu<'_>) -> Region + Send + 'static) {
         let site = self.site;
         let stream = Stream::default();
-        self.fallible(move |cpu| {
+        let access = request.transfer.access();
+        let action = move |cpu: &mut Cpu<'_>| {
+            cpu.attempt(site.pc, access);
             let result = memory::vector(cpu, &request, &locate(cpu), &stream);
             memory::conclude(cpu, result, site)
-        });
+        };
+        self.push(Step::other::<false, _>(action), Registers::NONE);
     }
 
     fn optional_vgpr(&mut self, index: Option<u8>) -> Slot {

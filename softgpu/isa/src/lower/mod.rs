@@ -3,27 +3,37 @@
 //! Modifiers, modes and operand kinds are settled here, once, so that a plain
 //! instruction is a single step that tests none of them.
 //!
-//! The builder records how many registers its kernels name, and the interpreter relies on that
-//! count to run them unchecked: [`Builder::kernel`] is the only way to add one.
+//! Kernels run unchecked, so the builder refuses one that names a register beyond the wave's
+//! allocation: [`Builder::kernel`] is the only way to add one.
 
 mod cross_lane;
 mod memory;
+mod peephole;
 mod precise;
 mod scalar;
+mod uniform;
 mod vector;
 
 use std::collections::HashMap;
 
+use self::peephole::Peephole;
+use self::uniform::{Read, Source};
 use crate::cache::Context;
-use crate::cpu::{Cpu, Flow, Site, Slot, pool};
+use crate::cpu::{Bank, Cpu, Flow, Site, Slot, pool};
 use crate::decode::Fields;
 use crate::kernel::Kernel;
 use crate::operand::{Operand, Ty};
-use crate::step::{MaskOut, Step, refresh_broadcast};
+use crate::step::{Call, MaskOut, Place, Step, Steps};
 use crate::table::Op;
-use crate::{Arch, Exit, Instruction, LANES, Lanes, Simd, mode};
+use crate::{Arch, Exit, Instruction, LANES, Lanes, Simd, mode, sreg};
 
-/// The arrays that are in no wave: see [`pool`].
+/// The pool starts afresh beyond this many arrays, which is 4 MB.
+const POOL_LIMIT: usize = 1 << 14;
+
+/// More than the constants of any one block.
+const POOL_MARGIN: usize = 1 << 12;
+
+/// The arrays that are in no wave: see [`pool`]. They never move, as steps hold their addresses.
 pub(crate) struct Pool {
     arrays: Vec<Lanes>,
     /// Where each constant is, as a pair of arrays.
@@ -32,7 +42,8 @@ pub(crate) struct Pool {
 
 impl Default for Pool {
     fn default() -> Self {
-        let mut arrays = vec![Lanes::ZERO; pool::CONSTANTS];
+        let mut arrays = Vec::with_capacity(POOL_LIMIT + POOL_MARGIN);
+        arrays.resize(pool::CONSTANTS, Lanes::ZERO);
         for lane in 0..LANES {
             let below = (1u64 << lane) - 1;
             arrays[pool::LOWER_LANES].0[lane] = below as u32;
@@ -51,13 +62,13 @@ impl Pool {
         &mut self.arrays
     }
 
-    /// Whether it has grown to 16 MB.
     pub(crate) fn is_full(&self) -> bool {
-        self.arrays.len() > 1 << 16
+        self.arrays.len() > POOL_LIMIT
     }
 
     fn constant(&mut self, value: u64) -> Slot {
         Slot::pool(*self.constants.entry(value).or_insert_with(|| {
+            assert!(self.arrays.len() + 2 <= self.arrays.capacity());
             self.arrays
                 .extend([0, 32].map(|shift| Lanes([(value >> shift) as u32; LANES])));
             self.arrays.len() - 2
@@ -71,6 +82,28 @@ enum Refusal {
     Unimplemented,
 }
 
+/// A set of scalar registers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Registers(u128);
+
+impl Registers {
+    const NONE: Self = Self(0);
+    const ANY: Self = Self(u128::MAX);
+
+    /// `count` registers from `first`.
+    fn range(first: u8, count: usize) -> Self {
+        Self(((1u128 << count) - 1).unbounded_shl(first.into()))
+    }
+
+    fn or(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    fn overlaps(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
 type Lowered = Result<(), Refusal>;
 
 /// Lowers the instructions of one block.
@@ -80,15 +113,16 @@ pub(crate) struct Builder<'a> {
     context: Context,
     pool: &'a mut Pool,
     steps: Vec<Step>,
+    peephole: Peephole,
     instructions: u8,
-    /// The VGPRs and AGPRs that the steps so far need.
-    registers: [usize; 2],
+    /// Whether the current instruction names a register beyond the wave's allocation.
+    overreaches: bool,
     ends_block: bool,
     /// The current instruction.
     site: Site,
     next_temporary: usize,
-    /// Scalar registers whose broadcast copies the next step must refresh.
-    stale: Vec<u8>,
+    /// A bit for each scalar register whose broadcast copy is up to date after the steps so far.
+    broadcast: u128,
 }
 
 impl<'a> Builder<'a> {
@@ -99,12 +133,13 @@ impl<'a> Builder<'a> {
             context,
             pool,
             steps: Vec::new(),
+            peephole: Peephole::default(),
             instructions: 0,
-            registers: [0; 2],
+            overreaches: false,
             ends_block: false,
             site: Site { pc: 0, next: 0 },
             next_temporary: pool::TEMPORARIES,
-            stale: Vec::new(),
+            broadcast: 0,
         }
     }
 
@@ -116,12 +151,8 @@ impl<'a> Builder<'a> {
         self.steps.len()
     }
 
-    pub(crate) fn registers(&self) -> [usize; 2] {
-        self.registers
-    }
-
-    pub(crate) fn finish(self) -> Vec<Step> {
-        self.steps
+    pub(crate) fn finish(self) -> Steps {
+        Steps::new(self.steps, self.peephole.finish())
     }
 
     /// Adds the steps of `instruction`, whose first word is `word`.
@@ -130,18 +161,17 @@ impl<'a> Builder<'a> {
         self.instructions += 1;
         // Any write to M0 would change the context.
         self.ends_block = self.context.mode & mode::GPR_IDX_EN != 0;
-        let before = (self.steps.len(), self.registers);
+        let before = self.steps.len();
         let exit = match instruction.map(|known| (known.mnemonic(), self.instruction(&known))) {
-            Some((_, Ok(()))) => return,
+            Some((_, Ok(()))) if !self.overreaches => return,
             Some((mnemonic, Err(Refusal::Unimplemented))) => Exit::Unimplemented {
                 mnemonic,
                 pc: site.pc,
             },
-            Some((_, Err(Refusal::Illegal))) | None => Exit::IllegalInstruction { word },
+            _ => Exit::IllegalInstruction { word },
         };
-        self.steps.truncate(before.0);
-        self.registers = before.1;
-        self.stale.clear();
+        self.steps.truncate(before);
+        self.peephole = Peephole::default();
         self.exit(exit, site.pc);
     }
 
@@ -167,7 +197,7 @@ impl<'a> Builder<'a> {
 
     /// Adds a step that may stop the wave.
     fn fallible(&mut self, action: impl Fn(&mut Cpu<'_>) -> Flow + Send + 'static) {
-        self.push(Step::other(action));
+        self.push(Step::other::<false, _>(action), Registers::ANY);
     }
 
     /// Adds a step that cannot.
@@ -178,12 +208,33 @@ impl<'a> Builder<'a> {
         });
     }
 
+    /// The same, for a few lines that write no scalar register but `writes`.
+    fn brief(&mut self, writes: Registers, action: impl Fn(&mut Cpu<'_>) + Send + 'static) {
+        let action = move |cpu: &mut Cpu<'_>| {
+            action(cpu);
+            Ok(())
+        };
+        self.push(Step::other::<true, _>(action), writes);
+    }
+
+    /// Adds any step but a kernel or a broadcast. It may write the scalar registers `writes`.
     #[inline(never)]
-    fn push(&mut self, step: Step) {
-        if let Some(register) = self.stale.pop() {
-            self.step(move |cpu| refresh_broadcast(cpu, register));
-        }
+    fn push(&mut self, step: Step, writes: Registers) {
+        self.peephole.note_read(Registers::ANY);
+        self.broadcast &= !writes.0;
         self.steps.push(step);
+    }
+
+    /// Brings the broadcast copy of a scalar register up to date.
+    fn broadcast(&mut self, register: u8) {
+        let register = register % 128;
+        self.peephole.note_read(Registers::range(register, 1));
+        if self.broadcast >> register & 1 == 0 {
+            let copy = &self.pool.arrays[pool::BROADCASTS + usize::from(register)];
+            let step = Step::broadcast(self.simd, register, std::ptr::from_ref(copy).addr());
+            self.steps.push(step);
+            self.broadcast |= 1 << register;
+        }
     }
 
     /// Leaves the interpreter with the wave at `pc`.
@@ -211,15 +262,47 @@ impl<'a> Builder<'a> {
         for (slot, count) in slots.into_iter().zip(kernel.registers) {
             self.require(slot, count.into());
         }
-        let step = Step::kernel(kernel, self.simd, slots, self.stale.pop(), mask_out);
-        self.push(step);
+        let kernel = *kernel
+            .if_same
+            .filter(|_| slots[1] == slots[2])
+            .unwrap_or(&kernel);
+        let paths = match kernel.if_uniform {
+            Some((source, paths)) if slots[1 + usize::from(source)].is_uniform() => paths,
+            _ => kernel.paths,
+        };
+        let places = slots.map(|slot| self.place(slot));
+        let call = Call {
+            mask_in: slots[3],
+            mask_out,
+        };
+        if kernel.has_condition {
+            let exec = Registers::range(sreg::EXEC as u8, 2);
+            self.broadcast &= !Registers::range(mask_out.register & !1, 2).or(exec).0;
+        }
+        for paths in kernel.shortcut.into_iter().chain([paths]) {
+            self.steps
+                .push(Step::kernel(paths[self.simd as usize], places, call));
+        }
+        let step = (self.steps.len() - 1, self.simd);
+        self.peephole.note_kernel(step, &kernel, slots, mask_out);
+    }
+
+    fn place(&self, slot: Slot) -> Place {
+        let vgprs = Slot::vgpr(self.context.allocation[0] as usize).offset();
+        match slot.bank() {
+            Bank::Vgprs => Place::Wave(slot.offset()),
+            Bank::Agprs => Place::Wave(vgprs + slot.offset()),
+            Bank::Pool | Bank::Scalars => {
+                Place::Pool(self.pool.arrays.as_ptr().addr() + slot.offset() as usize)
+            }
+        }
     }
 
     /// Notes that a step uses `count` arrays from `slot`.
     fn require(&mut self, slot: Slot, count: usize) {
-        match self.registers.get_mut(slot.bank() as usize) {
+        match self.context.allocation.get(slot.bank() as usize) {
             _ if count == 0 => {}
-            Some(needed) => *needed = (slot.index() + count).max(*needed),
+            Some(&allocated) => self.overreaches |= slot.index() + count > allocated as usize,
             None => assert!(slot.in_pool() && slot.index() + count <= self.pool.arrays.len()),
         }
     }
@@ -255,13 +338,13 @@ impl<'a> Builder<'a> {
         match (operand, operand.constant(ty)) {
             (Operand::Scalar(index), _) if ty == Ty::Mask => Ok(Slot::scalar(index.into())),
             _ if ty == Ty::Mask => {
-                let source = scalar::Source::new(operand, ty)?;
+                let source = Source::new(operand, ty)?;
                 self.step(move |cpu| cpu.spare_mask = source.read(cpu));
                 Ok(Slot::SPARE_MASK)
             }
             (_, Some(value)) => Ok(self.constant(value)),
             (Operand::Scalar(index), _) => {
-                self.stale.extend(index..index + ty.registers() as u8);
+                (index..index + ty.registers() as u8).for_each(|each| self.broadcast(each));
                 Ok(Slot::pool(pool::BROADCASTS + usize::from(index)))
             }
             (Operand::Special(special), _) => {

@@ -131,7 +131,7 @@ impl Operation {
             );
         }
         if self.row.writes_mask() {
-            self.mask_out.write(cpu, conditions as u64);
+            self.mask_out.write(cpu, conditions as u64, cpu.wave.exec());
         }
     }
 
@@ -187,7 +187,7 @@ impl Operation {
             self.write(cpu, lane, bits);
         }
         if row.writes_mask() {
-            self.mask_out.write(cpu, conditions);
+            self.mask_out.write(cpu, conditions, cpu.wave.exec());
         }
         if mode.traps() {
             cpu.raised |= match row.has(flag::INTEGER_EXCEPTIONS) {

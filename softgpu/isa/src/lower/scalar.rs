@@ -1,66 +1,13 @@
 //! Lowers the scalar ALU and program control.
 
-use super::{Builder, Lowered, Refusal};
+use super::uniform::{Read, Source};
+use super::{Builder, Lowered, Refusal, Registers};
 use crate::cpu::{Cpu, Stop};
 use crate::decode::ScalarFields;
-use crate::operand::{Operand, Special, Ty};
+use crate::operand::{Operand, Ty};
 use crate::step::{Bitwise, Step, aligned};
 use crate::table::scalar::{Action, Condition, Scalar};
 use crate::{Arch, Exit, mode, sreg, status};
-
-/// A uniform operand, extended to 64 bits as its type says. Reading one takes no jump table.
-#[derive(Clone, Copy)]
-pub(crate) struct Source {
-    /// The registers of the two halves.
-    words: [u8; 2],
-    /// The bits that come from them.
-    mask: u64,
-    constant: u64,
-    /// 32 to extend the sign of the low half, and otherwise 0.
-    spare_bits: u8,
-    special: Option<Special>,
-}
-
-impl Source {
-    pub(super) fn new(operand: Operand, ty: Ty) -> Result<Self, Refusal> {
-        let mut source = Self::constant(0);
-        match operand {
-            Operand::Scalar(index) => source.words = [index, index + u8::from(ty.is_wide())],
-            Operand::Special(special) => source.special = Some(special),
-            _ => {
-                let bits = operand.constant(ty).ok_or(Refusal::Illegal)?;
-                return Ok(Self::constant(ty.extend(bits) as u64));
-            }
-        }
-        source.mask = if ty.is_wide() {
-            u64::MAX
-        } else {
-            u32::MAX.into()
-        };
-        source.spare_bits = if ty == Ty::I32 { 32 } else { 0 };
-        Ok(source)
-    }
-
-    fn constant(constant: u64) -> Self {
-        Self {
-            words: [0; 2],
-            mask: 0,
-            constant,
-            spare_bits: 0,
-            special: None,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn read(&self, cpu: &Cpu<'_>) -> u64 {
-        let word = |half: usize| u64::from(cpu.wave.sgpr[usize::from(self.words[half] % 128)]);
-        let bits = match self.special {
-            None => word(0) | word(1) << 32,
-            Some(special) => cpu.special(special),
-        };
-        (((bits & self.mask) << self.spare_bits) as i64 >> self.spare_bits) as u64 | self.constant
-    }
-}
 
 /// `function` as a step that needs no closure, unless an operand is special.
 fn bitwise(
@@ -135,27 +82,20 @@ impl Builder<'_> {
             _ => None,
         };
         if let Some(step) = direct {
-            self.push(Step::bitwise(step));
+            let written = |first| Registers::range(first, 1 + usize::from(step.wide));
+            let writes = written(step.dst).or(written(step.saves_to.unwrap_or(step.dst)));
+            self.push(Step::bitwise(step), writes);
+            return Ok(());
+        }
+        let is_arithmetic = match (a.word(), b.word()) {
+            (Some(a), Some(b)) => self.arithmetic(row.action, [a, b], dst),
+            _ => self.arithmetic(row.action, [a, b], dst),
+        };
+        if is_arithmetic {
             return Ok(());
         }
         match row.action {
             Action::Move => self.step(move |cpu| _ = dst.write(cpu, a.read(cpu))),
-            Action::Plain(function) => self.step(move |cpu| {
-                dst.write(cpu, function(a.read(cpu), b.read(cpu)));
-            }),
-            Action::Logic(function) | Action::Bitwise(function) => self.step(move |cpu| {
-                let written = dst.write(cpu, function(a.read(cpu), b.read(cpu)));
-                cpu.wave.set_scc(written != 0);
-            }),
-            Action::WithScc(function) => self.step(move |cpu| {
-                let (value, scc) = function(a.read(cpu), b.read(cpu), cpu.wave.scc());
-                dst.write(cpu, value);
-                cpu.wave.set_scc(scc);
-            }),
-            Action::Test(function) => self.step(move |cpu| {
-                let scc = function(a.read(cpu), b.read(cpu));
-                cpu.wave.set_scc(scc);
-            }),
             Action::SaveExec(function) | Action::WriteExec(function) => {
                 let saves_old = matches!(row.action, Action::SaveExec(_));
                 self.step(move |cpu| {
@@ -163,7 +103,7 @@ impl Builder<'_> {
                     let new = function(a.read(cpu), old);
                     dst.write(cpu, if saves_old { old } else { new });
                     cpu.wave.set_exec(new);
-                    cpu.wave.set_scc(new != 0);
+                    cpu.scc = new != 0;
                 });
             }
             Action::Nothing => {}
@@ -184,6 +124,29 @@ impl Builder<'_> {
         Ok(())
     }
 
+    /// Lowers an action that is a function of its sources, or gives false.
+    fn arithmetic<S: Read>(&mut self, action: Action, [a, b]: [S; 2], dst: Destination) -> bool {
+        let writes = Registers::range(dst.index & !u8::from(dst.wide), 1 + usize::from(dst.wide));
+        match action {
+            Action::Plain(function) => self.brief(writes, move |cpu| {
+                dst.write(cpu, function(a.read(cpu), b.read(cpu)));
+            }),
+            Action::Logic(function) | Action::Bitwise(function) => self.brief(writes, move |cpu| {
+                cpu.scc = dst.write(cpu, function(a.read(cpu), b.read(cpu))) != 0;
+            }),
+            Action::WithScc(function) => self.brief(writes, move |cpu| {
+                let (value, scc) = function(a.read(cpu), b.read(cpu), cpu.scc);
+                dst.write(cpu, value);
+                cpu.scc = scc;
+            }),
+            Action::Test(function) => self.brief(Registers::NONE, move |cpu| {
+                cpu.scc = function(a.read(cpu), b.read(cpu));
+            }),
+            _ => return false,
+        }
+        true
+    }
+
     fn branch_target(&self, immediate: u16) -> u64 {
         self.site
             .next
@@ -192,20 +155,34 @@ impl Builder<'_> {
 
     /// The block goes on after a branch that may not be taken.
     fn branch(&mut self, condition: Condition, wanted: bool, immediate: u16) {
-        let (target, done) = (self.branch_target(immediate), self.instructions);
+        let target = self.branch_target(immediate);
         self.ends_block |= matches!(condition, Condition::All(0));
-        self.fallible(move |cpu| {
-            let holds = match condition {
-                Condition::All(bits) => cpu.wave.status & bits == bits,
-                Condition::None(bits) => cpu.wave.status & bits == 0,
-                Condition::Zero(pair) => cpu.wave.sgpr_pair(pair) == 0,
-            };
-            if holds != wanted {
+        match condition {
+            Condition::All(status::SCC) => self.branch_if(target, move |cpu| cpu.scc == wanted),
+            Condition::All(bits) => {
+                self.branch_if(target, move |cpu| {
+                    (cpu.wave.status & bits == bits) == wanted
+                });
+            }
+            Condition::None(bits) => {
+                self.branch_if(target, move |cpu| (cpu.wave.status & bits == 0) == wanted);
+            }
+            Condition::Zero(pair) => {
+                self.branch_if(target, move |cpu| (cpu.wave.sgpr_pair(pair) == 0) == wanted);
+            }
+        }
+    }
+
+    fn branch_if(&mut self, target: u64, taken: impl Fn(&Cpu<'_>) -> bool + Send + 'static) {
+        let done = self.instructions;
+        let action = move |cpu: &mut Cpu<'_>| {
+            if !taken(cpu) {
                 return Ok(());
             }
             cpu.wave.pc = target;
             Err(Stop::Branch(done))
-        });
+        };
+        self.push(Step::other::<true, _>(action), Registers::NONE);
     }
 
     /// M0 is added to the number of the source or of the destination. As on hardware, a source out
@@ -378,7 +355,7 @@ impl HardwareField {
         let wave = &*cpu.wave;
         let whole = match self.register {
             HardwareRegister::Mode => wave.mode,
-            HardwareRegister::Status => wave.live_status(),
+            HardwareRegister::Status => cpu.status(),
             HardwareRegister::Trapsts => wave.trapsts,
             HardwareRegister::HwId => wave.hw_id,
             HardwareRegister::GprAlloc => wave.gpr_alloc,
@@ -392,9 +369,10 @@ impl HardwareField {
         (whole & self.mask) >> self.offset
     }
 
-    /// Writes to what is read-only, or only the trap handler may write, are dropped.
+    /// Registers to what is read-only, or only the trap handler may write, are dropped.
     fn set(self, cpu: &mut Cpu<'_>, value: u32) {
         use status::{IN_BARRIER, IN_TG, PRIV, TRAP_EN, VALID};
+        cpu.wave.status = cpu.status();
         let wave = &mut *cpu.wave;
         let privileged = wave.status & PRIV != 0;
         let (register, writable) = match self.register {
@@ -408,5 +386,6 @@ impl HardwareField {
             _ => return,
         };
         replace(register, self.mask & writable, value << self.offset);
+        cpu.scc = cpu.wave.status & status::SCC != 0;
     }
 }

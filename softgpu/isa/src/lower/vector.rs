@@ -2,11 +2,12 @@
 //! before and after the row's.
 
 use super::precise::{FloatMode, Operation};
-use super::{Builder, Lowered, Refusal};
-use crate::cpu::{Slot, pool};
+use super::{Builder, Lowered, Refusal, Registers};
+use crate::cpu::{Cpu, Slot, pool};
 use crate::decode::vector::{Encoding, Sdwa, Unused, VectorFields};
+use crate::kernel::Kernel;
 use crate::operand::{Operand, Ty};
-use crate::step::MaskOut;
+use crate::step::{MaskOut, Step};
 use crate::table::float::{FMA_F32, HALF_TO_SINGLE, SINGLE_TO_HALF, canonicalise};
 use crate::table::float_kernels::{CLAMP, FLUSH};
 use crate::table::integer::{
@@ -30,6 +31,8 @@ impl Builder<'_> {
         if !writes {
             return Ok(());
         }
+        let (row, fields) = self.with_negation_absorbed(*row, fields);
+        let row = &row;
         match row.form {
             Form::Plain | Form::Compare { .. } | Form::CountBelow { .. } => {
                 self.plain(row, &fields)?;
@@ -63,7 +66,10 @@ impl Builder<'_> {
         let mut fields = *fields;
         let mut writes = true;
         if self.context.mode & mode::GPR_IDX_EN != 0 {
-            let [m0, vgprs] = self.context.indexing.map(usize::from);
+            let (m0, vgprs) = (
+                self.context.indexing as usize,
+                self.context.allocation[0] as usize,
+            );
             let [a, b, c] = &mut fields.src;
             let types = [row.src[0], row.src[1], row.src[2], row.dst];
             for (place, operand) in [a, b, c, &mut fields.dst].into_iter().enumerate() {
@@ -76,6 +82,29 @@ impl Builder<'_> {
             }
         }
         (fields, writes)
+    }
+
+    /// Spares a step, where the row's kernel will be used and can negate a source itself.
+    fn with_negation_absorbed(&self, row: Vector, fields: VectorFields) -> (Vector, VectorFields) {
+        let Some((kernel, (source, paths))) = row.kernel.and_then(|it| Some((it, it.negating?)))
+        else {
+            return (row, fields);
+        };
+        let (bit, is_packed) = (1 << source, row.form == Form::Packed);
+        let negated = fields.neg & if is_packed { fields.neg_hi } else { bit } & bit != 0;
+        let operation = Operation {
+            clamp: fields.clamp,
+            ..Operation::new(&row, Slot::pool(0), [Slot::pool(0); 3])
+        };
+        if !negated || row.has(flag::READS_VCC) || !self.float_mode().suits_kernel(&operation) {
+            return (row, fields);
+        }
+        let fields = VectorFields {
+            neg: fields.neg & !bit,
+            neg_hi: fields.neg_hi & !bit,
+            ..fields
+        };
+        (row.fast(Kernel { paths, ..kernel }), fields)
     }
 
     fn plain(&mut self, row: &Vector, fields: &VectorFields) -> Lowered {
@@ -215,7 +244,7 @@ impl Builder<'_> {
         result
     }
 
-    /// Writes the low bits of `value` to a field of `dst`.
+    /// Registers the low bits of `value` to a field of `dst`.
     fn insert(&mut self, dst: Slot, mut value: Slot, (offset, width): (u32, u32), unused: Unused) {
         let [zero, by, bits, mask] =
             [0, offset, width, ((1 << width) - 1) << offset].map(|n| self.constant(n));
@@ -376,18 +405,17 @@ impl Builder<'_> {
                 let dst = operation.dst;
                 if row.has(flag::READS_VCC) {
                     // The kernel is right only where VCC is clear, which is nearly everywhere.
-                    operation.dst = self.compute(kernel, &operation.src);
-                    self.step(move |cpu| {
-                        if cpu.wave.sgpr_pair(sreg::VCC) & cpu.wave.exec() != 0 {
+                    let precisely = move |cpu: &mut Cpu<'_>| {
+                        let needed = cpu.wave.sgpr_pair(sreg::VCC) & cpu.wave.exec() != 0;
+                        if needed {
                             operation.run_float(cpu, function, mode);
                         }
-                    });
-                    for word in 0..row.dst.registers() {
-                        self.apply(MOVE, dst.plus(word), &[operation.dst.plus(word)]);
-                    }
-                } else {
-                    self.kernel(kernel, dst, &operation.src, operation.mask_out);
+                        needed
+                    };
+                    assert!(kernel.shortcut.is_none());
+                    self.push(Step::instead(precisely), Registers::NONE);
                 }
+                self.kernel(kernel, dst, &operation.src, operation.mask_out);
                 if row.dst == Ty::F32 && follows_mode && mode.flushes_output(Ty::F32) {
                     self.apply(FLUSH, dst, &[dst]);
                 }

@@ -4,39 +4,17 @@
 //! check, and `window` moves the data.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
-
-use super::Request;
 use super::region::{Region, SCRATCH_ROW, swizzle};
 use super::window::{Layout, Window};
+use super::{Request, Stream};
+use crate::apply::write;
 use crate::cpu::{Cpu, Slot};
-use crate::kernel::write;
-use crate::simd::{for_each_path, prefetch};
+use crate::simd::for_each_path;
 use crate::table::memory::Transfer;
 use crate::wave::first_lane;
 use crate::{LANES, Lanes};
 
 type Attempt = unsafe fn(&mut Cpu<'_>, &Request, &Region, &Stream) -> Option<()>;
-
-/// Where one instruction last read or wrote. A wave in a grid-stride loop jumps further than the
-/// host's prefetcher follows, so later accesses are guessed from the last stride.
-#[derive(Default)]
-pub(crate) struct Stream(Cell<usize>);
-
-impl Stream {
-    #[inline(always)]
-    fn advance(&self, host: *const u8, words: usize) {
-        const LINE: usize = 64;
-        const STRIDES_AHEAD: usize = 2;
-        let stride = host.addr().wrapping_sub(self.0.replace(host.addr()));
-        let ahead = host.wrapping_add(stride.wrapping_mul(STRIDES_AHEAD));
-        for word in 0..words {
-            for line in 0..size_of::<Lanes>() / LINE {
-                prefetch(ahead.wrapping_add(word * size_of::<Lanes>() + line * LINE));
-            }
-        }
-    }
-}
 
 /// Does the access, or gives false and changes nothing.
 #[inline]

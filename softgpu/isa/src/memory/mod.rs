@@ -1,18 +1,20 @@
 //! Memory accesses.
 //!
 //! Device memory is shared with host threads, so it is reached only through raw pointers, and only
-//! within a span that the TLB has checked. `bulk` moves a whole wave's data when it lies in one
-//! span; `general` is right for every case, one word at a time.
+//! within a span that the TLB has checked. `row` serves the commonest pattern, `bulk` moves a whole
+//! wave's data when it lies in one span, and `general` is right for every case, one word at a time.
 
 mod bulk;
 mod general;
 mod region;
+mod row;
+mod stream;
 mod tlb;
 mod window;
 
-pub(crate) use bulk::Stream;
 pub(crate) use general::{add_in_lds, scalar};
 pub(crate) use region::{Descriptor, Region};
+pub(crate) use stream::Stream;
 pub(crate) use tlb::Tlb;
 
 use crate::cpu::{Cpu, Flow, Site, Slot};
@@ -31,14 +33,20 @@ pub(crate) struct Request {
 }
 
 /// An error leaves every register as it was.
-#[inline]
+#[inline(always)]
 pub(crate) fn vector(
     cpu: &mut Cpu<'_>,
     request: &Request,
     region: &Region,
     stream: &Stream,
 ) -> Result<(), Exit> {
-    if bulk::try_transfer(cpu, request, region, stream) {
+    let is_word = matches!(
+        request.transfer,
+        Transfer::Load { bytes: 4, .. } | Transfer::Store { bytes: 4, .. }
+    );
+    if is_word && row::try_transfer(cpu, request, region, stream)
+        || bulk::try_transfer(cpu, request, region, stream)
+    {
         return Ok(());
     }
     general::vector(cpu, request, region)

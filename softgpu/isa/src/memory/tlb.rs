@@ -58,6 +58,16 @@ impl Tlb {
         Some(span)
     }
 
+    /// The GPU's address for a host address that [`Self::find`] has just given, or one near it.
+    pub(crate) fn device_address(&self, host: usize) -> u64 {
+        let within = |span: &Span| {
+            let offset = host.wrapping_sub(span.host.addr()) as u64;
+            (offset < span.len).then(|| span.start + offset)
+        };
+        let address = self.spans.iter().find_map(within);
+        address.unwrap_or_else(|| panic!("a stray access to {host:#x}"))
+    }
+
     /// Reads a word of code.
     #[inline(never)]
     pub(crate) fn fetch(&mut self, device: &dyn Device, address: u64) -> Option<u32> {

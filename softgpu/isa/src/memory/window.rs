@@ -4,11 +4,13 @@
 use super::general::update;
 use super::region::SCRATCH_ROW;
 use super::{Request, merge_loaded, store_shift};
+use crate::apply::write;
 use crate::cpu::Cpu;
-use crate::kernel::write;
 use crate::table::memory::{Atomic, Part, Transfer};
 use crate::wave::lanes_of;
 use crate::{LANES, Lanes};
+
+const PAGE: usize = 4096;
 
 /// Where the lanes' data is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -151,6 +153,11 @@ impl Window<'_> {
         let (registers, active) = cpu.group_and_active::<N>(request.dst.unwrap_or(request.data[0]));
         let loads = request.dst.is_some();
         let by_rows = self.layout == Layout::Rows || self.layout == Layout::Consecutive && N == 1;
+        // The host may have taken away a page in which only inactive lanes are.
+        let by_rows = by_rows
+            && (active.is_none()
+                || self.layout == Layout::Rows
+                || self.host.addr() % PAGE <= PAGE - size_of::<Lanes>());
         let rows = self.host.cast::<[u32; LANES]>();
         // SAFETY: in each layout, the window holds `N` words for every lane.
         unsafe {

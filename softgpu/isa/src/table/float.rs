@@ -11,7 +11,7 @@ use super::vector::flag::{
 };
 use super::vector::{Entry, FloatFn, Form, Vector};
 use super::{ALL, GFX90A, GFX942, VOP1, VOP2};
-use crate::kernel::{kernel, truncate};
+use crate::kernel::{Kernel, kernel, truncate};
 use crate::operand::Ty::{self, F16, F16x2, F32, F64, I16, I32, U16, U32, U64};
 use crate::softfloat::Fpu;
 
@@ -57,7 +57,9 @@ const F64_2: &[Ty] = &[F64; 3];
 const F64_3: &[Ty] = &[F64; 4];
 
 // Operations that several rows share.
-const ADD_F32: Vector = op(F32_2, ADD).fast(kernel!(|a: f32, b: f32| -> f32 { a + b }));
+const SUBTRACT: Kernel = kernel!(|a: f32, b: f32| -> f32 { a - b });
+const ADD_F32: Vector =
+    op(F32_2, ADD).fast(kernel!(|a: f32, b: f32| -> f32 { a + b }).or_negating(1, SUBTRACT));
 const MUL_F32: Vector = op(F32_2, MUL).fast(kernel!(|a: f32, b: f32| -> f32 { a * b }));
 const RCP_F32: Vector = op(F32_1, RCP)
     .with(FLUSHES)
@@ -71,10 +73,8 @@ const MUL_F16: Vector = op(F16_2, MUL).fast(kernel!(|a: u32, b: u32| -> u32 {
     narrow(widen(a) * widen(b))
 }));
 const FMA_F16: Vector = op(F16_3, Fpu::fma).fast(fast::FMA_HALF);
-pub(crate) const FMA_F32: Vector =
-    op(F32_3, Fpu::fma).fast(kernel!(|a: f32, b: f32, c: f32| -> f32 { a.mul_add(b, c) }));
-const FMA_F64: Vector =
-    op(F64_3, Fpu::fma).fast(kernel!(|a: f64, b: f64, c: f64| -> f64 { a.mul_add(b, c) }));
+pub(crate) const FMA_F32: Vector = op(F32_3, Fpu::fma).fast(single::FMA);
+const FMA_F64: Vector = op(F64_3, Fpu::fma).fast(double::FMA);
 const DOT2: Vector = op(&[F32, F16x2, F16x2, F32], ops::dot2);
 pub(crate) const HALF_TO_SINGLE: Vector =
     op(&[F32, F16], SAME).fast(kernel!(|a: u32| -> f32 { widen(a) }));
@@ -89,7 +89,7 @@ pub(crate) const fn canonicalise(ty: Ty) -> Vector {
 #[rustfmt::skip]
 pub(super) static ROWS: &[Entry] = &[
     (ALL, VOP2 + 1, "v_add_f32", ADD_F32),
-    (ALL, VOP2 + 2, "v_sub_f32", op(F32_2, SUB).fast(kernel!(|a: f32, b: f32| -> f32 { a - b }))),
+    (ALL, VOP2 + 2, "v_sub_f32", op(F32_2, SUB).fast(SUBTRACT)),
     (ALL, VOP2 + 3, "v_subrev_f32", op(F32_2, SUBREV).fast(kernel!(|a: f32, b: f32| -> f32 { b - a }))),
     (ALL, VOP2 + 4, "v_fmac_f64", FMA_F64.with(ACCUMULATES)),
     (ALL, VOP2 + 5, "v_mul_f32", MUL_F32),

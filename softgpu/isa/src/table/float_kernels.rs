@@ -3,7 +3,7 @@
 //! Each gives what its row's precise function does in the default mode, without branches. The
 //! kernel of a row that always flushes does so itself.
 
-use crate::kernel::{Kernel, kernel, truncate};
+use crate::kernel::{Kernel, Shortcut, kernel, truncate};
 
 #[inline(always)]
 pub(super) fn flush(a: f32) -> f32 {
@@ -101,7 +101,7 @@ macro_rules! extreme {
 macro_rules! precision {
     ($name:ident, $ty:ident, $signed:ty, $division_scale:literal) => {
         pub(super) mod $name {
-            use super::{Kernel, kernel};
+            use super::{Kernel, Shortcut, kernel};
 
             const MANTISSA_BITS: u32 = $ty::MANTISSA_DIGITS - 1;
             const BIAS: $signed = $ty::MAX_EXP as $signed - 1;
@@ -138,6 +138,17 @@ macro_rules! precision {
                 (if is_ordinary { mantissa } else { lifted }, if is_ordinary { power as i32 } else { 0 })
             }
 
+            /// Whether the exponent is no further from zero than a quarter of the greatest. No division
+            /// of two such numbers needs scaling or fixing.
+            #[inline(always)]
+            fn is_moderate(a: $ty) -> bool {
+                const REACH: $signed = (BIAS + 1) / 4;
+                (a.abs() >= power_of_two(-REACH)) & (a.abs() <= power_of_two(REACH))
+            }
+
+            pub(crate) const FMA: Kernel = kernel!(|a: $ty, b: $ty, c: $ty| -> $ty { a.mul_add(b, c) })
+                .or_negating(0, kernel!(|a: $ty, b: $ty, c: $ty| -> $ty { (-a).mul_add(b, c) }));
+
             pub(crate) const MANTISSA: Kernel = kernel!(|a: $ty| -> $ty { split(a).0 });
             pub(crate) const EXPONENT: Kernel = kernel!(|a: $ty| -> i32 { split(a).1 });
 
@@ -160,7 +171,12 @@ macro_rules! precision {
                 let has_zero = (below == 0.0) | (above == 0.0);
                 let scaled = value * power_of_two(if scales { power } else { 0 });
                 (if has_zero { -$ty::NAN } else { scaled }, condition & !has_zero)
-            });
+            })
+            .trying_first(kernel!(|value: $ty, denominator: $ty, numerator: $ty| -> Shortcut<($ty, bool)> {
+                // `value` is one of the others, unless the code is odd.
+                let is_ordinary = is_moderate(denominator) & is_moderate(numerator) & !value.is_nan();
+                Shortcut { result: (value, false), is_ordinary }
+            }));
 
             pub(crate) const DIV_FIXUP: Kernel = kernel!(|quotient: $ty, denominator: $ty, numerator: $ty| -> $ty {
                 let is_ordinary = |x: $ty| (x != 0.0) & (x.abs() < $ty::INFINITY);
@@ -170,7 +186,12 @@ macro_rules! precision {
                 let direct = numerator / denominator;
                 let size = if is_ordinary(numerator) & is_ordinary(denominator) { size } else { direct };
                 size.copysign(direct)
-            });
+            })
+            .trying_first(kernel!(|quotient: $ty, denominator: $ty, numerator: $ty| -> Shortcut<$ty> {
+                let sign = $ty::from_bits(denominator.to_bits() ^ numerator.to_bits());
+                let is_ordinary = is_moderate(denominator) & is_moderate(numerator) & !quotient.is_nan();
+                Shortcut { result: quotient.copysign(sign), is_ordinary }
+            }));
 
             /// Whether `classes` has the bit for `a`: the two NaNs, then from -∞ up to +∞.
             pub(crate) const CLASS: Kernel = kernel!(|a: $ty, classes: u32| -> bool {

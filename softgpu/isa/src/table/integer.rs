@@ -3,7 +3,7 @@
 use super::vector::flag::{ACCUMULATES, BITWISE, CARRY_OUT, FROM_AGPR, KEEPS_HALF, TO_AGPR};
 use super::vector::{Entry, Form, Vector};
 use super::{ALL, GFX942, VOP1, VOP2, wide};
-use crate::kernel::{Kernel, Pair, kernel};
+use crate::kernel::{Kernel, Pair, Role, kernel};
 use crate::operand::Ty::{self, F16, F32, I16, I16x2, I32, I64, Mask, U16, U32, U64, U128, Void};
 
 // Kernels that lowering also uses for modifiers.
@@ -17,7 +17,9 @@ pub(crate) const SHIFT_RIGHT: Kernel =
 pub(crate) const SHIFT_ADD: Kernel =
     kernel!(|a: u32, by: u32, c: u32| -> u32 { (a << (by % 32)).wrapping_add(c) });
 pub(crate) const ALIGN: Kernel =
-    kernel!(uniform 2, |high: u32, low: u32, by: u32| -> u32 { wide::align(high, low, by) });
+    kernel!(uniform 2, |high: u32, low: u32, by: u32| -> u32 { wide::align(high, low, by) })
+        .or_if_same(&ROTATE);
+const ROTATE: Kernel = kernel!(uniform 2, |a: u32, _b: (), by: u32| -> u32 { a.rotate_right(by) });
 pub(crate) const PACK_HALVES: Kernel = kernel!(|a: u32, b: u32| -> u32 { a & 0xffff | b << 16 });
 pub(crate) const INSERT: Kernel =
     kernel!(|mask: u32, new: u32, old: u32| -> u32 { mask & new | !mask & old });
@@ -197,10 +199,10 @@ pub(super) static ROWS: &[Entry] = &[
     (ALL, VOP2 + 19, "v_and_b32", op(U32_2).fast(AND)),
     (ALL, VOP2 + 20, "v_or_b32", op(U32_2).fast(kernel!(|a: u32, b: u32| -> u32 { a | b }))),
     (ALL, VOP2 + 21, "v_xor_b32", op(U32_2).fast(XOR)),
-    (ALL, VOP2 + 25, "v_add_co_u32", op(U32_2).with(CARRY_OUT).exact(|a, b, _| a + b).fast(kernel!(|a: u32, b: u32| -> (u32, bool) { (a.wrapping_add(b), a.wrapping_add(b) < a) }))),
+    (ALL, VOP2 + 25, "v_add_co_u32", op(U32_2).with(CARRY_OUT).exact(|a, b, _| a + b).fast(kernel!(|a: u32, b: u32| -> (u32, bool) { (a.wrapping_add(b), a.wrapping_add(b) < a) }).or_quietly(ADD).playing(Role::LowHalfOfSum))),
     (ALL, VOP2 + 26, "v_sub_co_u32", op(U32_2).with(CARRY_OUT).exact(|a, b, _| a - b).fast(kernel!(|a: u32, b: u32| -> (u32, bool) { (a.wrapping_sub(b), a < b) }))),
     (ALL, VOP2 + 27, "v_subrev_co_u32", op(U32_2).with(CARRY_OUT).exact(|a, b, _| b - a).fast(kernel!(|a: u32, b: u32| -> (u32, bool) { (b.wrapping_sub(a), b < a) }))),
-    (ALL, VOP2 + 28, "v_addc_co_u32", op(CARRY_IN).with(CARRY_OUT).exact(|a, b, c| a + b + c).fast(kernel!(|a: u32, b: u32, c: bool| -> (u32, bool) { add_with_carry(a, b, c) }))),
+    (ALL, VOP2 + 28, "v_addc_co_u32", op(CARRY_IN).with(CARRY_OUT).exact(|a, b, c| a + b + c).fast(kernel!(|a: u32, b: u32, c: bool| -> (u32, bool) { add_with_carry(a, b, c) }).or_quietly(kernel!(|a: u32, b: u32, c: bool| -> u32 { add_with_carry(a, b, c).0 })).playing(Role::HighHalfOfSum))),
     (ALL, VOP2 + 29, "v_subb_co_u32", op(CARRY_IN).with(CARRY_OUT).exact(|a, b, c| a - b - c).fast(kernel!(|a: u32, b: u32, c: bool| -> (u32, bool) { subtract_with_borrow(a, b, c) }))),
     (ALL, VOP2 + 30, "v_subbrev_co_u32", op(CARRY_IN).with(CARRY_OUT).exact(|a, b, c| b - a - c).fast(kernel!(|a: u32, b: u32, c: bool| -> (u32, bool) { subtract_with_borrow(b, a, c) }))),
     (ALL, VOP2 + 38, "v_add_u16", ADD_U16),
@@ -258,7 +260,7 @@ pub(super) static ROWS: &[Entry] = &[
     (ALL, 485, "v_qsad_pk_u16_u8", op(&[U64, U64, U32, U64]).exact(|a, b, c| sliding_differences(a, b, c, false))),
     (ALL, 486, "v_mqsad_pk_u16_u8", op(&[U64, U64, U32, U64]).exact(|a, b, c| sliding_differences(a, b, c, true))),
     (ALL, 487, "v_mqsad_u32_u8", op(&[U128, U64, U32, U128]).form(Form::Sliding).exact(|a, b, c| differences(a, b, 8, true) + c)),
-    (ALL, 488, "v_mad_u64_u32", op(&[U64, U32, U32, U64]).with(CARRY_OUT).exact(|a, b, c| a * b + c).fast(kernel!(|a: u32, b: u32, c: Pair| -> (Pair, bool) { wide::multiply_add(a, b, c) }))),
+    (ALL, 488, "v_mad_u64_u32", op(&[U64, U32, U32, U64]).with(CARRY_OUT).exact(|a, b, c| a * b + c).fast(kernel!(|a: u32, b: u32, c: Pair| -> (Pair, bool) { wide::multiply_add(a, b, c) }).or_quietly(kernel!(|a: u32, b: u32, c: Pair| -> Pair { wide::multiply_add(a, b, c).0 })))),
     (ALL, 489, "v_mad_i64_i32", op(&[I64, I32, I32, I64]).with(CARRY_OUT).exact(|a, b, c| a * b + c).fast(kernel!(|a: i32, b: i32, c: Pair| -> (Pair, bool) { wide::signed_multiply_add(a, b, c) }))),
     (ALL, 491, "v_mad_legacy_u16", MAD_U16),
     (ALL, 492, "v_mad_legacy_i16", MAD_I16),

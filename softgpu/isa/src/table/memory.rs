@@ -5,7 +5,7 @@ use super::atomic::{
     INC, OR, SMAX, SMIN, SUB, SWAP, UMAX, UMIN, XOR, atomic, both,
 };
 use super::{ALL, GFX90A, GFX942, Op, Space, Table};
-use crate::{Arch, GwsOp};
+use crate::{Access, Arch, GwsOp};
 
 /// The part of a register that a load or store of one or two bytes uses.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +36,14 @@ pub(crate) enum Transfer {
 }
 
 impl Transfer {
+    pub(crate) fn access(self) -> Access {
+        match self {
+            Self::Load { .. } => Access::Read,
+            Self::Store { .. } => Access::Write,
+            Self::Atomic(_) => Access::Atomic,
+        }
+    }
+
     #[inline]
     pub(crate) fn bytes(self) -> usize {
         match self {

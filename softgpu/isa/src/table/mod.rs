@@ -12,7 +12,7 @@ pub(crate) mod memory;
 mod missing;
 pub(crate) mod scalar;
 pub(crate) mod vector;
-mod wide;
+pub(crate) mod wide;
 
 use std::sync::OnceLock;
 

@@ -40,12 +40,12 @@ pub(super) fn carry(a: u32, b: u32, sum: u32) -> u32 {
 
 /// The sum, and its carry as 0 or 1.
 #[inline(always)]
-pub(super) fn add(a: Pair, b: Pair) -> (Pair, u32) {
+pub(crate) fn add(a: Pair, b: Pair) -> (Pair, u32) {
     let low = a.low.wrapping_add(b.low);
     let high = a
         .high
         .wrapping_add(b.high)
-        .wrapping_add(carry(a.low, b.low, low));
+        .wrapping_add((low < a.low).into());
     (Pair { low, high }, carry(a.high, b.high, high))
 }
 

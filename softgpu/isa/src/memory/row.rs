@@ -1,0 +1,84 @@
+//! The commonest access of all: every lane moves one word, and the words lie side by side.
+#![allow(unsafe_code)]
+
+use super::region::{Region, swizzle};
+use super::{Request, Stream};
+use crate::cpu::Cpu;
+use crate::simd::for_each_path;
+use crate::{LANES, Lanes};
+
+type Attempt = unsafe fn(&mut Cpu<'_>, &Request, &Region, &Stream) -> Option<()>;
+
+/// Does a load or a store of one word, or gives false and changes nothing.
+#[inline(always)]
+pub(super) fn try_transfer(
+    cpu: &mut Cpu<'_>,
+    request: &Request,
+    region: &Region,
+    stream: &Stream,
+) -> bool {
+    const PATHS: [Attempt; 2] = for_each_path!(
+        attempt,
+        (cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Stream) -> Option<()>
+    );
+    cpu.wave.exec() == u64::MAX
+        && cpu.watches.is_none()
+        // SAFETY: a `Cpu`'s path is one that the host has.
+        && unsafe { PATHS[cpu.simd as usize](cpu, request, region, stream) }.is_some()
+}
+
+/// Lane 0, if each lane is `STEP` more than the one before.
+#[inline(always)]
+fn start_of<const STEP: u32>(lanes: &Lanes) -> Option<u32> {
+    let start = lanes.0[0];
+    if start.checked_add((LANES as u32 - 1) * STEP) != Some(lanes.0[LANES - 1]) {
+        return None;
+    }
+    let mut differences = 0;
+    for lane in 0..LANES {
+        differences |= lanes.0[lane] ^ (start + lane as u32 * STEP);
+    }
+    (differences == 0).then_some(start)
+}
+
+#[inline(always)]
+fn attempt(cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Stream) -> Option<()> {
+    const BYTES: usize = size_of::<Lanes>();
+    let region = match *region {
+        Region::Wide {
+            base,
+            high,
+            apertures,
+        } => Region::of_high_half(cpu, base, start_of::<0>(cpu.lanes(high))?, apertures),
+        region => region,
+    };
+    let (addresses, stores) = (cpu.lanes(request.address), request.dst.is_none());
+    let host = match region {
+        Region::Global { base } => {
+            let address = base.wrapping_add(start_of::<4>(addresses)?.into());
+            let host = cpu.tlb.find(cpu.device, address, BYTES as u64, stores)?;
+            stream.advance(host, 1);
+            host
+        }
+        Region::Private { base, offset } => {
+            let offset = start_of::<0>(addresses)?.wrapping_add(offset);
+            let row = offset.is_multiple_of(4).then(|| swizzle(offset, 0))?;
+            let address = base.wrapping_add(row);
+            cpu.tlb.find(cpu.device, address, BYTES as u64, stores)?
+        }
+        Region::Lds { offset } => {
+            let start = start_of::<4>(addresses)?.wrapping_add(offset) as usize;
+            cpu.lds.get_mut(start..start + BYTES)?.as_mut_ptr()
+        }
+        Region::Wide { .. } | Region::Buffer { .. } => return None,
+    };
+    let row = host.cast::<[u32; LANES]>();
+    // SAFETY: each case has checked the row, and no register is in it.
+    unsafe {
+        match request.dst {
+            Some(dst) => cpu.lanes_mut(dst).0 = row.read_unaligned(),
+            None => row.write_unaligned(cpu.lanes(request.data[0]).0),
+        }
+    }
+    Some(())
+}

@@ -1,0 +1,62 @@
+//! `v_add_co_u32` and `v_addc_co_u32` as one step. Nearly every address is made by that pair, and
+//! packing the carry into a mask and back costs more than the additions.
+#![allow(unsafe_code)]
+
+use std::ptr::with_exposed_provenance_mut;
+
+use super::vector::EXPAND_EXEC;
+use super::{Handler, Step, go_on, own_work};
+use crate::apply::{Target, read};
+use crate::cpu::Cpu;
+use crate::kernel::Pair;
+use crate::simd::for_each_path;
+use crate::table::wide;
+use crate::{Lanes, Simd};
+
+/// Handlers for the first step, which do the second's work too. Both must write registers, and the
+/// second must not read the first's result but for its carry, whose place its own then takes.
+pub(crate) const WIDE_ADD: [Handler; 2] =
+    for_each_path!(add::<true>, (cpu: &mut Cpu<'_>, step: *const Step, exec: u64), with path);
+
+/// The same, but no carry is written.
+pub(crate) const QUIET_WIDE_ADD: [Handler; 2] =
+    for_each_path!(add::<false>, (cpu: &mut Cpu<'_>, step: *const Step, exec: u64), with path);
+
+/// # Safety
+///
+/// As for [`Handler`], with a second kernel step after this one, and `simd` as their path.
+#[inline(always)]
+unsafe fn add<const CARRIES: bool>(cpu: &mut Cpu<'_>, step: *const Step, exec: u64, simd: Simd) {
+    own_work!(Kernel(call) = step);
+    // SAFETY: the caller promises both steps, their operands and the path. `active` is no operand.
+    unsafe {
+        if exec != u64::MAX && !cpu.active.is_for(exec) {
+            return EXPAND_EXEC[simd as usize](cpu, step, exec);
+        }
+        let at = |step: *const Step, index: usize| {
+            with_exposed_provenance_mut::<Lanes>((*step).operands[index] as usize)
+        };
+        let high = step.add(1);
+        let target = Target {
+            arrays: [at(step, 0), at(high, 0)],
+            active: (exec != u64::MAX).then(|| cpu.active.lanes()),
+        };
+        let (a_low, b_low, a_high, b_high) = (at(step, 1), at(step, 2), at(high, 1), at(high, 2));
+        let carries = target.fill_halves(
+            simd,
+            #[inline(always)]
+            move |lane| {
+                let pair = |low: *mut Lanes, high: *mut Lanes| Pair {
+                    low: read(low.cast(), lane),
+                    high: read(high.cast(), lane),
+                };
+                let (sum, carry) = wide::add(pair(a_low, a_high), pair(b_low, b_high));
+                (sum, carry != 0)
+            },
+        );
+        if let (true, Some(carries)) = (CARRIES, carries) {
+            call.mask_out.write(cpu, carries, exec);
+        }
+        go_on(cpu, step, 2, exec);
+    }
+}
