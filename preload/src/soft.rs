@@ -41,6 +41,7 @@ pub(crate) fn topology_of(path: &str) -> Option<&'static Topology> {
 
 fn driver(config: &Config) -> &'static Driver {
     DRIVER.get_or_make(|| {
+        crate::interpose::catch_faults();
         Driver::new(config.clone())
             .unwrap_or_else(|error| config.fail(format_args!("cannot start: {error}")))
     })

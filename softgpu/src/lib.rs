@@ -21,4 +21,5 @@ mod topology;
 pub use chip::Chip;
 pub use config::Config;
 pub use driver::{Driver, Errno};
+pub use softgpu_isa::abandon_access;
 pub use topology::Topology;

@@ -302,6 +302,14 @@ fn host_maps(host: usize, len: u64) -> bool {
     unsafe { libc::msync(start, to_usize(len), libc::MS_ASYNC) == 0 }
 }
 
+/// Has the kernel compare a word, on the way to waking nobody.
+fn host_can_read(host: usize) -> bool {
+    let operation = libc::FUTEX_CMP_REQUEUE | libc::FUTEX_PRIVATE_FLAG;
+    // SAFETY: the kernel checks the address, and only reads it.
+    let result = unsafe { libc::syscall(libc::SYS_futex, host, operation, 0, 0, host, 0) };
+    result >= 0 || io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
+}
+
 /// Has the kernel add zero to a word, which is the one way to try a write that changes nothing.
 fn host_can_write(host: usize) -> bool {
     let own = 0_u32;
@@ -381,6 +389,12 @@ impl<'a> View<'a> {
         Ok(span.host.wrapping_add(to_usize(address - span.start)))
     }
 
+    /// Whether a wave could read `address` now. The kernel tries it, so nothing can go wrong.
+    pub(crate) fn can_read(&self, address: u64) -> bool {
+        let host = self.host(address & !3, 4, Access::Read);
+        host.is_ok_and(|host| host_can_read(host.addr()))
+    }
+
     /// Copies `N` bytes out.
     pub(crate) fn read<const N: usize>(&self, address: u64) -> Result<[u8; N], PageFault> {
         let host = self.host(address, N, Access::Read)?;
@@ -391,7 +405,7 @@ impl<'a> View<'a> {
 
 // SAFETY: an allocation is freed only after it is unmapped, which changes the epoch, and a GPU
 // flushes its TLB on a new epoch before it runs a wave. A user pointer is checked anew for each
-// dispatch, and keeping it mapped while the dispatch runs is its owner's duty.
+// dispatch, and the preloaded library passes on the signal if one goes away after that.
 unsafe impl Device for View<'_> {
     fn translate(&self, address: u64) -> Option<Span> {
         let allocation = self.find(address)?;

@@ -17,17 +17,42 @@ fn aborts(finished: Finished) -> Finished {
 
 #[test]
 fn an_unmapped_access_is_a_gpu_fault_at_its_address() {
-    for (gpu, case) in [
-        ("gfx90a", "unregistered"),
-        ("gfx942", "freed"),
-        ("gfx90a", "unmapped_by_host"),
+    for (gpu, case, access) in [
+        ("gfx90a", "unregistered", "write"),
+        ("gfx942", "freed", "write"),
+        ("gfx90a", "unmapped_by_host", "write"),
+        ("gfx90a", "unmapped_in_use", "read"),
+        ("gfx942", "protected_in_use", "write"),
+        ("gfx942", "closed_in_use", "read"),
+        ("gfx90a", "truncated_in_use", "atomic operation"),
     ] {
         let finished = aborts(run(gpu, "faults", &[case]));
         let address = finished.stdout.trim_end().to_owned();
+        let reason = match case {
+            "protected_in_use" => "Write access to a read-only page",
+            _ => "Page not present",
+        };
         finished
-            .says(&format!("page fault on GPU 0: write at {address}\n"))
+            .says(&format!("page fault on GPU 0: {access} at {address}\n"))
             .says("Memory access fault by GPU node-1")
-            .says(&format!("on address {address}. Reason: Page not present"));
+            .says(&format!("on address {address}. Reason: {reason}"));
+    }
+}
+
+#[test]
+fn an_inactive_lane_does_not_fault() {
+    passes("gfx90a", "faults", &["guard_page_is_not_touched"]);
+}
+
+#[test]
+fn the_hosts_own_signals_act_as_they_do_without_a_gpu() {
+    for case in ["host_fault", "sent_by_kill"] {
+        let finished = run("gfx90a", "faults", &[case]);
+        assert_eq!(
+            (finished.status.signal(), &*finished.stdout),
+            (Some(libc::SIGSEGV), "handled\n"),
+            "{finished:#?}"
+        );
     }
 }
 

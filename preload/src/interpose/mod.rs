@@ -15,6 +15,9 @@ mod directories;
 mod drm;
 mod files;
 mod ioctl;
+mod signals;
+
+pub(crate) use signals::catch_faults;
 
 use std::ffi::{CStr, c_char, c_int};
 

@@ -5,7 +5,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use kfd_sys as kfd;
-use softgpu_isa::{Access, Device};
+use softgpu_isa::Access;
 
 use super::{Errno, Process};
 use crate::config::Config;
@@ -159,7 +159,7 @@ impl Process {
 
     fn page_fault(&mut self, gpu: u32, PageFault { address, access }: PageFault) {
         let memory = self.gpus[gpu as usize].view(&self.memory);
-        let present = memory.translate(address).is_some();
+        let present = memory.can_read(address);
         let data = kfd::kfd_hsa_memory_exception_data {
             failure: kfd::kfd_memory_exception_failure {
                 NotPresent: (!present).into(),
