@@ -228,10 +228,10 @@ impl Comparison {
 
     /// Each register's first word that differs. The pc and the debugger's own always would.
     fn contents(&mut self, wave: &str, before: &Contents, after: &Contents) {
-        let others: HashMap<_, _> = after.registers().collect();
+        let others = numbered(after.registers());
         let counts = |name: &str| name != "pc" && !name.starts_with("ttmp") && name != "wave_id";
-        for (name, was) in before.registers().filter(|register| counts(register.0)) {
-            if let Some(is) = others.get(name).filter(|is| **is != was) {
+        for (key @ (name, _), was) in numbered(before.registers()) {
+            if let Some(is) = others.get(&key).filter(|is| counts(name) && **is != was) {
                 self.words("registers", format_args!("{wave} {name}"), was, is);
             }
         }

@@ -213,3 +213,21 @@ fn the_page_of_a_run_that_went_on_has_the_final_verdict_on_top() {
     assert!(at("<h1>waveprobe: wrong-result") < at("3 are wrong"));
     assert!(at("3 are wrong") < at("exited-before-barrier: "));
 }
+
+#[test]
+fn registers_of_one_name_are_paired_in_order() {
+    let mut records = records();
+    let layout = records
+        .iter_mut()
+        .find(|record| record.0 == LAYOUT)
+        .unwrap();
+    let mut registers: Layout = serde_json::from_slice(&layout.1).unwrap();
+    registers.iter_mut().for_each(|it| it.0 = "s2".into());
+    layout.1 = serde_json::to_vec(&registers).unwrap();
+    let capture = open(&records).unwrap();
+    let side = Side {
+        outcome: &capture.outcome,
+        bodies: Some(&capture.bodies),
+    };
+    assert!(Comparison::of(side, side).unwrap().is_same());
+}
