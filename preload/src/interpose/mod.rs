@@ -3,7 +3,7 @@
 //! They run in every process that inherits the preload, at any time, so they keep these rules:
 //!
 //! - A call that concerns no GPU is forwarded untouched, with no lock and no allocation.
-//! - Nothing is set up before it is needed, and nothing is logged.
+//! - Nothing is set up before it is needed, unless a signal handler may need it. Nothing is logged.
 //! - `errno` is left as the replaced function would leave it.
 //! - A panic aborts the process; it never unwinds into C.
 //!

@@ -6,7 +6,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize};
 use std::{mem, ptr};
 
 use libc::{SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, sighandler_t, siginfo_t};
@@ -17,32 +17,54 @@ type Sigaction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::
 type Signal = unsafe extern "C" fn(c_int, sighandler_t) -> sighandler_t;
 type Handler = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
+fn real_sigaction() -> Sigaction {
+    // SAFETY: `sigaction` has this type.
+    unsafe { next!(c"sigaction", Sigaction) }
+}
+
+/// `signal` as BSD has it, and as System V has it.
+fn real_signals() -> [Signal; 2] {
+    // SAFETY: both have this type.
+    unsafe { [next!(c"signal", Signal), next!(c"__sysv_signal", Signal)] }
+}
+
+/// Signal handlers call these functions, and must not be the first to look them up.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static LOOK_UP_AT_LOAD: extern "C" fn() = {
+    extern "C" fn look_up() {
+        let _ = (real_sigaction(), real_signals());
+    }
+    look_up
+};
+
 /// The flags that are ours to choose, and whose meaning for the program we supply.
 const EMULATED: c_int = SA_SIGINFO | SA_RESETHAND;
 
 /// What the program has asked for one signal.
 struct Wish {
     signal: c_int,
-    in_front: AtomicBool,
     handler: AtomicUsize,
     flags: AtomicI32,
 }
 
 static WISHES: [Wish; 2] = [Wish::new(libc::SIGSEGV), Wish::new(libc::SIGBUS)];
 
+/// The process that has put our handler in front, if any has.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+
 impl Wish {
     const fn new(signal: c_int) -> Self {
         Self {
             signal,
-            in_front: AtomicBool::new(false),
             handler: AtomicUsize::new(SIG_DFL),
             flags: AtomicI32::new(0),
         }
     }
 
     fn of(signal: c_int) -> Option<&'static Self> {
-        let is_kept = |wish: &&Self| wish.signal == signal && wish.in_front.load(SeqCst);
-        WISHES.iter().find(is_kept)
+        let wish = WISHES.iter().find(|wish| wish.signal == signal);
+        wish.filter(|_| OWNER.load(SeqCst) != 0)
     }
 
     /// The action that the program believes to be installed.
@@ -56,8 +78,16 @@ impl Wish {
     }
 
     fn set(&self, mut action: libc::sigaction) {
-        self.handler.store(action.sa_sigaction, SeqCst);
-        self.flags.store(action.sa_flags & EMULATED, SeqCst);
+        // A child has no use for our handler, and after `vfork` its wishes would be its parent's.
+        if OWNER.load(SeqCst) != std::process::id() {
+            exchange(self.signal, Some(&action));
+            return;
+        }
+        // Whoever found our handler by going round us is now putting it back.
+        if action.sa_sigaction != on_fault as Handler as usize {
+            self.handler.store(action.sa_sigaction, SeqCst);
+            self.flags.store(action.sa_flags & EMULATED, SeqCst);
+        }
         action.sa_sigaction = on_fault as Handler as usize;
         action.sa_flags = action.sa_flags & !EMULATED | SA_SIGINFO;
         exchange(self.signal, Some(&action));
@@ -73,16 +103,16 @@ fn default_action() -> libc::sigaction {
 /// The real `sigaction`, for a signal that can be caught.
 fn exchange(signal: c_int, new: Option<&libc::sigaction>) -> libc::sigaction {
     let (new, mut old) = (new.map_or(ptr::null(), ptr::from_ref), default_action());
-    // SAFETY: `sigaction` has this type, and both pointers are good.
-    unsafe { next!(c"sigaction", Sigaction)(signal, new, &raw mut old) };
+    // SAFETY: both pointers are good.
+    unsafe { real_sigaction()(signal, new, &raw mut old) };
     old
 }
 
 /// Installs our handler, in front of whatever the program has now.
 pub(crate) fn catch_faults() {
+    OWNER.store(std::process::id(), SeqCst);
     for wish in &WISHES {
         wish.set(wish.action());
-        wish.in_front.store(true, SeqCst);
     }
 }
 
@@ -126,10 +156,10 @@ unsafe extern "C" fn sigaction(
     new: *const libc::sigaction,
     old: *mut libc::sigaction,
 ) -> c_int {
-    // SAFETY: `sigaction` has this type, and the caller keeps its contract.
+    // SAFETY: the caller keeps the contract of `sigaction`.
     unsafe {
         let Some(wish) = Wish::of(signal) else {
-            return next!(c"sigaction", Sigaction)(signal, new, old);
+            return real_sigaction()(signal, new, old);
         };
         let before = wish.action();
         if let Some(&new) = new.as_ref() {
@@ -142,18 +172,46 @@ unsafe extern "C" fn sigaction(
     0
 }
 
-/// libc's `signal` reaches its own `sigaction` directly.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn signal(signal: c_int, handler: sighandler_t) -> sighandler_t {
+/// libc's forms of `signal` reach its own `sigaction` directly. `real` is one, which uses `flags`.
+///
+/// # Safety
+///
+/// As for `signal`.
+unsafe fn set_handler(
+    real: Signal,
+    flags: c_int,
+    signal: c_int,
+    handler: sighandler_t,
+) -> sighandler_t {
     let Some(wish) = Wish::of(signal).filter(|_| handler != libc::SIG_ERR) else {
-        // SAFETY: `signal` has this type, and the caller keeps its contract.
-        return unsafe { next!(c"signal", Signal)(signal, handler) };
+        // SAFETY: the caller's promise.
+        return unsafe { real(signal, handler) };
     };
     let before = wish.action().sa_sigaction;
     wish.set(libc::sigaction {
         sa_sigaction: handler,
-        sa_flags: libc::SA_RESTART,
+        sa_flags: flags,
         ..default_action()
     });
     before
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn signal(signal: c_int, handler: sighandler_t) -> sighandler_t {
+    // SAFETY: the caller keeps the contract of `signal`.
+    unsafe { set_handler(real_signals()[0], libc::SA_RESTART, signal, handler) }
+}
+
+/// What `signal` compiles to in strict ISO C.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __sysv_signal(signal: c_int, handler: sighandler_t) -> sighandler_t {
+    // SAFETY: the caller keeps the contract of `signal`.
+    unsafe {
+        set_handler(
+            real_signals()[1],
+            SA_RESETHAND | libc::SA_NODEFER,
+            signal,
+            handler,
+        )
+    }
 }

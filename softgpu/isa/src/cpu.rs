@@ -1,7 +1,7 @@
 //! What a step of lowered code works on: one wave, its surroundings, and a pool of lane arrays.
 //!
-//! Vector registers and the pool are reached only through the pointers in `banks` while a `Cpu`
-//! lives, so that steps can name overlapping sources and destinations.
+//! While a `Cpu` lives, vector registers and the pool are reached only through the pointers in
+//! `banks`, or by their addresses, so that steps can name overlapping sources and destinations.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;

@@ -34,6 +34,9 @@ const POLLS_PER_SLICE: usize = 8;
 /// The instructions that each wave is owed between a resume and the next suspend.
 const OWED_SLICE: u32 = 128;
 
+/// The ended workgroups whose memory is kept for the next dispatch.
+const SPARE_GROUPS: usize = 256;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
     Ready,
@@ -165,10 +168,10 @@ impl Dispatch {
             && polls > 0
             && let Some((group, wave)) = self.round.pop()
         {
-            // Short slices find races and long ones find waves that run ahead, so every order of
-            // magnitude is equally likely.
             let slot = &self.groups[group].slots[wave];
             let plain = slot.unborn.map_or(SLICE, |_| FIRST_SLICE);
+            // Short slices find races and long ones find waves that run ahead, so every order of
+            // magnitude is equally likely.
             let mut budget = self.random.as_mut().map_or(plain, |random| {
                 let limit = SLICE >> random.u32(0..=SLICE.ilog2());
                 random.u32(1..=limit)
@@ -227,6 +230,9 @@ impl Dispatch {
             .groups
             .extract_if(.., |group| group.live().next().is_none());
         gpu.spare.extend(ended);
+        if self.next_group.is_none() {
+            gpu.spare.truncate(SPARE_GROUPS);
+        }
     }
 
     fn begin_round(&mut self, gpu: &mut Gpu) {

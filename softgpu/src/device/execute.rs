@@ -7,6 +7,7 @@ use super::gws::{Gws, Outcome};
 use super::placement::Change;
 use super::{Gpu, trap};
 use crate::chip::{LDS_BASE, SCRATCH_BASE};
+use crate::host_fault::while_interpreting;
 use crate::memory::{PageFault, View};
 
 /// A trap handler that needs more instructions than this would fail a preemption on hardware.
@@ -94,7 +95,7 @@ impl Dispatch {
         let interpreter = context.gpu.interpreter.as_mut();
         let interpreter =
             interpreter.expect("only a GPU with an instruction set starts dispatches");
-        interpreter.run(&mut group.slots[index].wave, &mut env, budget)
+        while_interpreting(|| interpreter.run(&mut group.slots[index].wave, &mut env, budget))
     }
 
     /// Runs a wave out of the trap handler, if it is in it. No wave is ever saved there.

@@ -9,6 +9,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::Process;
+use super::environment::WaveEnvironment;
 
 const SHORTEST_SLEEP: Duration = Duration::from_micros(20);
 const LONGEST_SLEEP: Duration = Duration::from_millis(2);
@@ -89,7 +90,7 @@ impl Shared {
     }
 
     fn run(&self) {
-        let _environment = DefaultFloats::enter();
+        let _environment = WaveEnvironment::enter();
         let (mut idle_since, mut idle_turns) = (Instant::now(), 0_u32);
         while !self.stopping.load(Relaxed) {
             let mut process = self.lock();
@@ -126,41 +127,7 @@ fn prepare_thread() {
     unsafe {
         let mut signals = std::mem::zeroed();
         libc::sigfillset(&raw mut signals);
-        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
-            libc::sigdelset(&raw mut signals, fault);
-        }
         libc::pthread_sigmask(libc::SIG_BLOCK, &raw const signals, std::ptr::null_mut());
         libc::prctl(libc::PR_SET_TIMERSLACK, 5000 as libc::c_ulong);
-    }
-}
-
-/// Room for a `fenv_t` of any 64-bit Linux.
-type FloatEnvironment = [u64; 8];
-
-unsafe extern "C" {
-    fn fegetenv(environment: *mut FloatEnvironment) -> libc::c_int;
-    fn fesetenv(environment: *const FloatEnvironment) -> libc::c_int;
-}
-
-/// While this lives, the thread has the default floating-point environment, which the interpreter
-/// relies on. A program built with `-ffast-math` flushes denormals in all of its threads.
-pub(super) struct DefaultFloats(FloatEnvironment);
-
-impl DefaultFloats {
-    pub(super) fn enter() -> Self {
-        let mut before = [0; 8];
-        // SAFETY: `before` is large enough, and the address -1 is `FE_DFL_ENV`.
-        unsafe {
-            fegetenv(&raw mut before);
-            fesetenv(std::ptr::without_provenance(usize::MAX));
-        }
-        Self(before)
-    }
-}
-
-impl Drop for DefaultFloats {
-    fn drop(&mut self) {
-        // SAFETY: the environment came from `fegetenv`.
-        unsafe { fesetenv(&raw const self.0) };
     }
 }

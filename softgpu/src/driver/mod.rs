@@ -6,6 +6,7 @@
 
 mod debug;
 mod engine;
+mod environment;
 mod exceptions;
 mod ioctls;
 mod queues;

@@ -3,7 +3,7 @@
 use kfd_sys as kfd;
 use softgpu_isa::Access;
 
-use super::engine::DefaultFloats;
+use super::environment::WaveEnvironment;
 use super::exceptions::{Source, mask};
 use super::user::Call;
 use super::{Driver, Errno, Process};
@@ -211,7 +211,7 @@ impl Process {
             return false;
         }
         if self.is_runnable(queue) {
-            let _environment = DefaultFloats::enter();
+            let _environment = WaveEnvironment::enter();
             self.with_queue(id, Queue::catch_up);
         }
         self.with_queue(id, Queue::save).is_some()

@@ -67,7 +67,8 @@ static void await_rounds(const char *pages, unsigned more) {
 // the program's own, installed after the GPU has started, must not get the signal.
 template <int how, typename Withdraw> static void withdrawn(char *pages, Withdraw withdraw) {
   char *alias = registered(pages, 2);
-  for (int fault : {SIGSEGV, SIGBUS}) signal(fault, [](int) { _exit(77); });
+  signal(SIGSEGV, [](int) { _exit(77); });
+  __sysv_signal(SIGBUS, [](int) { _exit(77); });
   std::printf("%p\n", alias + 4096);
   std::fflush(stdout);
   keep_using<how><<<1, 1>>>((unsigned *)(alias + 4096), (unsigned *)alias);
@@ -129,6 +130,8 @@ static void host_fault() {
   EXPECT(sigaction(SIGSEGV, &wanted, nullptr), 0);
   EXPECT(sigaction(SIGSEGV, nullptr, &seen) == 0 && seen.sa_sigaction == on_host_fault, 1);
   EXPECT((seen.sa_flags & wanted.sa_flags) == wanted.sa_flags, 1);
+  // As Python does before it runs a program.
+  if (vfork() == 0) _exit(signal(SIGSEGV, SIG_DFL) == SIG_ERR);
   if (!sigsetjmp(after_fault, 1)) page[5] = 1;
   EXPECT(fault_address == page + 5, 1);
   std::printf("handled\n");

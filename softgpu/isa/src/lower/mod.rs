@@ -277,7 +277,7 @@ impl<'a> Builder<'a> {
         };
         if kernel.has_condition {
             let exec = Registers::range(sreg::EXEC as u8, 2);
-            self.broadcast &= !Registers::range(mask_out.register & !1, 2).or(exec).0;
+            self.broadcast &= !Registers::range(mask_out.register, 2).or(exec).0;
         }
         for paths in kernel.shortcut.into_iter().chain([paths]) {
             self.steps

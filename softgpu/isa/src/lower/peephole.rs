@@ -39,8 +39,7 @@ impl Peephole {
             self.note_read(Registers::range(register, 2));
         }
         let pair = mask_out.register;
-        let is_plain = pair.is_multiple_of(2) && usize::from(pair) < sreg::EXEC;
-        if !kernel.has_condition || !is_plain {
+        if !kernel.has_condition || usize::from(pair) == sreg::EXEC {
             return;
         }
         let mask = Registers::range(pair, 2);

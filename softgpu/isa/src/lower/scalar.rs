@@ -126,7 +126,7 @@ impl Builder<'_> {
 
     /// Lowers an action that is a function of its sources, or gives false.
     fn arithmetic<S: Read>(&mut self, action: Action, [a, b]: [S; 2], dst: Destination) -> bool {
-        let writes = Registers::range(dst.index & !u8::from(dst.wide), 1 + usize::from(dst.wide));
+        let writes = Registers::range(dst.index, 1 + usize::from(dst.wide));
         match action {
             Action::Plain(function) => self.brief(writes, move |cpu| {
                 dst.write(cpu, function(a.read(cpu), b.read(cpu)));
@@ -369,7 +369,7 @@ impl HardwareField {
         (whole & self.mask) >> self.offset
     }
 
-    /// Registers to what is read-only, or only the trap handler may write, are dropped.
+    /// Writes to what is read-only, or only the trap handler may write, are dropped.
     fn set(self, cpu: &mut Cpu<'_>, value: u32) {
         use status::{IN_BARRIER, IN_TG, PRIV, TRAP_EN, VALID};
         cpu.wave.status = cpu.status();

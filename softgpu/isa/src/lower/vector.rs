@@ -244,7 +244,7 @@ impl Builder<'_> {
         result
     }
 
-    /// Registers the low bits of `value` to a field of `dst`.
+    /// Writes the low bits of `value` to a field of `dst`.
     fn insert(&mut self, dst: Slot, mut value: Slot, (offset, width): (u32, u32), unused: Unused) {
         let [zero, by, bits, mask] =
             [0, offset, width, ((1 << width) - 1) << offset].map(|n| self.constant(n));

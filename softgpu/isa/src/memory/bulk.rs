@@ -6,7 +6,7 @@
 
 use super::region::{Region, SCRATCH_ROW, swizzle};
 use super::window::{Layout, Window};
-use super::{Request, Stream};
+use super::{Attempt, Request, Stream};
 use crate::apply::write;
 use crate::cpu::{Cpu, Slot};
 use crate::simd::for_each_path;
@@ -14,23 +14,10 @@ use crate::table::memory::Transfer;
 use crate::wave::first_lane;
 use crate::{LANES, Lanes};
 
-type Attempt = unsafe fn(&mut Cpu<'_>, &Request, &Region, &Stream) -> Option<()>;
-
-/// Does the access, or gives false and changes nothing.
-#[inline]
-pub(super) fn try_transfer(
-    cpu: &mut Cpu<'_>,
-    request: &Request,
-    region: &Region,
-    stream: &Stream,
-) -> bool {
-    const PATHS: [Attempt; 2] = for_each_path!(
-        attempt,
-        (cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Stream) -> Option<()>
-    );
-    // SAFETY: a `Cpu`'s path is one that the host has.
-    unsafe { PATHS[cpu.simd as usize](cpu, request, region, stream) }.is_some()
-}
+pub(super) const ATTEMPT: [Attempt; 2] = for_each_path!(
+    attempt,
+    (cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Stream) -> Option<()>
+);
 
 /// The active lanes of one register.
 struct Values<'a> {
@@ -82,9 +69,6 @@ fn attempt(cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Strea
     let exec = cpu.wave.exec();
     if exec == 0 {
         return Some(());
-    }
-    if cpu.watches.is_some() {
-        return None;
     }
     let narrowed;
     let region = match *region {

@@ -3,6 +3,7 @@
 //! Device memory is shared with host threads, so it is reached only through raw pointers, and only
 //! within a span that the TLB has checked. `row` serves the commonest pattern, `bulk` moves a whole
 //! wave's data when it lies in one span, and `general` is right for every case, one word at a time.
+#![allow(unsafe_code)]
 
 mod bulk;
 mod general;
@@ -32,6 +33,10 @@ pub(crate) struct Request {
     pub(crate) dst: Option<Slot>,
 }
 
+/// Does an access that no watch looks at, or gives `None` and changes nothing. The host must have
+/// the SIMD path that it was compiled for.
+type Attempt = unsafe fn(&mut Cpu<'_>, &Request, &Region, &Stream) -> Option<()>;
+
 /// An error leaves every register as it was.
 #[inline(always)]
 pub(crate) fn vector(
@@ -44,9 +49,15 @@ pub(crate) fn vector(
         request.transfer,
         Transfer::Load { bytes: 4, .. } | Transfer::Store { bytes: 4, .. }
     );
-    if is_word && row::try_transfer(cpu, request, region, stream)
-        || bulk::try_transfer(cpu, request, region, stream)
-    {
+    let (is_row, is_watched) = (
+        is_word && cpu.wave.exec() == u64::MAX,
+        cpu.watches.is_some(),
+    );
+    let mut succeeds = |attempt: [Attempt; 2]| {
+        // SAFETY: a `Cpu`'s path is one that the host has.
+        unsafe { attempt[cpu.simd as usize](cpu, request, region, stream) }.is_some()
+    };
+    if !is_watched && (is_row && succeeds(row::ATTEMPT) || succeeds(bulk::ATTEMPT)) {
         return Ok(());
     }
     general::vector(cpu, request, region)

@@ -2,30 +2,16 @@
 #![allow(unsafe_code)]
 
 use super::region::{Region, swizzle};
-use super::{Request, Stream};
+use super::{Attempt, Request, Stream};
 use crate::cpu::Cpu;
 use crate::simd::for_each_path;
 use crate::{LANES, Lanes};
 
-type Attempt = unsafe fn(&mut Cpu<'_>, &Request, &Region, &Stream) -> Option<()>;
-
-/// Does a load or a store of one word, or gives false and changes nothing.
-#[inline(always)]
-pub(super) fn try_transfer(
-    cpu: &mut Cpu<'_>,
-    request: &Request,
-    region: &Region,
-    stream: &Stream,
-) -> bool {
-    const PATHS: [Attempt; 2] = for_each_path!(
-        attempt,
-        (cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Stream) -> Option<()>
-    );
-    cpu.wave.exec() == u64::MAX
-        && cpu.watches.is_none()
-        // SAFETY: a `Cpu`'s path is one that the host has.
-        && unsafe { PATHS[cpu.simd as usize](cpu, request, region, stream) }.is_some()
-}
+/// Serves only loads and stores of one word, by all lanes.
+pub(super) const ATTEMPT: [Attempt; 2] = for_each_path!(
+    attempt,
+    (cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Stream) -> Option<()>
+);
 
 /// Lane 0, if each lane is `STEP` more than the one before.
 #[inline(always)]
