@@ -140,7 +140,10 @@ fn no_dbgapi_at_all_is_a_failure() {
 fn a_machine_without_debian_sources_needs_a_mirror() {
     let machine = Machine::new();
     fs::write(machine.path("sources"), "file:/mirror/ubuntu/ noble main\n").unwrap();
-    machine.run(&["setup"]).exits(3).says("--debian-mirror");
+    let refused = machine.run(&["setup"]).exits(3).says("--debian-mirror");
+    refused
+        .says("`debian-archive-keyring`")
+        .says("`hip-runtime-amd` and `rocm-dbgapi`");
     machine
         .run(&["setup", "--debian-mirror", "file:/a sid main\ndeb"])
         .exits(2)
@@ -149,6 +152,35 @@ fn a_machine_without_debian_sources_needs_a_mirror() {
         .run(&["setup", "--debian-mirror", "file:/named"])
         .succeeds();
     assert_eq!(machine.calls("apt download file:/named"), 2);
+}
+
+#[test]
+fn a_machine_without_apt_is_told_its_packages_and_then_uses_them() {
+    let machine = Machine::new();
+    let run = |args: &[&str]| {
+        let mut command = machine.command(args);
+        command.env("PATH", machine.path("nothing"));
+        common::finish(command.env("ROCM_PATH", machine.path("usr")))
+    };
+    let job = |dbgapi: &[&str]| {
+        let program = ["--", "/usr/bin/printenv", "WAVEPROBE_ROCM"];
+        run(&[&["soft", "--setup"], dbgapi, &program].concat())
+    };
+    let packages = "Fedora, install the packages `rocm-hip`, `rocm-runtime` and `rocdbgapi`";
+    run(&["setup", "--debian-mirror", "file:/named"])
+        .exits(3)
+        .says(packages);
+    job(&["--dbgapi", "0.80"]).exits(3).says(packages);
+
+    let lib = machine.path("usr/lib64");
+    fs::create_dir(machine.path("usr")).unwrap();
+    fs::rename(machine.path("runtime/lib"), &lib).unwrap();
+    let dbgapi = lib.join("librocm-dbgapi.so.0.80.0");
+    crate::machine::library(&dbgapi, "void amd_dbgapi_initialize(void) {}", &[]);
+    for dbgapi in [&[][..], &["--dbgapi", "0.80"]] {
+        let used = job(dbgapi).succeeds().says("set-up failed").stdout;
+        assert_eq!(Path::new(used.trim_end()), machine.path("usr"));
+    }
 }
 
 #[test]

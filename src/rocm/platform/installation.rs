@@ -12,7 +12,7 @@ use super::prepare::Choice;
 use super::{Options, alias};
 use crate::model::environment::Dbgapi;
 use crate::rocm::install::library::{self, DBGAPI, Elf, HIP, HIPRTC, HSA};
-use crate::rocm::install::{Prefix, Request};
+use crate::rocm::install::{Prefix, Request, notice};
 use crate::{Error, Result};
 
 const STANDARD_PREFIX: &str = "/opt/rocm";
@@ -52,26 +52,27 @@ impl Installation {
         }
 
         let private = Prefix::locate()?;
-        let from_variable = env::var_os("ROCM_PATH").filter(|root| !root.is_empty());
-        let mut roots: Vec<PathBuf> = from_variable.map(PathBuf::from).into_iter().collect();
-        roots.push(STANDARD_PREFIX.into());
-        roots.extend(SYSTEM_PREFIXES.map(PathBuf::from));
+        let mut roots = public_roots();
         // The software GPU is tested with the private prefix.
         roots.insert(
             if software { 0 } else { roots.len() },
             private.root().into(),
         );
 
-        let mut passed_over = String::new();
+        let (mut passed_over, mut set_up) = (String::new(), Ok(()));
         for root in &roots {
             if options.setup && root == private.root() {
-                private.install(&Request::default())?;
+                set_up = private.install(&Request::default());
             }
             match Self::under(root, dbgapi.as_deref()) {
-                Ok(installation) => return installation.checked(),
+                Ok(installation) => {
+                    note_fallback(&set_up, root);
+                    return installation.checked();
+                }
                 Err(reason) => passed_over += &format!("\n  {}: {reason}", root.display()),
             }
         }
+        set_up?;
         Err(Error::environment(format!(
             "ROCm is not installed; run `waveprobe setup`, add `--setup`, or name it with \
              `--rocm DIR`. Looked in:{passed_over}"
@@ -139,14 +140,7 @@ impl Installation {
     pub(crate) fn dbgapi_installed() -> Vec<Dbgapi> {
         let private = Prefix::locate().map(|prefix| prefix.dbgapi_builds());
         let mut builds = private.unwrap_or_default();
-        let roots = env::var_os("ROCM_PATH").map(PathBuf::from).into_iter();
-        let roots = roots.chain(
-            [STANDARD_PREFIX]
-                .into_iter()
-                .chain(SYSTEM_PREFIXES)
-                .map(Into::into),
-        );
-        for root in roots {
+        for root in public_roots() {
             for folder in LIBRARY_FOLDERS {
                 let build = library::dbgapi_in(&root.join(folder));
                 builds.extend(build.filter(|build| !builds.contains(build)));
@@ -161,6 +155,24 @@ impl Installation {
     /// They must come first: the private prefix needs a newer libstdc++ than the machine may have.
     pub(crate) fn apply(&self, command: &mut Command) {
         extend_library_path(command, &self.library_path);
+    }
+}
+
+/// Where ROCm may have been installed by others, in the order of search.
+fn public_roots() -> Vec<PathBuf> {
+    let named = env::var_os("ROCM_PATH").filter(|root| !root.is_empty());
+    let usual = [STANDARD_PREFIX].into_iter().chain(SYSTEM_PREFIXES);
+    let roots = named.into_iter().chain(usual.map(OsString::from));
+    roots.map(PathBuf::from).collect()
+}
+
+/// A set-up that fails names the packages to install instead, so `--setup` must then accept those.
+fn note_fallback(set_up: &Result<()>, found: &Path) {
+    if let Err(error) = set_up {
+        notice(format_args!(
+            "set-up failed, so {} is used: {error}",
+            found.display()
+        ));
     }
 }
 
@@ -180,16 +192,20 @@ fn chosen_dbgapi(name: &Path, options: &Options) -> Result<PathBuf> {
         }
         return Ok(path);
     };
-    if options.setup {
-        Prefix::locate()?.install(&Request::default())?;
-    }
+    let set_up = if options.setup {
+        Prefix::locate()?.install(&Request::default())
+    } else {
+        Ok(())
+    };
     let builds = Installation::dbgapi_installed();
     let matches = |build: &&Dbgapi| {
         library::parse_version(&build.version).is_some_and(|have| have.starts_with(&version))
     };
     if let Some(build) = builds.iter().find(matches) {
+        note_fallback(&set_up, &build.path);
         return Ok(build.path.clone());
     }
+    set_up?;
     let versions: Vec<&str> = builds.iter().map(|build| build.version.as_str()).collect();
     let known = match versions.as_slice() {
         [] => "`waveprobe setup` installs two versions".to_owned(),
