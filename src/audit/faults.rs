@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Finding, PATIENCE, step_to, stop_within, uses_gws};
 use crate::agent::{Breakpoint, Probe};
-use crate::launch::{Arg, Module, Source};
+use crate::launch::{Arg, Module, gws_init_source};
 use crate::model::stop::Reason;
 use crate::{Error, Result};
 
@@ -46,8 +46,7 @@ pub(super) fn gws_without_allocation(probe: &mut Probe, module: &Module) -> Resu
     if !uses_gws(module)? {
         return Ok(("this GPU's grid barrier does not use GWS".into(), None));
     }
-    let source = Source::new("gws_init.hip", include_str!("../../kernels/gws_init.hip"));
-    let launch = module.gpu().compile(&source)?.launch("gws_init");
+    let launch = module.gpu().compile(&gws_init_source())?.launch("gws_init");
     let running = launch.cooperative(false).arg(1_u32).start()?;
     Ok(match stop_within(probe, WATCHED)? {
         Some(wave) => {

@@ -24,7 +24,7 @@ pub use self::buffer::{Buffer, Memory, Scalar};
 pub use self::compile::compile;
 pub(crate) use self::compile::compile_with;
 pub use self::dim::Dim;
-pub(crate) use self::direct::Mistakes;
+pub(crate) use self::direct::{Mistakes, gws_init_source};
 pub(crate) use self::events::{ModuleEvent, ModuleWatch, watch_modules};
 pub use self::gpu::Gpu;
 pub use self::module::Module;

@@ -39,11 +39,6 @@ pub(crate) enum Contents {
 impl ArgSpec {
     /// The argument, with a buffer allocated in `gpu`'s memory and filled.
     pub(crate) fn materialise(&self, gpu: &Gpu) -> Result<Arg> {
-        self.materialise_in(gpu, Memory::Device)
-    }
-
-    /// [`materialise`](Self::materialise), with a choice of memory.
-    pub(crate) fn materialise_in(&self, gpu: &Gpu, memory: Memory) -> Result<Arg> {
         Ok(match *self {
             Self::Scalar(kind, ref bytes) => Arg::scalar(kind, bytes.clone()),
             Self::Bytes(ref bytes) => Arg::bytes(bytes.clone()),
@@ -53,7 +48,7 @@ impl ArgSpec {
                 ref contents,
             } => {
                 let fill = |index, slot: &mut [u8]| contents.fill(element, index, slot);
-                Buffer::filled(gpu, element, len, memory, fill)?.into()
+                Buffer::filled(gpu, element, len, Memory::Device, fill)?.into()
             }
         })
     }

@@ -53,8 +53,7 @@ impl Hiprtc {
         // whose functions have the signatures of the header that the bindings come from.
         let api = unsafe { sys::Hiprtc::new(path) }.map_err(|error| HiprtcError::Load {
             path: path.to_owned(),
-            reason: std::error::Error::source(&error)
-                .map_or_else(|| error.to_string(), ToString::to_string),
+            reason: super::loader_reason(&error),
         })?;
         Ok(Self(Box::leak(Box::new(api))))
     }

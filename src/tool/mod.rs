@@ -10,7 +10,7 @@ mod options;
 mod pending;
 mod session;
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -22,6 +22,7 @@ use hsa_runtime_sys::HsaApiTable;
 pub(crate) use self::options::{OPTIONS_VARIABLE, Options};
 pub(crate) use self::session::Closing;
 use self::session::Session;
+use crate::rocm::exit::at_exit;
 use crate::rocm::tap::Tap;
 
 /// Longer than another thread takes to load a library.
@@ -31,11 +32,6 @@ const LOADER_PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
 /// forked child may have inherited that lock.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static SESSION: Mutex<Option<Session>> = Mutex::new(None);
-
-unsafe extern "C" {
-    /// glibc's `atexit` whose handler is told the status.
-    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
-}
 
 /// Runs our part of a call from the program, which keeps its `errno`.
 fn shield(body: impl FnOnce()) {
@@ -58,13 +54,9 @@ fn with_session<T>(job: impl FnOnce(&mut Option<Session>) -> T) -> Option<T> {
 /// # Safety
 /// `table` is the runtime's table of functions.
 pub unsafe fn on_load(table: *mut c_void) {
-    extern "C" fn at_exit(status: c_int, _: *mut c_void) {
-        finish(Some(status & 0xff));
-    }
-
     shield(|| {
         // The runtime closes its tools when it shuts down, but our handlers stay installed.
-        if let Some(own) = file_of(at_exit as *const c_void) {
+        if let Some(own) = file_of(on_unload as *const c_void) {
             let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
             // SAFETY: with RTLD_NOLOAD nothing is loaded.
             drop(unsafe { libloading::os::unix::Library::open(Some(&own), flags) });
@@ -74,12 +66,10 @@ pub unsafe fn on_load(table: *mut c_void) {
         let runtime = file_of(table).unwrap_or_default();
         if let Some(session) = without_signals(|| Session::start(&runtime)) {
             with_session(|slot| *slot = Some(session));
-            // SAFETY: the caller's promise; and a handler that stays loaded. It is newer than the
-            // agent's and dbgapi's own, and so runs before them.
-            unsafe {
-                hooks::install(table.cast::<HsaApiTable>());
-                on_exit(at_exit, std::ptr::null_mut());
-            }
+            // SAFETY: the caller's promise.
+            unsafe { hooks::install(table.cast::<HsaApiTable>()) };
+            // This is newer than the agent's handler and dbgapi's own, and so runs before them.
+            at_exit(|status| finish(Some(status & 0xff)));
         }
     });
 }

@@ -10,7 +10,7 @@ use crate::agent::Breakpoint;
 use crate::model::environment::{Dbgapi, Environment, Gpu, GpuKind, Rocm};
 use crate::observe::Plan;
 use crate::rocm::install::library::{self, DBGAPI};
-use crate::rocm::platform::Platform;
+use crate::rocm::platform::{Platform, driver_index};
 use crate::{Error, Result};
 
 /// Holds the options as a shell would split them.
@@ -78,20 +78,10 @@ impl Settings {
     /// The GPU that `--hold-workgroup` is on, in the driver's order.
     pub(super) fn device(&self) -> usize {
         let prepared = Platform::current().map(Platform::device);
-        // HIP filters what ROCr has left. A GPU that is listed by its unique id is not followed.
-        let filters = [
-            &["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"][..],
-            &["ROCR_VISIBLE_DEVICES"],
-        ];
-        let unfilter = |index: usize, names: &[&str]| {
-            let mut lists = names.iter().flat_map(std::env::var);
-            let list = lists.find(|list| !list.is_empty());
-            list.and_then(|list| list.split(',').nth(index)?.trim().parse().ok())
-                .unwrap_or(index)
-        };
-        filters
-            .into_iter()
-            .fold(self.device.or(prepared.ok()).unwrap_or(0), unfilter)
+        let device = self.device.or(prepared.ok()).unwrap_or(0);
+        let is_needed = self.options.plan.hold_workgroup.is_some();
+        let found = is_needed.then(|| driver_index(device));
+        found.flatten().unwrap_or(device)
     }
 
     /// The dbgapi that was chosen, or else the one beside the `runtime`, or else the loader's.

@@ -73,6 +73,8 @@ pub(super) struct Session {
 struct Watch {
     probe: Probe,
     settings: Settings,
+    /// [`Settings::device`], from before the program could change its variables.
+    device: usize,
     environment: Environment,
     shared: Arc<Shared>,
     slot: Option<Arc<Slot>>,
@@ -139,7 +141,8 @@ impl Session {
         let environment = settings.environment(runtime, &architectures.join("+"), count, &version);
         let breakpoints = settings.options.breakpoints();
         let mut pending = Pending::new(&breakpoints, &plan.watch);
-        plan.arm(&probe, settings.device(), breakpoints)?;
+        let device = settings.device();
+        plan.arm(&probe, device, breakpoints)?;
         pending.settle(probe.link());
         let mut warnings = Vec::from_iter(plan.set_precision(&probe)?);
         let limited = architectures
@@ -163,6 +166,7 @@ impl Session {
         let watch = Watch {
             probe,
             settings,
+            device,
             environment,
             shared: Arc::clone(&shared),
             slot: slot.clone(),
@@ -258,12 +262,7 @@ impl Watch {
         }
 
         let before = Tap::find().map(|tap| (tap, tap.counters()));
-        let observer = Observer::new(
-            &mut self.probe,
-            plan,
-            self.settings.device(),
-            Sight::Look { gpus: 1 },
-        );
+        let observer = Observer::new(&mut self.probe, plan, self.device, Sight::Look { gpus: 1 });
         let (mut seen, result) = observer
             .reporting_to(&mut scribe, stops)
             .follow_as_far_as_possible(done);

@@ -109,9 +109,7 @@ fn digest_of(path: impl AsRef<Path>) -> Option<[u8; 32]> {
 }
 
 fn checksum(bytes: &[u8]) -> [u8; 4] {
-    let mut crc = flate2::Crc::new();
-    crc.update(bytes);
-    crc.sum().to_le_bytes()
+    crc32fast::hash(bytes).to_le_bytes()
 }
 
 #[cfg(test)]

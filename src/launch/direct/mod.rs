@@ -22,6 +22,14 @@ use crate::{Error, Result};
 /// What HIP gives a kernel whose stack cannot be sized, unless told otherwise.
 const DYNAMIC_STACK: u32 = 1024;
 
+/// The kernel `gws_init`, which sets GWS up for the number of arrivals that it is given.
+pub(crate) fn gws_init_source() -> Source {
+    Source::new(
+        "gws_init.hip",
+        include_str!("../../../kernels/gws_init.hip"),
+    )
+}
+
 /// The mistakes that a launch through HSA may make on purpose.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Mistakes {
@@ -55,11 +63,7 @@ impl Direct {
         let agent = hsa.owner_of(gpu.buffer::<u8>(1, Memory::Device)?.address())?;
         let uses_gws = |kernel| code.syncs_grid(kernel) == Some(Mechanism::Gws);
         let load_gws_init = || {
-            let source = Source::new(
-                "gws_init.hip",
-                include_str!("../../../kernels/gws_init.hip"),
-            );
-            let code = CodeObject::parse(super::compile(&source, gpu.target())?.into())?;
+            let code = CodeObject::parse(super::compile(&gws_init_source(), gpu.target())?.into())?;
             agent
                 .load(code.bytes())
                 .map(|executable| (code, executable))

@@ -73,7 +73,7 @@ impl Library {
         // SAFETY: loading runs the library's initialisers, which is what naming it asks for.
         let loaded =
             unsafe { Loaded::open(Some(path), RTLD_NOW | RTLD_LOCAL | libc::RTLD_NODELETE) }
-                .map_err(|error| refuse(&std::error::Error::source(&error).unwrap_or(&error)))?;
+                .map_err(|error| refuse(&crate::rocm::loader_reason(&error)))?;
         // SAFETY: only symbols are looked up. None but `get_version`, whose signature has never
         // changed, is called before the version is known.
         let raw = unsafe { sys::Dbgapi::from_library(loaded) }.map_err(|error| refuse(&error))?;

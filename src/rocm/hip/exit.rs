@@ -1,15 +1,10 @@
 //! Keeps ROCm's exit handlers from crashing or hanging a process that has launched kernels.
 
-use std::ffi::{c_int, c_void};
 use std::path::Path;
 use std::ptr;
 
 use super::{HipError, Result};
-
-unsafe extern "C" {
-    /// glibc's `atexit` whose handler is told the status.
-    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
-}
+use crate::rocm::exit::at_exit;
 
 /// Takes a reference on ROCr that is never returned, so that HIP's exit does not shut it down.
 ///
@@ -32,9 +27,7 @@ pub(crate) fn keep_runtime_alive(hsa: &Path) -> Result<()> {
 /// driver ends it with the process. Call this after loading HIP, as handlers run newest first: those
 /// that are registered earlier are skipped along with HIP's.
 pub(crate) fn skip_teardown_while(busy: fn() -> bool) {
-    extern "C" fn handler(status: c_int, busy: *mut c_void) {
-        // SAFETY: the argument is the function pointer that was registered below.
-        let busy = unsafe { std::mem::transmute::<*mut c_void, fn() -> bool>(busy) };
+    at_exit(move |status| {
         if busy() {
             // SAFETY: a null stream means all streams, and `_exit` has no preconditions.
             unsafe {
@@ -42,7 +35,5 @@ pub(crate) fn skip_teardown_while(busy: fn() -> bool) {
                 libc::_exit(status)
             }
         }
-    }
-    // SAFETY: the handler and its argument are code that stays loaded.
-    unsafe { on_exit(handler, busy as *mut c_void) };
+    });
 }

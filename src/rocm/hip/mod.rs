@@ -49,10 +49,7 @@ pub(crate) enum HipError {
 
 impl HipError {
     fn load(path: &Path, error: &libloading::Error) -> Self {
-        // The loader's own words are in the source.
-        let reason = std::error::Error::source(error)
-            .unwrap_or(error)
-            .to_string();
+        let reason = super::loader_reason(error);
         Self::Load {
             path: path.to_owned(),
             reason,

@@ -55,7 +55,8 @@ impl Hsa {
         // SAFETY: the path names ROCr, whose initialisers have no preconditions and whose
         // functions have the signatures of the headers that the bindings come from.
         let api = unsafe { sys::Hsa::new(path) }.map_err(|error| {
-            Error::environment(format!("cannot load {}: {error}", path.display()))
+            let reason = super::loader_reason(&error);
+            Error::environment(format!("cannot load {}: {reason}", path.display()))
         })?;
         let hsa = Self(Box::leak(Box::new(api)));
         // SAFETY: it takes nothing, and may be called any number of times.

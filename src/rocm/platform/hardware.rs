@@ -47,19 +47,7 @@ impl Hardware {
         root: &Path,
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Option<Self>, String> {
-        let mut nodes = Vec::new();
-        let mut refusal = None;
-        for index in 0.. {
-            let directory = root.join(TOPOLOGY).join(index.to_string());
-            if !directory.is_dir() {
-                break;
-            }
-            // As in ROCr, a GPU that is closed to this process has no index.
-            match Node::read(root, index, directory) {
-                Ok(node) => nodes.extend(node),
-                Err(reason) => refusal = Some(reason),
-            }
-        }
+        let (nodes, refusal) = usable(root);
         if nodes.is_empty() && refusal.is_none() {
             return Ok(None);
         }
@@ -68,19 +56,7 @@ impl Hardware {
             return Err(reason);
         }
 
-        // ROCr filters first, and HIP filters what is left. Only HIP reads an empty list as unset.
-        let given = |name| Some((name, variable(name)?));
-        let rocr = given("ROCR_VISIBLE_DEVICES");
-        let hip = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"]
-            .into_iter()
-            .filter_map(given)
-            .find(|(_, list)| !list.is_empty());
-        for (name, list) in rocr.into_iter().chain(hip) {
-            nodes = visible(&nodes, &list);
-            if nodes.is_empty() {
-                return Err(format!("{name}={list} hides it"));
-            }
-        }
+        let nodes = shown(nodes, variable)?;
         Ok(Some(Self { nodes }))
     }
 
@@ -111,6 +87,52 @@ impl Hardware {
         }
         Ok(Reservation { locks, names })
     }
+}
+
+/// The place in the driver's order, which is dbgapi's, of the GPU that HIP numbers `device`.
+pub(crate) fn driver_index(device: usize) -> Option<usize> {
+    let (all, _) = usable(Path::new("/"));
+    let shown = shown(all.clone(), |name| env::var(name).ok()).ok()?;
+    let wanted = shown.get(device)?;
+    all.iter().position(|node| node.index == wanted.index)
+}
+
+/// The GPUs that this process can open, in the driver's order, and why it cannot open another.
+fn usable(root: &Path) -> (Vec<Node>, Option<String>) {
+    let (mut nodes, mut refusal) = (Vec::new(), None);
+    for index in 0.. {
+        let directory = root.join(TOPOLOGY).join(index.to_string());
+        if fs::read_dir(&directory).is_err() {
+            break;
+        }
+        // As in ROCr, a GPU that is closed to this process has no index.
+        match Node::read(root, index, directory) {
+            Ok(node) => nodes.extend(node),
+            Err(reason) => refusal = Some(reason),
+        }
+    }
+    (nodes, refusal)
+}
+
+/// Those of `nodes` that the runtimes' variables leave, in HIP's order.
+fn shown(
+    mut nodes: Vec<Node>,
+    variable: impl Fn(&str) -> Option<String>,
+) -> Result<Vec<Node>, String> {
+    // ROCr filters first, and HIP filters what is left. Only HIP reads an empty list as unset.
+    let given = |name| Some((name, variable(name)?));
+    let rocr = given("ROCR_VISIBLE_DEVICES");
+    let hip = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"]
+        .into_iter()
+        .filter_map(given)
+        .find(|(_, list)| !list.is_empty());
+    for (name, list) in rocr.into_iter().chain(hip) {
+        nodes = visible(&nodes, &list);
+        if nodes.is_empty() {
+            return Err(format!("{name}={list} hides it"));
+        }
+    }
+    Ok(nodes)
 }
 
 impl Node {

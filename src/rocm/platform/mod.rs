@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use super::install::cache_dir;
 use crate::model::environment::{Dbgapi, Environment, Gpu, GpuKind, Rocm};
 use crate::{Error, Result};
+pub(crate) use hardware::driver_index;
 pub(crate) use installation::Installation;
 pub(crate) use isolate::end_with_this_thread;
 pub use isolate::isolated;
