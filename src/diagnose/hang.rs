@@ -218,3 +218,62 @@ fn name(ids: &[[u32; 3]], count: u64) -> String {
         _ => format!("{count} workgroups"),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+    use crate::model::stop::Stop;
+    use crate::model::survey::{Footprint, Grid, Wait};
+
+    /// The verdict on a grid of 20 with only `resident` in its barrier, on a GPU that holds 16.
+    fn verdict(arch: &str, resident: impl Iterator<Item = u32>) -> (VerdictKind, Vec<u32>) {
+        let mut survey = Survey::default();
+        let dispatch = json!({
+            "id": 1, "gpu": 0, "kernel": "k", "lds_bytes": 0,
+            "grid": [20, 1, 1], "block": [256, 1, 1], "work_items": [20 * 256, 1, 1],
+        });
+        survey.sample.dispatches.push(from_value(dispatch).unwrap());
+        for x in resident {
+            let stop = json!({
+                "location": "k", "reason": "requested", "gpu": 0, "dispatch": 1, "wave": 0,
+                "workgroup": [x, 0, 0], "pc": "0x100", "place": "grid-poll", "lanes": 64,
+                "exec": "0x1", "values": {}, "work_items": [], "registers": {}, "frames": [],
+            });
+            let stop: Stop = from_value(stop).unwrap();
+            let (kind, at) = (WaitKind::GridSync, "k.hip:1".into());
+            survey.waits.insert(stop.position(), Wait { kind, at });
+            survey.sample.running.push(stop);
+        }
+        let footprint = Some(Footprint {
+            arch: arch.into(),
+            simds: 2 * 4,
+            waves_per_simd: 8,
+            lanes: 64,
+            resources: 0,
+            scratch_bytes: 0,
+        });
+        let rank = None;
+        survey.grids.insert(1, Grid { footprint, rank });
+        let verdict = Diagnosis::of(&survey, &Started::default(), &Masks::default()).verdict();
+        (
+            verdict.kind,
+            verdict.workgroups.iter().map(|id| id[0]).collect(),
+        )
+    }
+
+    #[test]
+    fn a_gap_proves_no_exit_where_xccs_may_be_full() {
+        let without_3 = |end| (0..end).filter(|&x| x != 3);
+        let exited = VerdictKind::ExitedBeforeBarrier;
+        // Fourteen would just fill two compute units of seven.
+        assert_eq!(verdict("gfx90a", without_3(15)), (exited, vec![3]));
+        for arch in ["gfx942", "gfx950"] {
+            assert_eq!(verdict(arch, without_3(15)), (VerdictKind::Unknown, vec![]));
+        }
+        // Four leave room for any that had not started.
+        let gone = [3].into_iter().chain(5..20).collect();
+        assert_eq!(verdict("gfx942", without_3(5)), (exited, gone));
+    }
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::agent::Probe;
 use crate::agent::thread::Link;
-use crate::dbgapi::WatchKind;
+use crate::dbgapi::{WatchKind, WatchpointId};
 use crate::launch::Launch;
 use crate::model::hex::Hex;
 use crate::{Error, Result};
@@ -94,28 +94,34 @@ fn buffers(launch: &Launch) -> Result<Vec<(String, Array)>> {
 impl WatchTarget {
     /// Sets the watchpoints, one for each GPU that has its own copy, and returns any warning.
     pub(crate) fn set(&self, probe: &Probe, launches: &[Launch]) -> Result<Option<String>> {
-        self.set_on(probe.link(), self.ranges(probe.link(), launches)?)
+        let mut warning = None;
+        for range in self.ranges(probe.link(), launches)? {
+            warning = self.set_on(probe.link(), range)?.1.or(warning);
+        }
+        Ok(warning)
     }
 
     pub(crate) fn text(&self) -> &str {
         &self.text
     }
 
-    /// Sets watchpoints on some of its [`ranges`](Self::ranges).
-    pub(crate) fn set_on(&self, link: &Link, ranges: Vec<(u64, u64)>) -> Result<Option<String>> {
+    /// Sets a watchpoint on one of its [`ranges`](Self::ranges), and returns it with any warning.
+    pub(crate) fn set_on(
+        &self,
+        link: &Link,
+        (address, size): (u64, u64),
+    ) -> Result<(WatchpointId, Option<String>)> {
         let label = Arc::clone(&self.text);
         link.batch(move |engine| {
-            let mut warning = None;
-            for (address, size) in ranges {
-                let id = engine.watch(address, size, WatchKind::STORE_AND_RMW, Arc::clone(&label))?;
-                let covered = engine.process.watchpoint_size(id)?;
-                if covered > size {
-                    warning = Some(format!(
-                        "the GPU watches the {covered} aligned bytes around {label}, so stores to its neighbours stop too"
-                    ));
-                }
-            }
-            Ok(warning)
+            let id = engine.watch(address, size, WatchKind::STORE_AND_RMW, Arc::clone(&label))?;
+            let covered = engine.process.watchpoint_size(id)?;
+            let warning = (covered > size).then(|| {
+                format!(
+                    "the GPU watches the {covered} aligned bytes around {label}, so stores to its \
+                     neighbours stop too"
+                )
+            });
+            Ok((id, warning))
         })
     }
 

@@ -1,10 +1,14 @@
 //! Breakpoints and watchpoints that wait for their code to be loaded.
 //!
 //! The agent plants a pending breakpoint by itself. What is left is to check its condition once its
-//! site is known, and to say in the end which locations never turned up.
+//! site is known, to keep watchpoints on the variables that are loaded, and to say in the end which
+//! locations never turned up.
+
+use std::collections::btree_map::{BTreeMap, Entry};
 
 use crate::agent::Breakpoint;
 use crate::agent::thread::Link;
+use crate::dbgapi::WatchpointId;
 use crate::observe::WatchTarget;
 use crate::{Error, Result};
 
@@ -14,8 +18,49 @@ pub(super) struct Pending {
     watches: Vec<Watch>,
 }
 
-/// A target, the ranges that it has been set on, and what to warn of.
-type Watch = (WatchTarget, Vec<(u64, u64)>, Option<String>);
+struct Watch {
+    target: WatchTarget,
+    /// By address and size: one for each copy that is loaded.
+    set: BTreeMap<(u64, u64), WatchpointId>,
+    was_set: bool,
+    warning: Option<String>,
+}
+
+impl Watch {
+    fn new(target: &WatchTarget) -> Self {
+        Self {
+            target: target.clone(),
+            set: BTreeMap::new(),
+            was_set: false,
+            warning: None,
+        }
+    }
+
+    fn settle(&mut self, link: &Link) -> Result<()> {
+        let ranges = self.target.ranges(link, &[]).unwrap_or_else(|error| {
+            if !self.was_set {
+                self.warning = Some(format!("{} was never watched: {error}", self.target.text()));
+            }
+            Vec::new()
+        });
+        // A GPU has few watchpoints, and the memory of an unloaded variable goes to something else.
+        for (range, id) in std::mem::take(&mut self.set) {
+            if ranges.contains(&range) {
+                self.set.insert(range, id);
+            } else {
+                link.batch(move |engine| engine.unwatch(id))?;
+            }
+        }
+        for range in ranges {
+            if let Entry::Vacant(entry) = self.set.entry(range) {
+                let (id, warning) = self.target.set_on(link, range)?;
+                entry.insert(id);
+                (self.was_set, self.warning) = (true, warning);
+            }
+        }
+        Ok(())
+    }
+}
 
 impl Pending {
     pub(super) fn new(breakpoints: &[Breakpoint], watches: &[WatchTarget]) -> Self {
@@ -24,10 +69,7 @@ impl Pending {
                 .iter()
                 .map(|each| (each.clone(), None))
                 .collect(),
-            watches: watches
-                .iter()
-                .map(|each| (each.clone(), Vec::new(), None))
-                .collect(),
+            watches: watches.iter().map(Watch::new).collect(),
         }
     }
 
@@ -66,20 +108,9 @@ impl Pending {
             }
             Ok(rest)
         })?;
-        for (target, set, note) in &mut self.watches {
-            let mut ranges = target.ranges(link, &[]).unwrap_or_else(|error| {
-                *note = Some(format!("{} was never watched: {error}", target.text()))
-                    .filter(|_| set.is_empty())
-                    .or(note.take());
-                Vec::new()
-            });
-            ranges.retain(|range| !set.contains(range));
-            if !ranges.is_empty() {
-                set.extend(&ranges);
-                *note = target.set_on(link, ranges)?;
-            }
-        }
-        Ok(())
+        self.watches
+            .iter_mut()
+            .try_for_each(|watch| watch.settle(link))
     }
 
     /// One for each that has never been set, or watches more than was asked.
@@ -88,7 +119,10 @@ impl Pending {
             let why = refusal.as_deref().unwrap_or("no code was loaded");
             format!("a breakpoint was never set: {why}")
         });
-        let watches = self.watches.iter().filter_map(|watch| watch.2.clone());
+        let watches = self
+            .watches
+            .iter()
+            .filter_map(|watch| watch.warning.clone());
         breakpoints.chain(watches).collect()
     }
 }

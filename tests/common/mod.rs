@@ -229,6 +229,35 @@ pub fn options() -> waveprobe::Options {
     waveprobe::Options::default().setup(true)
 }
 
+/// The installed dbgapi behind the functions that a C source defines. The first of its `macros`
+/// tells one build of the source from another.
+#[track_caller]
+pub fn wrapped_dbgapi(source: impl AsRef<Path>, macros: &[(&str, u32)]) -> PathBuf {
+    let source = source.as_ref();
+    let name = format!(
+        "{}.{}.so",
+        source.file_name().unwrap().display(),
+        macros[0].1
+    );
+    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    // An isolated process runs this function again, and must not rebuild what it is to load.
+    if std::env::var_os("WAVEPROBE_PLATFORM").is_none() {
+        let real = Path::new(setup()["dbgapi_installed"][0]["path"].as_str().unwrap());
+        let mut cc = Command::new("cc");
+        cc.args(["-shared", "-fPIC", "-std=gnu11", "-D_GNU_SOURCE"]);
+        cc.args(
+            macros
+                .iter()
+                .map(|(name, value)| format!("-D{name}={value}")),
+        );
+        cc.arg(source).arg("-Wl,--no-as-needed").arg(real);
+        cc.args(["-Xlinker", "-rpath", "-Xlinker"])
+            .arg(real.parent().unwrap());
+        finish(cc.arg("-o").arg(&library)).succeeds();
+    }
+    library
+}
+
 /// The folder of `hipcc`, `clang`, `ld.lld`, `llvm-mc` and `llvm-objdump`, once they are set up.
 pub fn compiler_bin() -> &'static Path {
     static BIN: OnceLock<PathBuf> = OnceLock::new();

@@ -160,3 +160,48 @@ fn a_runtime_that_starts_inside_dlopen_is_refused_and_does_not_hang() {
         .says("library's constructor");
     assert_eq!(finished.stdout, "hsa_init gave 0\n");
 }
+
+/// A GPU has four watchpoints, and the program loads the variable six times.
+#[test]
+fn a_watchpoint_comes_and_goes_with_its_variable() {
+    let options = ["-O1", "--offload-device-only", "--no-gpu-bundle-output"];
+    let module = common::build_hip(source("module.hip"), &options);
+    let scratch = Scratch::new();
+    let options = format!("{SMALL} --watch last_round --trace trace --json -");
+    let mut command = scratch.exec(&options, &process(), "many_modules");
+    let result = common::finish(command.env("MODULE", module))
+        .succeeds()
+        .json();
+    let locations = list(&result["stops"]).iter().map(|stop| &stop["location"]);
+    assert_eq!(locations.collect::<Vec<_>>(), ["last_round"; 6]);
+    let trace = std::fs::read_to_string(scratch.path("trace")).unwrap();
+    assert_eq!(trace.matches("amd_dbgapi_remove_watchpoint").count(), 6);
+}
+
+#[test]
+fn the_held_workgroup_is_on_the_gpu_that_hip_shows_first() {
+    // The software GPUs' unique ids are in their `properties`, as on hardware.
+    let second = "/sys/devices/virtual/kfd/kfd/topology/nodes/2/properties";
+    let gpus = "--gpu soft:gfx90a,cus=4,count=2";
+    let properties = Scratch::new()
+        .run(&format!("soft {gpus} -- cat {second}"))
+        .succeeds()
+        .stdout;
+    let id = properties
+        .lines()
+        .find_map(|line| line.strip_prefix("unique_id "));
+    let id = format!("GPU-{:016x}", id.unwrap().parse::<u64>().unwrap());
+
+    for (name, value) in [("HIP_VISIBLE_DEVICES", "1"), ("ROCR_VISIBLE_DEVICES", &id)] {
+        let scratch = Scratch::new();
+        let options = format!("{gpus} --hold-workgroup 1 --json -");
+        let mut command = scratch.exec(&options, &hangs(), "whole");
+        let result = common::finish(command.env(name, value)).succeeds().json();
+        let held = &result["barrier"]["workgroups"][1];
+        assert_eq!(
+            (&held["gpu"], &held["state"]),
+            (&json!(1), &json!("held")),
+            "{name}"
+        );
+    }
+}

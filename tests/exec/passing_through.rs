@@ -104,3 +104,20 @@ fn a_failure_of_the_probe_leaves_the_program_to_finish() {
     let finished = exec("--break inner --if nonesuch>1", &process(), "fill").exits(2);
     assert_eq!(finished.says("nonesuch").stdout, "ok fill\n");
 }
+
+#[test]
+fn the_program_outlives_a_panic_in_the_agent() {
+    let query = (
+        "REGISTER_SIZE",
+        amd_dbgapi_sys::AMD_DBGAPI_REGISTER_INFO_SIZE,
+    );
+    let library = crate::common::wrapped_dbgapi(source("huge_dbgapi.c"), &[query]);
+    // A site replaces an instruction that may be skipped, and a kernel's entry one that may not.
+    for place in ["--sites", "--break work::fill<64> --show v0"] {
+        let scratch = Scratch::new();
+        let mut command = scratch.exec(&format!("{SMALL} {place}"), &process(), "fill fill");
+        let finished = crate::common::finish(command.env("WAVEPROBE_DBGAPI", &library));
+        let finished = finished.exits(1).says("its thread panicked");
+        assert_eq!(finished.stdout, "ok fill\nok fill\n", "{place}");
+    }
+}

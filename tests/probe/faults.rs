@@ -31,7 +31,20 @@ fn a_fault_has_its_reason_line_and_workgroup() {
         );
         assert_eq!(result["verdict"]["kind"], "fault");
         assert_eq!(result["verdict"]["workgroups"], json!([[workgroup, 0, 0]]));
+        assert_eq!(doubts_the_line(&result), reason == "memory-violation");
     }
+}
+
+fn doubts_the_line(result: &serde_json::Value) -> bool {
+    result["warnings"].to_string().contains("--precise-memory")
+}
+
+#[test]
+fn precise_memory_leaves_no_doubt_of_the_line() {
+    let options = "-O0 --block 64 --kernel stray --grid 2 --arg ptr:0x1000 --precise-memory";
+    let result = run(&kernel("faults.hip"), options, &[]).exits(1).json();
+    assert!(!stops(&result, "reason", "memory-violation").is_empty());
+    assert!(!doubts_the_line(&result), "{}", result["warnings"]);
 }
 
 #[test]

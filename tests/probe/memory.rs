@@ -3,7 +3,7 @@
 use waveprobe::dbgapi::WatchKind;
 use waveprobe::{Breakpoint, Memory, Probe, Reason, Result, Space, StoppedWave};
 
-use crate::common::options;
+use crate::common::{options, wait_until, wrapped_dbgapi};
 use crate::support::{DEADLINE, RING, Ring, compile, kernel, line_of, run, stops, unsigned};
 
 fn word(wave: &StoppedWave, space: Space, address: u64) -> Result<u32> {
@@ -180,4 +180,61 @@ fn run_watches_an_element_and_a_device_variable() {
     let options = "--kernel spaces --grid 1 --block 64 --arg u32[64] --watch total";
     let result = run(&kernel("spaces.hip"), options, &[]).succeeds().json();
     assert_eq!(stops(&result, "location", "total").len(), 1);
+}
+
+#[test]
+fn a_watchpoint_that_comes_with_a_breakpoint_is_reported_first() {
+    use amd_dbgapi_sys as sys;
+    let macros = [
+        ("STOP_REASON", sys::AMD_DBGAPI_WAVE_INFO_STOP_REASON),
+        ("BREAKPOINT", sys::AMD_DBGAPI_WAVE_STOP_REASON_BREAKPOINT),
+        ("WATCHPOINT", sys::AMD_DBGAPI_WAVE_STOP_REASON_WATCHPOINT),
+    ];
+    let library = wrapped_dbgapi(kernel("late_watch_dbgapi.c"), &macros);
+    let options = "--kernel pinned --grid 1 --block 4 --arg u32[4] --break pinned+0 --dbgapi";
+    let finished = run(&kernel("spaces.hip"), options, &[library.to_str().unwrap()]);
+    let result = finished.succeeds().json();
+    let [first, second] = &result["stops"].as_array().unwrap()[..] else {
+        panic!("{result:#}")
+    };
+    assert_eq!(
+        [&first["reason"], &second["reason"]],
+        ["watchpoint", "breakpoint"]
+    );
+    assert_eq!(first["pc"], second["pc"]);
+    assert_eq!(result["buffers"], serde_json::json!([[0, 1, 2, 3]]));
+}
+
+#[test]
+fn a_hit_that_is_pending_survives_the_removal_of_its_watchpoint() -> Result<()> {
+    options().isolated(|| {
+        let (mut probe, module) = (Probe::attach()?, compile("spaces.hip", 3)?);
+        let out = module.gpu().buffer::<u32>(64, Memory::Host)?;
+        let launch = module.launch("pinned").block(64).arg(&out);
+        // A GPU's first launch needs the agent, which the second finds busy.
+        launch.start()?.wait(DEADLINE)?;
+        out.write(5, &[0_u32])?;
+        let address = out.address() + 4 * 5;
+        let watchpoint = probe.watch(address, 4, WatchKind::STORE_AND_RMW)?;
+
+        let (busy, is_busy) = std::sync::mpsc::channel();
+        let until_hit = move |_: &_| {
+            busy.send(()).unwrap();
+            let running = launch.start()?;
+            wait_until("it has stored", || out.read::<u32>().unwrap()[5] == 5);
+            Ok(running)
+        };
+        let running = std::thread::scope(|scope| {
+            let running = scope.spawn(|| probe.with_dbgapi(until_hit));
+            is_busy.recv_timeout(DEADLINE).unwrap();
+            probe.unwatch(watchpoint).and(running.join().unwrap())
+        })?;
+        let wave = probe.wait_for(1, DEADLINE)?.remove(0);
+        assert_eq!(
+            (wave.reason(), wave.location()),
+            (Reason::Watchpoint, &*format!("{address:#x}"))
+        );
+        wave.resume()?;
+        running.wait(DEADLINE)
+    })
 }

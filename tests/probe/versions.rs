@@ -1,41 +1,17 @@
 //! Each version of dbgapi is called with its own signatures and query numbers, and its word is
 //! taken for the number of lanes.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 
 use waveprobe::dbgapi::{Accessor, AddressDependency};
 use waveprobe::{Breakpoint, Memory, Probe, Result};
 
-use crate::common::{finish, options, waveprobe};
+use crate::common::{options, wrapped_dbgapi};
 use crate::support::{DEADLINE, compile, kernel, run, stops};
 
 /// The installed 0.77 behind the signatures of 0.`minor`.
 fn newer(minor: u32) -> PathBuf {
-    wrapped("newer_dbgapi.c", &[("MINOR", minor)])
-}
-
-/// The installed 0.77 behind the functions that a C source defines.
-fn wrapped(source: &str, macros: &[(&str, u32)]) -> PathBuf {
-    let library =
-        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{source}.{}.so", macros[0].1));
-    // The isolated process runs this function again, and must not rebuild what it is to load.
-    if std::env::var_os("WAVEPROBE_PLATFORM").is_none() {
-        let doctor = waveprobe(["doctor", "--json", "-"]).succeeds().json();
-        let real = Path::new(doctor["environment"]["dbgapi"]["path"].as_str().unwrap());
-        let mut cc = Command::new("cc");
-        cc.args(["-shared", "-fPIC", "-std=gnu11", "-D_GNU_SOURCE"]);
-        cc.args(
-            macros
-                .iter()
-                .map(|(name, value)| format!("-D{name}={value}")),
-        );
-        cc.arg(kernel(source)).arg("-Wl,--no-as-needed").arg(real);
-        cc.args(["-Xlinker", "-rpath", "-Xlinker"])
-            .arg(real.parent().unwrap());
-        finish(cc.arg("-o").arg(&library)).succeeds();
-    }
-    library
+    wrapped_dbgapi(kernel("newer_dbgapi.c"), &[("MINOR", minor)])
 }
 
 #[test]
@@ -115,7 +91,7 @@ fn a_wave_may_have_32_lanes() {
             amd_dbgapi_sys::AMD_DBGAPI_REGISTER_INFO_SIZE,
         ),
     ];
-    let library = wrapped("wave32_dbgapi.c", &queries);
+    let library = wrapped_dbgapi(kernel("wave32_dbgapi.c"), &queries);
     let options = "--grid 2 --block 5,4 --show v47 --if lane==19 --dbgapi";
     let finished = run("grid-sync", options, &[library.to_str().unwrap()]).succeeds();
     let result = finished.json();

@@ -10,6 +10,8 @@
 mod abi;
 mod faults;
 mod saves;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::ffi::{c_int, c_ulong, c_void};

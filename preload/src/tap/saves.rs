@@ -33,7 +33,7 @@ pub(super) struct SaveAreas {
 impl SaveAreas {
     /// Forgets a queue before it is destroyed: its area is then freed, and its id given out again.
     pub(super) fn anticipate(&mut self, request: Request) {
-        if request.is(kfd::AMDKFD_IOC_DESTROY_QUEUE) && !request.argument.is_null() {
+        if request.is(kfd::AMDKFD_IOC_DESTROY_QUEUE) {
             // SAFETY: the structure begins with the queue's id.
             let id = unsafe { request.argument.cast::<u32>().read() };
             self.areas.remove(&id);

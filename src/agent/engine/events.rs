@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::control::{Goal, Held, Tracked};
+use super::patches::Patch;
 use super::{Engine, Notice};
 use crate::Result;
 use crate::dbgapi::{EventKind, Exceptions, ResumeMode, RuntimeState, StopReasons, WaveId};
@@ -197,6 +198,11 @@ impl Engine {
 
     /// The wave has run the trap that we put at `address`.
     fn on_breakpoint(&mut self, wave: WaveId, address: u64) -> Result<()> {
+        let is_nop = self.patches.known(address).is_some_and(Patch::replaces_nop);
+        if !is_nop {
+            // Before anything can fail: detaching resumes a wave from wherever its pc is.
+            self.set_pc(wave, address)?;
+        }
         let breakpoints = self.patches.breakpoints_at(address);
         let (mut found, mut holds) = (None, false);
         // A wave also runs through a short branch that none of its lanes takes.
@@ -221,20 +227,17 @@ impl Engine {
         };
         match found {
             Some(stop) if holds => {
-                self.set_pc(wave, address)?;
+                if is_nop {
+                    self.set_pc(wave, address)?;
+                }
                 return self.hold(wave, stop, held);
             }
             Some(stop) => self.pass(wave, stop)?,
             None => {}
         }
-        if self
-            .patches
-            .known(address)
-            .is_some_and(|patch| patch.replaces_nop())
-        {
+        if is_nop {
             return self.let_run(wave, ResumeMode::NORMAL, Exceptions::NONE);
         }
-        self.set_pc(wave, address)?;
         self.go(wave, held)
     }
 

@@ -7,7 +7,7 @@ use super::Engine;
 use super::objects::Object;
 use crate::agent::{Breakpoint, BreakpointId};
 use crate::code::CodeObject;
-use crate::dbgapi::{Accessor, AddressSpaceId, CodeObjectId};
+use crate::dbgapi::{Accessor, AddressSpaceId, ArchitectureId, CodeObjectId};
 use crate::rocm::own_memory;
 use crate::{Error, Result};
 
@@ -72,6 +72,18 @@ fn addresses(breakpoint: &Breakpoint, code: &CodeObject) -> Result<Vec<u64>> {
         Some(location) => code.resolve(location),
         None => Ok(code.sites().iter().map(|site| site.address).collect()),
     }
+}
+
+/// Whose trap goes into code for `arch`, which dbgapi may know as `own`. `None` if the code is for a
+/// GPU that dbgapi cannot debug, where a trap would end the program.
+fn trap_architecture(
+    arch: &str,
+    own: Option<ArchitectureId>,
+    supported: &[ArchitectureId],
+) -> Option<ArchitectureId> {
+    // An older dbgapi knows no generic code, but the trap is the same throughout a family.
+    let member = supported.first().filter(|_| arch.ends_with("-generic"));
+    own.or(member.copied())
 }
 
 impl Engine {
@@ -152,13 +164,10 @@ impl Engine {
         if addresses.is_empty() {
             return Ok(());
         }
-        let supported = self.topology.architectures().first();
-        let architecture = match (self.process.architecture(code.elf_machine()), supported) {
-            (Ok(own), _) => own,
-            // An older dbgapi knows no generic code, but the trap is the same throughout a family.
-            (_, Some(&member)) if code.arch().ends_with("-generic") => member,
-            // The code is for a GPU that dbgapi cannot debug, where a trap would end the program.
-            _ => return Ok(()),
+        let own = self.process.architecture(code.elf_machine()).ok();
+        let Some(architecture) = trap_architecture(code.arch(), own, self.topology.architectures())
+        else {
+            return Ok(());
         };
         let trap = self.process.breakpoint_instruction(architecture)?;
         self.suspend_all()?;
@@ -251,5 +260,22 @@ impl Engine {
             )));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_code_that_dbgapi_does_not_know_only_the_generic_gets_a_trap() {
+        let [gpu, own] = [1, 2].map(ArchitectureId::from_number);
+        assert_eq!(
+            trap_architecture("gfx11-generic", Some(own), &[gpu]),
+            Some(own)
+        );
+        assert_eq!(trap_architecture("gfx11-generic", None, &[gpu]), Some(gpu));
+        assert_eq!(trap_architecture("gfx11-generic", None, &[]), None);
+        assert_eq!(trap_architecture("gfx1201", None, &[gpu]), None);
     }
 }

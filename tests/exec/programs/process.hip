@@ -107,9 +107,9 @@ static void runs_illegal() {
 }
 
 // Loads MODULE from its file and then from memory that is freed, and unloads it each time.
-static void modules() {
+static void load_module(unsigned rounds) {
   unsigned *out = shared_with_host<unsigned>(64);
-  for (unsigned round = 0; round < 2; round++) {
+  for (unsigned round = 0; round < rounds; round++) {
     hipModule_t module;
     std::ifstream file(std::getenv("MODULE"), std::ios::binary);
     std::vector<char> image(std::istreambuf_iterator<char>(file), {});
@@ -122,8 +122,14 @@ static void modules() {
     HIP(hipDeviceSynchronize());
     EXPECT(out[63], 2 * (63 + round));
     HIP(hipModuleUnload(module));
+    // This takes the module's place, so that the next has other addresses.
+    void *filler;
+    HIP(hipMalloc(&filler, 2 << 20));
   }
 }
+
+static void modules() { load_module(2); }
+static void many_modules() { load_module(6); }
 
 static int status_of(void (*body)()) {
   std::fflush(stdout);
@@ -173,5 +179,5 @@ int main(int argc, char **argv) {
                    {CASE(fill), CASE(many_hits), CASE(crowd_traps), CASE(crowd_waits), CASE(peak),
                     CASE(fails_assert), CASE(runs_illegal), CASE(modules), CASE(forks),
                     CASE(child_exits), CASE(execs), CASE(catches_usr1), CASE(exits_7),
-                    CASE(is_killed), CASE(moves), CASE(wait_at_gate)});
+                    CASE(is_killed), CASE(moves), CASE(wait_at_gate), CASE(many_modules)});
 }
