@@ -45,26 +45,35 @@ pub(crate) struct View {
     pub(crate) omitted: u64,
 }
 
+/// What is known of a dispatch's workgroups beyond their waves' pcs.
+pub(super) struct Inferred {
+    /// The state of those with no waves before the last that was seen, and after it.
+    pub(super) gaps: WorkgroupState,
+    pub(super) rest: WorkgroupState,
+    /// Those that are in a grid barrier.
+    pub(super) waiting: HashSet<[u32; 3]>,
+}
+
 impl View {
     /// A workgroup after the last that was seen has not started, or has run to its end unseen.
     pub(crate) fn of(sample: &Sample, started: &Started) -> Self {
-        Self::with_rest(sample, started, |_| {
-            (WorkgroupState::Unknown, HashSet::new())
+        Self::inferring(sample, started, |_| Inferred {
+            gaps: WorkgroupState::Exited,
+            rest: WorkgroupState::Unknown,
+            waiting: HashSet::new(),
         })
     }
 
-    /// `rest` gives the state of a dispatch's workgroups after the last that was seen, and those
-    /// that are known to be in a grid barrier whatever their pcs say.
-    pub(super) fn with_rest(
+    pub(super) fn inferring(
         sample: &Sample,
         started: &Started,
-        rest: impl Fn(&Dispatch) -> (WorkgroupState, HashSet<[u32; 3]>),
+        infer: impl Fn(&Dispatch) -> Inferred,
     ) -> Self {
         let mut view = Self::default();
         let mut dispatches: Vec<_> = sample.dispatches.iter().collect();
         dispatches.sort_by_key(|dispatch| dispatch.gpu);
         for dispatch in dispatches {
-            view.add(dispatch, sample, started, rest(dispatch));
+            view.add(dispatch, sample, started, infer(dispatch));
         }
         view
     }
@@ -74,7 +83,11 @@ impl View {
         dispatch: &Dispatch,
         sample: &Sample,
         started: &Started,
-        (rest, waiting): (WorkgroupState, HashSet<[u32; 3]>),
+        Inferred {
+            gaps,
+            rest,
+            waiting,
+        }: Inferred,
     ) {
         // Keyed by z, y, x, which is the order of dispatch.
         let mut resident: BTreeMap<[u32; 3], Vec<WaveView>> = BTreeMap::new();
@@ -112,7 +125,7 @@ impl View {
             } else if !waves.is_empty() {
                 state(&waves)
             } else if Some([z, y, x]) <= last {
-                WorkgroupState::Exited
+                gaps
             } else {
                 rest
             };

@@ -42,6 +42,7 @@ pub(super) struct Census<'a> {
     pub(super) frontier: u64,
     /// What has become of those from the frontier on.
     pub(super) fate: Fate,
+    has_xccs: bool,
 }
 
 impl<'a> Census<'a> {
@@ -104,9 +105,13 @@ impl<'a> Census<'a> {
         }
         groups.sort_by(|_, a, _, b| b.len().cmp(&a.len()));
         let seen = started.last_of(dispatch.id).map(|id| dispatch.place_of(id));
+        let grid = survey.grids.get(&dispatch.id);
+        let footprint = grid.and_then(|grid| grid.footprint.as_ref());
         Self {
             dispatch,
-            rank: survey.grids.get(&dispatch.id).and_then(|grid| grid.rank),
+            rank: grid.and_then(|grid| grid.rank),
+            has_xccs: footprint
+                .is_some_and(|it| it.arch.starts_with("gfx94") || it.arch == "gfx950"),
             groups,
             frontier: resident
                 .last()
@@ -127,6 +132,12 @@ impl<'a> Census<'a> {
         self.dispatch
             .workgroup_count()
             .saturating_sub(self.frontier)
+    }
+
+    /// Whether a workgroup that is missing before the frontier must have exited. XCCs take workgroups
+    /// at their own pace, so on a GPU that may be full it need not have.
+    pub(super) fn gaps_are_exits(&self) -> bool {
+        !(self.has_xccs && matches!(self.fate, Fate::Unknown(_)) && self.trailing() > 0)
     }
 
     /// The workgroups before this one have started.
@@ -214,13 +225,18 @@ impl<'a> Census<'a> {
             };
             *counts.entry(format!("{doing} at {}", wait.at)).or_default() += ids.len() as u64;
         }
-        counts.insert("exited".into(), self.frontier - self.resident());
         let rest = match &self.fate {
             _ if !stalled => "exited or not started yet".to_owned(),
             Fate::Exited => "exited".to_owned(),
             Fate::NeverStarted(why) => format!("never started: {why}"),
             Fate::Unknown(why) => format!("exited or never started: {why}"),
         };
+        let gaps = if self.gaps_are_exits() {
+            "exited"
+        } else {
+            &rest
+        };
+        counts.insert(gaps.into(), self.frontier - self.resident());
         *counts.entry(rest).or_default() += self.trailing();
         let counts = counts.into_iter().filter(|line| line.1 > 0);
         lines.extend(counts.map(|(text, count)| Evidence {

@@ -1,7 +1,7 @@
 //! The verdict on waves that make no progress.
 
 use super::absent::{Fate, Masks};
-use super::barrier::{Started, View};
+use super::barrier::{Inferred, Started, View};
 use super::census::{Activity, Census};
 use crate::model::barrier::WorkgroupState;
 use crate::model::dispatch::{Coordinates, Mechanism};
@@ -45,7 +45,7 @@ impl<'a> Diagnosis<'a> {
     /// The barrier view, with what the room on the GPU says of the workgroups that have no waves.
     /// That says nothing unless the waves are `at_rest`.
     pub(crate) fn view(&self, at_rest: bool) -> View {
-        View::with_rest(&self.survey.sample, self.started, |dispatch| {
+        View::inferring(&self.survey.sample, self.started, |dispatch| {
             let census = self
                 .all
                 .iter()
@@ -58,7 +58,16 @@ impl<'a> Diagnosis<'a> {
             };
             let waiting =
                 census.map(|census| census.doing(|activity| census.is_in_barrier(activity)));
-            (rest, waiting.into_iter().flatten().collect())
+            let gaps = match census {
+                Some(census) if !census.gaps_are_exits() => WorkgroupState::Unknown,
+                _ => WorkgroupState::Exited,
+            };
+            let waiting = waiting.into_iter().flatten().collect();
+            Inferred {
+                gaps,
+                rest,
+                waiting,
+            }
         })
     }
 
@@ -127,13 +136,7 @@ impl<'a> Diagnosis<'a> {
                 );
                 return Verdict::new(NotCoResident, summary, census.trailing_ids());
             }
-            // Where XCCs take workgroups at their own pace, a gap need not be an exit.
-            let grid = self.survey.grids.get(&census.dispatch.id);
-            let footprint = grid.and_then(|grid| grid.footprint.as_ref());
-            let has_xccs =
-                footprint.is_some_and(|it| it.arch.starts_with("gfx94") || it.arch == "gfx950");
-            let may_be_full = matches!(census.fate, Fate::Unknown(_)) && census.trailing() > 0;
-            if let (count @ 1.., false) = (census.exited(), has_xccs && may_be_full) {
+            if let (count @ 1.., true) = (census.exited(), census.gaps_are_exits()) {
                 let what = format!("exited, and the others wait in the barrier at {at}");
                 return blame(ExitedBeforeBarrier, census.exited_ids(), count, what);
             }
@@ -227,8 +230,8 @@ mod tests {
     use crate::model::stop::Stop;
     use crate::model::survey::{Footprint, Grid, Wait};
 
-    /// The verdict on a grid of 20 with only `resident` in its barrier, on a GPU that holds 16.
-    fn verdict(arch: &str, resident: impl Iterator<Item = u32>) -> (VerdictKind, Vec<u32>) {
+    /// A grid of 20 with only `resident` in its barrier, on a GPU that holds 16.
+    fn survey(arch: &str, resident: impl Iterator<Item = u32>) -> Survey {
         let mut survey = Survey::default();
         let dispatch = json!({
             "id": 1, "gpu": 0, "kernel": "k", "lds_bytes": 0,
@@ -256,6 +259,11 @@ mod tests {
         });
         let rank = None;
         survey.grids.insert(1, Grid { footprint, rank });
+        survey
+    }
+
+    fn verdict(arch: &str, resident: impl Iterator<Item = u32>) -> (VerdictKind, Vec<u32>) {
+        let survey = survey(arch, resident);
         let verdict = Diagnosis::of(&survey, &Started::default(), &Masks::default()).verdict();
         (
             verdict.kind,
@@ -275,5 +283,23 @@ mod tests {
         // Four leave room for any that had not started.
         let gone = [3].into_iter().chain(5..20).collect();
         assert_eq!(verdict("gfx942", without_3(5)), (exited, gone));
+    }
+
+    #[test]
+    fn the_view_and_the_evidence_claim_no_more_than_the_verdict() {
+        use WorkgroupState::{Exited, Unknown};
+        for (arch, state) in [("gfx90a", Exited), ("gfx942", Unknown)] {
+            let (survey, started) = (
+                survey(arch, (0..15).filter(|&x| x != 3)),
+                Started::default(),
+            );
+            let diagnosis = Diagnosis::of(&survey, &started, &Masks::default());
+            assert_eq!(diagnosis.view(true).workgroups[3].state, state);
+            let evidence = diagnosis.evidence(true);
+            assert_eq!(
+                evidence.iter().any(|line| line.text == "exited"),
+                state == Exited
+            );
+        }
     }
 }
