@@ -8,6 +8,14 @@
 //! ```
 #![doc = include_str!("../examples/read_lanes.rs")]
 //! ```
+#![cfg_attr(
+    not(feature = "embed"),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "the preloaded library has no command line"
+    )
+)]
 
 mod agent;
 #[cfg(feature = "embed")]
