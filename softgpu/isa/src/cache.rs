@@ -10,10 +10,10 @@ use crate::lower::{Builder, Pool};
 use crate::step::Steps;
 use crate::{Arch, Instruction, Simd, Wave, mode, sreg};
 
-const MAX_BLOCK_INSTRUCTIONS: usize = 96;
+const MAX_BLOCK_INSTRUCTIONS: usize = 128;
 
 /// Bounds the stack, should handlers call each other instead of jumping.
-const MAX_BLOCK_STEPS: usize = 160;
+const MAX_BLOCK_STEPS: usize = 192;
 
 /// The cache starts afresh beyond this many instructions, which is about 50 MB.
 const MAX_CACHED_INSTRUCTIONS: usize = 1 << 19;

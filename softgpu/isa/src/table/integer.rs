@@ -19,7 +19,9 @@ pub(crate) const SHIFT_ADD: Kernel =
 pub(crate) const ALIGN: Kernel =
     kernel!(uniform 2, |high: u32, low: u32, by: u32| -> u32 { wide::align(high, low, by) })
         .or_if_same(&ROTATE);
-const ROTATE: Kernel = kernel!(uniform 2, |a: u32, _b: (), by: u32| -> u32 { a.rotate_right(by) });
+/// `rotate_right` would be compiled to shuffles, which are slower.
+const ROTATE: Kernel =
+    kernel!(uniform 2, |a: u32, _b: (), by: u32| -> u32 { wide::align(a, a, by) });
 pub(crate) const PACK_HALVES: Kernel = kernel!(|a: u32, b: u32| -> u32 { a & 0xffff | b << 16 });
 pub(crate) const INSERT: Kernel =
     kernel!(|mask: u32, new: u32, old: u32| -> u32 { mask & new | !mask & old });
