@@ -73,6 +73,18 @@ unsafe fn go_on(cpu: &mut Cpu<'_>, step: *const Step, distance: usize, exec: u64
     }
 }
 
+/// Whether the step `distance` places after `step` has the same handler, which should then loop. The
+/// host predicts that branch much better than a jump with several targets.
+///
+/// # Safety
+///
+/// As for [`go_on`].
+#[inline(always)]
+unsafe fn repeats(step: *const Step, distance: usize) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { std::ptr::fn_addr_eq((*step.add(distance)).handler, (*step).handler) }
+}
+
 fn end(_: &mut Cpu<'_>, _: *const Step, _: u64) {}
 
 impl Step {

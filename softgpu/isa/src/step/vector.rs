@@ -3,7 +3,7 @@
 
 use std::ptr::with_exposed_provenance_mut;
 
-use super::{Handler, Step, Work, aligned, go_on, own_work};
+use super::{Handler, Step, Work, aligned, go_on, own_work, repeats};
 use crate::apply::{Target, expand, read};
 use crate::cpu::{Cpu, Slot};
 use crate::kernel::{Input, LaneFn, Output};
@@ -115,57 +115,64 @@ pub(crate) const fn kernel_handlers<F: LaneFn, const UNIFORM: u8>() -> [Handler;
 #[inline(always)]
 unsafe fn run_kernel<F: LaneFn, const UNIFORM: u8>(
     cpu: &mut Cpu<'_>,
-    step: *const Step,
+    mut step: *const Step,
     mut exec: u64,
     simd: Simd,
 ) {
-    own_work!(Kernel(call) = step);
-    // SAFETY: the caller promises the step, its operands and the path. `active` is no operand. A
-    // shortcut is followed by the kernel that it stands for.
-    unsafe {
-        // Only a register's inactive lanes must keep their values.
-        let is_partial = F::Out::REGISTERS > 0 && exec != u64::MAX && (*step).in_wave & 1 != 0;
-        if is_partial && !cpu.active.is_for(exec) {
-            return EXPAND_EXEC[simd as usize](cpu, step, exec);
+    loop {
+        own_work!(Kernel(call) = step);
+        // SAFETY: the caller promises the step, its operands and the path. `active` is no operand. A
+        // shortcut is followed by the kernel that it stands for.
+        unsafe {
+            // Only a register's inactive lanes must keep their values.
+            let is_partial = F::Out::REGISTERS > 0 && exec != u64::MAX && (*step).in_wave & 1 != 0;
+            if is_partial && !cpu.active.is_for(exec) {
+                return EXPAND_EXEC[simd as usize](cpu, step, exec);
+            }
+            let at = |index: usize| {
+                with_exposed_provenance_mut::<Lanes>((*step).operands[index] as usize)
+            };
+            let mask;
+            let (a, b, mut c) = (at(1), at(2), at(3).cast_const());
+            if F::C::IS_MASK {
+                mask = expand(cpu.mask(call.mask_in));
+                c = &raw const mask;
+            }
+            let target = Target {
+                arrays: [at(0), at(0).wrapping_add(1)],
+                active: is_partial.then(|| cpu.active.lanes()),
+            };
+            let function = std::convert::identity(
+                #[inline(always)]
+                move |lane| {
+                    let from = |source: u8| if source == UNIFORM { 0 } else { lane };
+                    F::call(
+                        read(a.cast(), from(0)),
+                        read(b.cast(), from(1)),
+                        read(c.cast(), from(2)),
+                    )
+                },
+            );
+            let conditions = if const {
+                F::Out::REGISTERS + F::Out::HAS_CONDITION as u8 > 1 && !F::Out::IS_SHORTCUT
+            } {
+                target.fill_halves(simd, function)
+            } else {
+                target.fill::<_, LANES>(0, simd, function)
+            };
+            let Some(conditions) = conditions else {
+                return go_on(cpu, step, 1, exec);
+            };
+            if F::Out::HAS_CONDITION {
+                call.mask_out.write(cpu, conditions, exec);
+                exec = cpu.wave.exec();
+            }
+            let distance = 1 + usize::from(F::Out::IS_SHORTCUT);
+            if !repeats(step, distance) {
+                return go_on(cpu, step, distance, exec);
+            }
+            step = step.add(distance);
         }
-        let at =
-            |index: usize| with_exposed_provenance_mut::<Lanes>((*step).operands[index] as usize);
-        let mask;
-        let (a, b, mut c) = (at(1), at(2), at(3).cast_const());
-        if F::C::IS_MASK {
-            mask = expand(cpu.mask(call.mask_in));
-            c = &raw const mask;
-        }
-        let target = Target {
-            arrays: [at(0), at(0).wrapping_add(1)],
-            active: is_partial.then(|| cpu.active.lanes()),
-        };
-        let function = std::convert::identity(
-            #[inline(always)]
-            move |lane| {
-                let from = |source: u8| if source == UNIFORM { 0 } else { lane };
-                F::call(
-                    read(a.cast(), from(0)),
-                    read(b.cast(), from(1)),
-                    read(c.cast(), from(2)),
-                )
-            },
-        );
-        let conditions = if const {
-            F::Out::REGISTERS + F::Out::HAS_CONDITION as u8 > 1 && !F::Out::IS_SHORTCUT
-        } {
-            target.fill_halves(simd, function)
-        } else {
-            target.fill::<_, LANES>(0, simd, function)
-        };
-        let Some(conditions) = conditions else {
-            return go_on(cpu, step, 1, exec);
-        };
-        if F::Out::HAS_CONDITION {
-            call.mask_out.write(cpu, conditions, exec);
-            exec = cpu.wave.exec();
-        }
-        go_on(cpu, step, 1 + usize::from(F::Out::IS_SHORTCUT), exec);
     }
 }
 
