@@ -5,4 +5,5 @@ mod common;
 
 mod audit;
 mod commands;
+mod reports;
 mod stored;
