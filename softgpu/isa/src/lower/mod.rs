@@ -99,6 +99,10 @@ impl Registers {
         Self(self.0 | other.0)
     }
 
+    fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
     fn overlaps(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
@@ -121,8 +125,8 @@ pub(crate) struct Builder<'a> {
     /// The current instruction.
     site: Site,
     next_temporary: usize,
-    /// A bit for each scalar register whose broadcast copy is up to date after the steps so far.
-    broadcast: u128,
+    /// The scalar registers whose broadcast copies may be out of date after the steps so far.
+    stale: Registers,
 }
 
 impl<'a> Builder<'a> {
@@ -139,7 +143,7 @@ impl<'a> Builder<'a> {
             ends_block: false,
             site: Site { pc: 0, next: 0 },
             next_temporary: pool::TEMPORARIES,
-            broadcast: 0,
+            stale: Registers::ANY,
         }
     }
 
@@ -221,19 +225,20 @@ impl<'a> Builder<'a> {
     #[inline(never)]
     fn push(&mut self, step: Step, writes: Registers) {
         self.peephole.note_read(Registers::ANY);
-        self.broadcast &= !writes.0;
+        self.stale = self.stale.or(writes);
         self.steps.push(step);
     }
 
     /// Brings the broadcast copy of a scalar register up to date.
     fn broadcast(&mut self, register: u8) {
         let register = register % 128;
-        self.peephole.note_read(Registers::range(register, 1));
-        if self.broadcast >> register & 1 == 0 {
+        let only = Registers::range(register, 1);
+        self.peephole.note_read(only);
+        if self.stale.overlaps(only) {
             let copy = &self.pool.arrays[pool::BROADCASTS + usize::from(register)];
             let step = Step::broadcast(self.simd, register, std::ptr::from_ref(copy).addr());
             self.steps.push(step);
-            self.broadcast |= 1 << register;
+            self.stale = self.stale.without(only);
         }
     }
 
@@ -277,7 +282,10 @@ impl<'a> Builder<'a> {
         };
         if kernel.has_condition {
             let exec = Registers::range(sreg::EXEC as u8, 2);
-            self.broadcast &= !Registers::range(mask_out.register, 2).or(exec).0;
+            self.stale = self
+                .stale
+                .or(Registers::range(mask_out.register, 2))
+                .or(exec);
         }
         for paths in kernel.shortcut.into_iter().chain([paths]) {
             self.steps

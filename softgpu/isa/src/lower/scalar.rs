@@ -158,7 +158,7 @@ impl Builder<'_> {
         let target = self.branch_target(immediate);
         self.ends_block |= matches!(condition, Condition::All(0));
         match condition {
-            Condition::All(status::SCC) => self.branch_if(target, move |cpu| cpu.scc == wanted),
+            Condition::Scc => self.branch_if(target, move |cpu| cpu.scc == wanted),
             Condition::All(bits) => {
                 self.branch_if(target, move |cpu| {
                     (cpu.wave.status & bits == bits) == wanted

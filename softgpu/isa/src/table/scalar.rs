@@ -6,7 +6,7 @@
 
 use super::{ALL, Op, Space, Table};
 use crate::operand::Ty::{self, I16, I32, I64, U16, U32, U64, Void};
-use crate::{sreg, status};
+use crate::sreg;
 use Action::{Bitwise, Branch, Logic, Move, Plain, SaveExec, Test, WithScc, WriteExec};
 
 pub(crate) struct Scalar {
@@ -68,6 +68,8 @@ pub(crate) enum Action {
 /// What a branch tests.
 #[derive(Clone, Copy)]
 pub(crate) enum Condition {
+    /// SCC is set. While a wave runs, that bit is not in STATUS.
+    Scc,
     /// STATUS has all of these bits.
     All(u32),
     /// STATUS has none of these bits.
@@ -338,8 +340,8 @@ static SOPP: &[Scalar] = &[
     row(1, "s_endpgm", IMMEDIATE, Action::End),
     row(2, "s_branch", TARGET, Branch(Condition::All(0), true)),
     row(3, "s_wakeup", BARE, Action::Nothing),
-    row(4, "s_cbranch_scc0", TARGET, Branch(Condition::All(status::SCC), false)),
-    row(5, "s_cbranch_scc1", TARGET, Branch(Condition::All(status::SCC), true)),
+    row(4, "s_cbranch_scc0", TARGET, Branch(Condition::Scc, false)),
+    row(5, "s_cbranch_scc1", TARGET, Branch(Condition::Scc, true)),
     row(6, "s_cbranch_vccz", TARGET, Branch(Condition::Zero(sreg::VCC), true)),
     row(7, "s_cbranch_vccnz", TARGET, Branch(Condition::Zero(sreg::VCC), false)),
     row(8, "s_cbranch_execz", TARGET, Branch(Condition::Zero(sreg::EXEC), true)),
