@@ -94,9 +94,8 @@ pub fn on_process_end() {
 
 fn finish(exit_code: Option<i32>) {
     shield(|| {
-        if let Some(session) = with_session(Option::take).flatten() {
-            session.finish(exit_code);
-        }
+        // HIP may unload a module on another thread. That must wait until its code is restored.
+        with_session(|slot| slot.take().map(|session| session.finish(exit_code)));
     });
 }
 
