@@ -20,7 +20,6 @@ const PRELOAD_HEADER_BYTES: u64 = 256;
 pub(super) struct Scratch {
     pub(super) descriptor: [u32; 4],
     pub(super) base: u64,
-    pub(super) bytes_per_xcc: u64,
     pub(super) slots_per_xcc: u32,
     pub(super) bytes_per_wave: u32,
 }
@@ -158,7 +157,9 @@ impl Kernel {
         // gfx942 is given its scratch address, where gfx90a adds an offset to a base itself.
         let architected = gpu.chip.isa == Some(Arch::Gfx942);
         if architected {
-            let xcc = scratch.bytes_per_xcc.wrapping_mul(at.xcc.into());
+            // COMPUTE_TMPRING_SIZE describes one XCC's share, and the shares follow each other.
+            let earlier_slots = u64::from(at.xcc) * u64::from(scratch.slots_per_xcc);
+            let xcc = earlier_slots * u64::from(scratch.bytes_per_wave);
             let address = scratch.base.wrapping_add(xcc).wrapping_add(offset);
             wave.set_sgpr_pair(sreg::FLAT_SCRATCH, address);
         }

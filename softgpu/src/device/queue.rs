@@ -24,7 +24,6 @@ mod descriptor {
     pub(super) const TMPRING_SIZE: usize = 140;
     pub(super) const SCRATCH_DESCRIPTOR: usize = 144;
     pub(super) const SCRATCH_BASE: usize = 160;
-    pub(super) const SCRATCH_BYTES: usize = 168;
     pub(super) const SCRATCH_BYTES_PER_LANE: usize = 176;
     pub(super) const PROPERTIES: u64 = 180;
     pub(super) const INACTIVE_SIGNAL: u64 = 192;
@@ -280,7 +279,6 @@ impl Queue {
         let scratch = Scratch {
             descriptor: [0, 4, 8, 12].map(|at| bytes.u32_at(descriptor::SCRATCH_DESCRIPTOR + at)),
             base: bytes.u64_at(descriptor::SCRATCH_BASE),
-            bytes_per_xcc: bytes.u64_at(descriptor::SCRATCH_BYTES),
             slots_per_xcc: field(tmpring, 0, 12),
             bytes_per_wave: field(tmpring, 12, 13) * 1024,
         };
