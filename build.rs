@@ -1,7 +1,6 @@
 //! Builds `preload/` and hands it to the library to embed, so that one installed file is enough.
 //!
-//! Cargo cannot yet depend on a `cdylib`, hence the nested build. `preload/` depends on this
-//! package without the `embed` feature, which is what ends the recursion.
+//! Cargo cannot yet depend on a `cdylib`, hence the nested build.
 
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
@@ -12,6 +11,8 @@ use std::{env, fs, io};
 const MANIFESTS: &[&str] = &[
     "Cargo.lock",
     "Cargo.toml",
+    "agent/Cargo.toml",
+    "core/Cargo.toml",
     "preload/Cargo.toml",
     "softgpu/Cargo.toml",
     "softgpu/isa/Cargo.toml",
@@ -26,8 +27,7 @@ fn main() -> io::Result<()> {
     for name in ANALYSIS_ONLY {
         println!("cargo::rerun-if-env-changed={name}");
     }
-    // Not `CARGO_FEATURE_EMBED`, which the nested build would inherit.
-    let wanted = cfg!(feature = "embed") && !ANALYSIS_ONLY.iter().any(|v| env::var_os(v).is_some());
+    let wanted = !ANALYSIS_ONLY.iter().any(|v| env::var_os(v).is_some());
     let library = if wanted { build(&out)? } else { Vec::new() };
 
     let mut hasher = DefaultHasher::new();
@@ -45,7 +45,11 @@ fn build(out: &Path) -> io::Result<Vec<u8>> {
         .args(["build", "--locked", "--package", "waveprobe-preload"])
         .args(["--target", &target])
         // The library is embedded, hashed and copied after every edit, so keep it small.
-        .args(["--config", "profile.dev.package.waveprobe.debug=false"])
+        .args(["--config", "profile.dev.package.waveprobe-core.debug=false"])
+        .args([
+            "--config",
+            "profile.dev.package.waveprobe-agent.debug=false",
+        ])
         .args((profile == "release").then_some("--release"))
         .env("CARGO_TARGET_DIR", &directory)
         .env("CARGO_BUILD_BUILD_DIR", &directory)

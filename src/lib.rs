@@ -8,50 +8,30 @@
 //! ```
 #![doc = include_str!("../examples/read_lanes.rs")]
 //! ```
-#![cfg_attr(
-    not(feature = "embed"),
-    allow(
-        dead_code,
-        unused_imports,
-        reason = "the preloaded library has no command line"
-    )
-)]
 
-mod agent;
-#[cfg(feature = "embed")]
 mod audit;
-mod capture;
-#[cfg(feature = "embed")]
 mod check;
-#[cfg(feature = "embed")]
 #[doc(hidden)]
 pub mod cli;
-mod code;
-mod diagnose;
-mod error;
-mod expr;
+#[cfg(test)]
+mod code_tests;
 mod launch;
-#[cfg(feature = "embed")]
 mod measure;
-mod model;
-mod observe;
-mod output;
-mod report;
+mod probe;
 mod rocm;
-#[cfg(feature = "embed")]
 mod scenario;
-#[doc(hidden)]
-pub mod tool;
 
-pub use agent::{Breakpoint, BreakpointId, Probe, Show, Space, StepSize, StoppedWave};
-pub use error::{Error, ErrorKind, Result};
+use waveprobe_agent::{self as agent, observe};
+use waveprobe_core::{capture, code, model, output, report};
+
+pub use agent::{Breakpoint, BreakpointId, Show, Space, StepSize, StoppedWave, dbgapi};
 pub use launch::{
     Arg, Buffer, Dim, Gpu, Launch, Memory, Module, Running, Scalar, Source, compile, start_together,
 };
-#[cfg(feature = "embed")]
 #[doc(hidden)]
 pub use measure::bench;
 pub use model::stop::{Frame, Place, Reason, Stop};
 pub use model::value::{ScalarType, Value};
-pub use rocm::dbgapi;
+pub use probe::Probe;
 pub use rocm::platform::{Options, isolated};
+pub use waveprobe_core::{Error, ErrorKind, Result};

@@ -4,8 +4,12 @@
 //! set, to `ARCH[+ARCH]...[,KEY=VALUE]...`, it also puts the software GPU in the place of `/dev/kfd`.
 //! Named in `HSA_TOOLS_LIB`, it is the probe inside a program.
 
+// A test program would interpose on itself, so tests/softgpu loads the real library.
+#[cfg(not(test))]
 mod interpose;
 mod per_process;
+#[cfg(not(test))]
 mod soft;
 mod tap;
+#[cfg(not(test))]
 mod tool;

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::{Finding, PATIENCE, step_to, stop_within, uses_gws};
-use crate::agent::{Breakpoint, Probe};
+use crate::Probe;
+use crate::agent::Breakpoint;
 use crate::launch::{Arg, Module, gws_init_source};
 use crate::model::stop::Reason;
 use crate::{Error, Result};

@@ -8,7 +8,8 @@ mod stepping;
 
 use std::time::Duration;
 
-use crate::agent::{Probe, StepSize, StoppedWave};
+use crate::Probe;
+use crate::agent::{StepSize, StoppedWave};
 use crate::launch::{Gpu, Module, Source};
 use crate::model::measure::Observation;
 use crate::rocm::platform::Platform;

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::{Finding, PATIENCE};
-use crate::agent::{Probe, Show};
+use crate::Probe;
+use crate::agent::Show;
 use crate::launch::{Memory, Module};
 use crate::model::stop::Stop;
 use crate::{Error, Result};

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use super::{Finding, PATIENCE, step_to, stop_within, uses_gws};
+use crate::Probe;
 use crate::Result;
-use crate::agent::{Breakpoint, Probe, StepSize, check_cooperative};
+use crate::agent::{Breakpoint, StepSize};
+use crate::launch::check_cooperative;
 use crate::launch::{Launch, Module};
 
 /// A step that has not ended by then is taken to wait for the barrier.

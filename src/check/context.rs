@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::judge::{Outcome, expect, fail, set_up};
 use crate::Error;
-use crate::agent::check_cooperative;
 use crate::dbgapi::Library;
+use crate::launch::check_cooperative;
 use crate::launch::{Buffer, Dim, Gpu, Memory, Module, Running, Source};
 use crate::rocm::platform::Platform;
 use crate::rocm::tap::Tap;

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::context::Context;
 use super::judge::{Halt, Outcome, set_up};
 use super::rig::Rig;
-use crate::agent::check_cooperative;
 use crate::dbgapi::{EventKind, RuntimeState, Status, Version, journal};
 use crate::launch::Gpu;
+use crate::launch::check_cooperative;
 use crate::model::environment::Environment;
 use crate::rocm::hsa;
 

@@ -114,11 +114,5 @@ fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
 }
 
 fn exit_code(kind: ErrorKind) -> ExitCode {
-    ExitCode::from(match kind {
-        // 124 is for a hang that was diagnosed, which is a verdict and not an error.
-        ErrorKind::Failed | ErrorKind::Timeout => 1,
-        ErrorKind::Input => 2,
-        ErrorKind::Environment => 3,
-        ErrorKind::Unsupported => 77,
-    })
+    kind.exit_code().into()
 }

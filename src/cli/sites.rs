@@ -9,7 +9,7 @@ use super::Global;
 use crate::code::{self, CodeObject, Embedded};
 use crate::launch::{self, Source};
 use crate::model::sites::Listing;
-use crate::rocm::platform::{GpuSpec, Installation, SoftGpu};
+use crate::rocm::platform::{GpuSpec, SoftGpu, installation};
 use crate::{Error, Result};
 
 const LARGEST_FILE: u64 = 8 << 30;
@@ -120,7 +120,7 @@ fn compile(args: &Args, global: &Global) -> Result<Vec<Embedded>> {
         GpuSpec::Software(gpu) => gpu.architectures().map(String::from).collect(),
         GpuSpec::Auto | GpuSpec::Hardware => vec![SoftGpu::default().arch],
     };
-    let installation = Installation::find(&options)?;
+    let installation = installation::find(&options)?;
     let build = |target: String| {
         Ok(Embedded {
             bytes: launch::compile_with(&installation, &source, &target)?.into(),

@@ -18,6 +18,7 @@ mod running;
 mod source;
 mod spec;
 mod start;
+mod support;
 
 pub use self::arg::Arg;
 pub use self::buffer::{Buffer, Memory, Scalar};
@@ -32,3 +33,4 @@ pub use self::running::Running;
 pub use self::source::Source;
 pub(crate) use self::spec::ArgSpec;
 pub use self::start::{Launch, start_together};
+pub(crate) use self::support::check_cooperative;

@@ -1,8 +1,8 @@
 //! The calls into dbgapi and the driver during a trial: where the time went, and their tracks.
 
+use crate::dbgapi::journal::{self, TimedCall};
 use crate::model::measure::Params;
 use crate::model::measure::timeline::{Activity, Span, Timeline, Track, TrackKind};
-use crate::rocm::dbgapi::journal::{self, TimedCall};
 use crate::rocm::tap::{self, Ioctl, Tap};
 
 /// Above what the naive client asks of the driver for the largest GPU's waves.

@@ -9,9 +9,9 @@ use std::time::Duration;
 use super::rig::{self, Mailbox, PATIENCE};
 use super::stats::{percentile, sorted};
 use crate::Result;
+use crate::dbgapi::journal::now_ns;
 use crate::launch::{Gpu, Launch, Module};
 use crate::model::measure;
-use crate::rocm::dbgapi::journal::now_ns;
 
 /// The least time over which the rate is measured.
 const BASELINE: Duration = Duration::from_millis(50);

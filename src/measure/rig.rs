@@ -4,7 +4,8 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use crate::agent::{Probe, check_cooperative};
+use crate::Probe;
+use crate::launch::check_cooperative;
 use crate::launch::{Buffer, Gpu, Memory, Module, Source};
 use crate::model::environment::Environment;
 use crate::model::measure::Machine;
@@ -215,8 +216,8 @@ fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Result<Option<T>>) -> Re
 /// had passed a breakpoint.
 pub(super) fn drain(probe: &mut Probe) -> Result<usize> {
     let passed = probe.passed()?.len();
-    while probe.has_event() {
-        probe.next_event(Some(Instant::now()), None)?;
+    while probe.agent.has_event() {
+        probe.agent.next_event(Some(Instant::now()), None)?;
     }
     Ok(passed)
 }

@@ -8,7 +8,7 @@ use super::*;
 use crate::ErrorKind;
 use crate::code::CodeObject;
 use crate::launch::compile_with;
-use crate::rocm::platform::{Installation, Options};
+use crate::rocm::platform::{Options, installation};
 
 const DEADLINE: Duration = Duration::from_secs(180);
 
@@ -30,7 +30,7 @@ fn together<'a>(scenarios: impl Iterator<Item = &'a Scenario>, level: u8) -> Sou
 }
 
 fn compiled(source: &Source, arch: &str) -> Result<CodeObject> {
-    let installation = Installation::find(&options())?;
+    let installation = installation::find(&options())?;
     CodeObject::parse(compile_with(&installation, source, arch)?.into())
 }
 

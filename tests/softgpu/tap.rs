@@ -1,11 +1,8 @@
 //! The driver tap counts what really passes through it.
 #![allow(unsafe_code)]
 
-#[path = "../../src/rocm/tap/abi.rs"]
-#[allow(dead_code, reason = "the product reads the rest")]
-mod abi;
-
 use waveprobe::{Probe, Result, Show};
+use waveprobe_abi::tap as abi;
 
 use crate::common::options;
 use crate::debugger::{Keep, module};

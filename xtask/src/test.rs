@@ -26,9 +26,6 @@ pub fn run(long: bool) -> Result {
     });
     if let Some(programs) = steps.run("build", build) {
         steps.run("check", || must_pass(&mut cargo("check --locked")));
-        steps.run("xtask's tests", || {
-            must_pass(&mut cargo("test --locked --package xtask"))
-        });
         run_built(&mut steps, &programs, long);
     }
     steps.finish()
@@ -54,7 +51,7 @@ fn run_built(steps: &mut Steps, programs: &[Program], long: bool) {
     };
     steps.run("bindings", || bindings::check(&prefix));
     steps.run("tests", || {
-        must_pass(cargo("test --locked --no-fail-fast").envs(long.then_some(LONG)))
+        must_pass(cargo("test --locked --workspace --no-fail-fast").envs(long.then_some(LONG)))
     });
     for example in programs.iter().filter(|program| program.kind == "example") {
         steps.run(&format!("example {}", example.name), || {
@@ -63,7 +60,7 @@ fn run_built(steps: &mut Steps, programs: &[Program], long: bool) {
     }
     if long {
         steps.run("benchmarks, once each", || {
-            must_pass(&mut cargo("test --locked --bench *"))
+            must_pass(&mut cargo("test --locked --workspace --bench *"))
         });
     }
 }
@@ -76,7 +73,7 @@ struct Program {
 
 /// Builds what `cargo test` builds, and returns the programs that are not test harnesses.
 fn build() -> Result<Vec<Program>> {
-    let build = "test --locked --no-run --message-format json-render-diagnostics";
+    let build = "test --locked --workspace --no-run --message-format json-render-diagnostics";
     let messages = workspace::output(&mut cargo(build))?;
     let program = |line: &str| {
         let message: Value = serde_json::from_str(line).ok()?;

@@ -5,8 +5,8 @@ use std::ffi::c_int;
 
 use kfd_sys as kfd;
 
-use super::abi::{EVERY_QUEUE, Effect, NO_OPERATION, Rule};
 use super::{Forward, Request, pointer};
+use waveprobe_abi::tap::{EVERY_QUEUE, Effect, NO_OPERATION, Rule};
 
 const INVALID: u32 = kfd::KFD_DBG_QUEUE_INVALID_MASK;
 const ERROR: u32 = kfd::KFD_DBG_QUEUE_ERROR_MASK;

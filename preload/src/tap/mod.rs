@@ -5,9 +5,6 @@
 //! that it records.
 #![allow(unsafe_code)]
 
-#[path = "../../../src/rocm/tap/abi.rs"]
-#[allow(dead_code, reason = "the reader makes the rules")]
-mod abi;
 mod faults;
 mod saves;
 #[cfg(test)]
@@ -20,9 +17,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use kfd_sys as kfd;
 
 use crate::per_process::PerProcess;
-use abi::{Call, Counters, NO_OPERATION, Rule, Table};
 use faults::Faults;
 use saves::SaveAreas;
+use waveprobe_abi::tap::{Call, Counters, NO_OPERATION, Rule, Table};
 
 /// Passes an ioctl on with the given argument, and returns its result or its `errno`.
 pub(crate) type Forward<'a> = &'a dyn Fn(*mut c_void) -> Result<c_int, c_int>;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use kfd_sys as kfd;
 
-use super::abi::Counters;
 use super::{Request, pointer};
+use waveprobe_abi::tap::Counters;
 
 /// Control stack words with either bit are events or shared state. The others are waves.
 const STATE: u32 = 1 << 31;

@@ -296,7 +296,7 @@ fn each_queue(context: &Context) -> Outcome {
     let module = context.kernels()?;
     let rig = Rig::attach(context)?;
     // Launches in flight together have streams of their own, and a cooperative one its own queue.
-    let cooperative = crate::agent::check_cooperative(module.gpu()).is_ok();
+    let cooperative = crate::launch::check_cooperative(module.gpu()).is_ok();
     let (mut launches, mut queues) = (Vec::new(), Vec::new());
     for cooperative in [false, false, cooperative] {
         let out = context.words(1)?;

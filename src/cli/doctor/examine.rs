@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::{Doctor, libraries};
+use crate::dbgapi::{AgentState, EventKind, Library, Process, RuntimeState};
 use crate::launch::{self, Gpu, Memory, Source};
 use crate::model::doctor::GpuFacts;
-use crate::rocm::dbgapi::{AgentState, EventKind, Library, Process, RuntimeState};
 use crate::rocm::hsa;
 use crate::rocm::platform::Platform;
 use crate::{Error, Result};

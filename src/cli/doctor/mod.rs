@@ -13,7 +13,7 @@ use super::setup::compiler_of;
 use crate::model::doctor::{Check, Findings, Status};
 use crate::report::doctor::Inventory;
 use crate::rocm::install::Prefix;
-use crate::rocm::platform::Installation;
+use crate::rocm::platform::installation;
 use crate::{ErrorKind, Result};
 
 #[derive(Debug, clap::Args)]
@@ -61,7 +61,7 @@ pub(super) fn run(_args: Args, global: &Global) -> Result<ExitCode> {
         examine::everything(&mut doctor, platform)?;
     }
 
-    doctor.findings.dbgapi_installed = Installation::dbgapi_installed();
+    doctor.findings.dbgapi_installed = installation::dbgapi_installed();
     doctor.findings.compiler = Prefix::locate().ok().as_ref().and_then(compiler_of);
     doctor.findings.cache = crate::rocm::install::cache_dir().ok();
     global.print(format_args!("\n{}", Inventory(&doctor.findings)));

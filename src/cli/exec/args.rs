@@ -7,7 +7,7 @@ use std::path::Path;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Command, FromArgMatches};
 
-use crate::tool::Options;
+use crate::agent::options::Options;
 use crate::{Error, Result};
 
 #[derive(Debug, clap::Args)]

@@ -19,13 +19,14 @@ use std::process::{Command, ExitCode};
 pub(super) use args::Args;
 
 use super::{Global, print_error};
+use crate::agent::mailbox::{Mailbox, Report};
+use crate::agent::options::OPTIONS_VARIABLE;
 use crate::model::dump::Trigger;
 use crate::model::outcome::{Outcome, Program, Verdict, VerdictKind};
 use crate::observe::{Observation, is_pattern};
 use crate::report::escape::Terminal;
+use crate::report::outcome::Closing;
 use crate::rocm::platform::{self, Platform};
-use crate::tool::mailbox::{Mailbox, Report};
-use crate::tool::{Closing, OPTIONS_VARIABLE};
 use crate::{Error, Result, output};
 
 const TOOLS_VARIABLE: &str = "HSA_TOOLS_LIB";

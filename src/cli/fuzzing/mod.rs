@@ -11,7 +11,6 @@ use super::saved::Saved;
 use super::{Cli, inspect, show};
 use crate::capture::Comparison;
 use crate::code::{self, CodeObject, WaveState};
-use crate::expr::Condition;
 use crate::model::sites::Listing;
 use crate::model::suite;
 use crate::model::value::Value;
@@ -19,6 +18,7 @@ use crate::report::measure::{csv, trace};
 use crate::report::suite::{Junit, Sum, compared};
 use crate::report::wave::Detail;
 use crate::{Result, measure};
+use waveprobe_core::expr::Condition;
 
 /// The function of this name. It returns whether the parser took the input.
 pub fn target(name: &str) -> Option<fn(&[u8]) -> bool> {

@@ -12,11 +12,11 @@ pub(super) use args::Args;
 
 use self::subject::{Kind, Subject};
 use super::{Global, print_error};
-use crate::agent::Probe;
+use crate::Probe;
 use crate::launch::Gpu;
 use crate::model::barrier::Barrier;
 use crate::model::dispatch::Coordinates;
-use crate::model::outcome::{Driver, Outcome, VerdictKind};
+use crate::model::outcome::{Outcome, VerdictKind};
 use crate::observe::{Observer, Plan, Requests, Scribe, Sight};
 use crate::report::outcome::Text;
 use crate::rocm::platform::Platform;
@@ -104,19 +104,20 @@ fn probe(
         mechanism: subject.mechanism(),
         ..Barrier::default()
     };
-    plan.arm(&probe, gpu.index(), breakpoints)?;
+    plan.arm(&probe.agent, gpu.index(), breakpoints)?;
+    let named = subject.named_buffers()?;
     let watched = plan
         .watch
         .iter()
-        .map(|target| target.set(&probe, subject.launches()));
+        .map(|target| target.set(&probe.agent, &named));
     let widened = watched.collect::<Result<Vec<_>>>()?;
-    let imprecise = plan.set_precision(&probe)?;
+    let imprecise = plan.set_precision(&probe.agent)?;
     let version = probe.dbgapi_version().to_string();
     let environment = platform.environment(gpu.arch(), Gpu::count()?, &version);
     let mut scribe = Scribe::new(&plan, environment.clone(), global.out());
-    scribe.launches = subject.launches();
+    scribe.buffers = &named;
     let _requests = (!plan.no_sigquit)
-        .then(|| Requests::listen(&probe, None))
+        .then(|| Requests::listen(&probe.agent, None))
         .transpose()?;
     let tap = Tap::find();
     let before = tap.map(Tap::counters);
@@ -124,16 +125,16 @@ fn probe(
     let sight = Sight::Look {
         gpus: subject.launches().len(),
     };
-    let observer = Observer::new(&mut probe, &plan, gpu.index(), sight);
+    let observer = Observer::new(&mut probe.agent, &plan, gpu.index(), sight);
     let mut seen = observer
         .reading_in_barrier(subject.pinned())
         .reporting_to(&mut scribe, plan.stops(global.json.is_some()))
         .follow(running.done())?;
     let driver = tap
         .zip(before)
-        .map(|(tap, before)| Driver::from(tap.counters().since(&before)));
+        .map(|(tap, before)| crate::observe::driver_of(tap.counters().since(&before)));
 
-    seen.warn_of(scribe.last_look(&probe)?.into_iter().chain(imprecise));
+    seen.warn_of(scribe.last_look(&probe.agent)?.into_iter().chain(imprecise));
 
     seen.warn_of(widened.into_iter().flatten());
 
@@ -160,9 +161,10 @@ fn probe(
                     .count()
                     >= others
             };
-            plan.arm(&probe, gpu.index(), Vec::new())?;
+            plan.arm(&probe.agent, gpu.index(), Vec::new())?;
             let running = job.start()?;
-            let observer = Observer::new(&mut probe, &plan, gpu.index(), Sight::Blind(&arrived));
+            let observer =
+                Observer::new(&mut probe.agent, &plan, gpu.index(), Sight::Blind(&arrived));
             if let Some(failure) = observer.follow(running.done())?.failure {
                 (verdict, ended) = (failure, false);
             }

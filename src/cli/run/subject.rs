@@ -5,12 +5,12 @@ use std::io::Read;
 use std::path::Path;
 
 use super::Args;
-use crate::agent::check_cooperative;
+use crate::launch::check_cooperative;
 use crate::launch::{self, Gpu, Launch, Module, Running, Source};
 use crate::model::dispatch::{Dispatch, Mechanism};
 use crate::model::outcome::{Verdict, VerdictKind};
 use crate::model::value::Value;
-use crate::observe::Plan;
+use crate::observe::{NamedBuffer, Plan};
 use crate::report::units;
 use crate::rocm::platform::Platform;
 use crate::scenario::{self, Job, Scenario};
@@ -162,6 +162,12 @@ impl Subject {
         }
     }
 
+    /// What `--watch` may name beside device variables.
+    pub(super) fn named_buffers(&self) -> Result<Vec<NamedBuffer>> {
+        let each: Result<Vec<_>> = self.launches().iter().map(buffers).collect();
+        Ok(each?.concat())
+    }
+
     pub(super) fn start(&self) -> Result<Running> {
         match self {
             Self::Scenario(job) => job.start(),
@@ -283,4 +289,28 @@ fn describe(launch: &Launch) -> Result<Dispatch> {
         lds_bytes: u64::from(kernel.lds_size) + u64::from(launch.lds),
         sync: code.syncs_grid(kernel),
     })
+}
+
+/// The buffer arguments of a launch, by their names and as `arg0`, `arg1`...
+fn buffers(launch: &Launch) -> Result<Vec<NamedBuffer>> {
+    let kernel = launch.module().code().find_kernel(&launch.kernel)?;
+    let mut buffers = Vec::new();
+    for (position, (parameter, argument)) in
+        kernel.explicit_args().zip(launch.arguments()).enumerate()
+    {
+        if let Some(buffer) = argument.buffer() {
+            let array = (
+                buffer.address(),
+                buffer.element_type().size() as u64,
+                buffer.len() as u64,
+            );
+            let names = parameter
+                .name
+                .iter()
+                .cloned()
+                .chain([format!("arg{position}")]);
+            buffers.extend(names.map(|name| (name, array)));
+        }
+    }
+    Ok(buffers)
 }

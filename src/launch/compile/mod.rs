@@ -41,7 +41,11 @@ const ENVIRONMENT: [&str; 6] = [
 pub fn compile(source: &Source, arch: &str) -> Result<Vec<u8>> {
     match Platform::current() {
         Ok(platform) => compile_with(platform.installation(), source, arch),
-        Err(_) => compile_with(&Installation::find(&Options::default())?, source, arch),
+        Err(_) => compile_with(
+            &crate::rocm::platform::installation::find(&Options::default())?,
+            source,
+            arch,
+        ),
     }
 }
 

@@ -7,12 +7,13 @@ use crossbeam_channel::RecvTimeoutError;
 
 use super::condition::{At, Condition, Hold, How};
 use super::grids::{Flight, Gate, Grids, Record, Script};
-use crate::agent::{Breakpoint, Probe};
+use crate::Probe;
+use crate::agent::Breakpoint;
+use crate::dbgapi::journal::now_ns;
 use crate::measure::Method;
 use crate::measure::clock::Clocks;
 use crate::measure::rig::{self, PATIENCE, Rig};
 use crate::model::stop::Place;
-use crate::rocm::dbgapi::journal::now_ns;
 use crate::{Error, Result};
 
 /// A wave that has counted itself in may still be a few instructions short of the barrier.

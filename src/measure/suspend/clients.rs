@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::resident::Grids;
+use crate::Probe;
+use crate::agent::Show;
 use crate::agent::engine::Engine;
-use crate::agent::{Probe, Show};
+use crate::dbgapi::journal::{self, now_ns};
 use crate::dbgapi::{Exceptions, Process, Progress, RegisterId, ResumeMode, WaveId};
 use crate::measure::Interrupt;
-use crate::rocm::dbgapi::journal::{self, now_ns};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]

@@ -13,7 +13,7 @@ use super::clock::Clocks;
 use super::rig::{Rig, Shape};
 use super::sweep::{Readings, Sweep, Trials, distinct};
 use super::{Method, Status, fit};
-use crate::agent::Probe;
+use crate::Probe;
 use crate::launch::Module;
 use crate::model::measure::{Experiment, Measurement, Param, Params, metric};
 use crate::rocm::platform::Options;

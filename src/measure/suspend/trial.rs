@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::clients::{Client, Cycle, Work};
 use super::resident::Grids;
+use crate::Probe;
 use crate::Result;
-use crate::agent::Probe;
+use crate::dbgapi::journal::now_ns;
 use crate::measure::Method;
 use crate::measure::calls::{self, Calls, span, track, workgroup_name};
 use crate::measure::clock::{Bracket, Clocks};
@@ -15,7 +16,6 @@ use crate::model::measure::Params;
 use crate::model::measure::metric::{self, Metric};
 use crate::model::measure::timeline::{Activity, Timeline, TrackKind};
 use crate::report::units;
-use crate::rocm::dbgapi::journal::now_ns;
 use crate::rocm::tap::{self, Counters, Ioctl};
 
 const PHASES: [(Metric, Activity); 5] = [

@@ -109,25 +109,6 @@ fn missing(function: &str) -> Error {
     Error::environment(format!("the HSA runtime lacks {function}"))
 }
 
-/// The start and size of the allocation that holds `address`, if this process's runtime made one.
-pub(crate) fn allocation_at(address: u64) -> Option<(u64, u64)> {
-    let flags = RTLD_LAZY | libc::RTLD_NOLOAD;
-    // SAFETY: with RTLD_NOLOAD nothing is loaded, and the soname is that of the runtime which the
-    // bindings describe. The structure is plain data. The runtime only looks the address up, and
-    // writes at most `size` bytes.
-    let info = unsafe {
-        let library = Library::open(Some("libhsa-runtime64.so.1"), flags).ok()?;
-        let api = sys::Hsa::from_library(library).ok()?;
-        let mut info: sys::hsa_amd_pointer_info_t = std::mem::zeroed();
-        info.size = size_of_val(&info).try_into().ok()?;
-        let (count, agents) = (ptr::null_mut(), ptr::null_mut());
-        let status = api.hsa_amd_pointer_info.ok()?(address as _, &mut info, None, count, agents);
-        Some(info).filter(|_| status == sys::HSA_STATUS_SUCCESS)?
-    };
-    (info.type_ != sys::HSA_EXT_POINTER_TYPE_UNKNOWN)
-        .then_some((info.agentBaseAddress as u64, info.sizeInBytes as u64))
-}
-
 /// The version of the runtime's interface to debuggers, `r_version`, which dbgapi must know.
 ///
 /// `None` unless the runtime at `path` is loaded.

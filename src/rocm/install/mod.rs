@@ -9,14 +9,13 @@ mod archive;
 mod compiler;
 mod conda;
 mod dbgapi;
-pub(crate) mod library;
 mod runtime;
 mod work;
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{env, fmt, path};
+use std::{env, path};
 
+pub(crate) use crate::agent::platform::{library, notice};
 use crate::model::environment::Dbgapi;
 use crate::{Error, Result};
 use apt::Apt;
@@ -49,12 +48,6 @@ pub(crate) fn cache_dir() -> Result<PathBuf> {
         )));
     }
     Ok(folder)
-}
-
-/// Tells the user what is going on, on standard error.
-pub(crate) fn notice(message: impl fmt::Display) {
-    // Losing a notice is no reason to stop.
-    let _ = writeln!(io::stderr(), "waveprobe: {message}");
 }
 
 /// What to install besides the libraries, and from where.

@@ -14,8 +14,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use super::cache_dir;
-use super::installation::{extend_library_path, variable_of};
-use crate::rocm::tap::Tap;
+use super::{extend_library_path, variable_of};
 use crate::{Error, Result};
 
 static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
@@ -30,8 +29,7 @@ const KEPT_FOR: Duration = Duration::from_secs(3600);
 /// The library's file, which is written if it is not there.
 pub(crate) fn library() -> Result<PathBuf> {
     if LIBRARY.is_empty() {
-        let reason =
-            "waveprobe was built without its `embed` feature, so it cannot start a GPU job";
+        let reason = "waveprobe was built for analysis only, so it cannot start a GPU job";
         return Err(Error::environment(reason));
     }
     let directory = cache_dir()?.join("preload");
@@ -57,18 +55,6 @@ pub(super) fn apply(command: &mut Command) -> Result<PathBuf> {
     command.env("LD_PRELOAD", OsStr::from_bytes(&names.join(&b':')));
     extend_library_path(command, library.parent().map(Path::to_owned).as_slice());
     Ok(library)
-}
-
-/// Checks that the dynamic loader took the library: it only warns when it cannot.
-pub(super) fn verify(library: &Path) -> Result<(), String> {
-    if Tap::find().is_some() {
-        return Ok(());
-    }
-    Err(format!(
-        "{} was not preloaded; check that nothing resets LD_PRELOAD or LD_LIBRARY_PATH, and that \
-         its file system allows execution (WAVEPROBE_CACHE names another cache)",
-        library.display()
-    ))
 }
 
 fn extract(directory: &Path) -> io::Result<()> {

@@ -13,7 +13,7 @@ use std::process::{self, Command};
 
 use super::hardware::{self, Hardware};
 use super::options::{DBGAPI_VARIABLE, DEVICE_VARIABLE, GPU_VARIABLE, ROCM_VARIABLE};
-use super::{GpuSpec, Installation, Options, PLATFORM_VARIABLE, Platform, SoftGpu, preload};
+use super::{GpuSpec, Options, PLATFORM_VARIABLE, Platform, SoftGpu, installation, preload};
 use crate::rocm::install::{library::Elf, notice};
 use crate::{Error, Result};
 
@@ -96,7 +96,7 @@ impl Options {
                 None
             }
         };
-        let installation = Installation::search(self, software.is_some())?;
+        let installation = installation::search(self, software.is_some())?;
         installation.apply(&mut command);
         let preload = preload::apply(&mut command)?;
 

@@ -126,18 +126,8 @@ struct Call {
 #[derive(Clone, Serialize, Deserialize)]
 enum Outcome {
     Returned,
-    Failed(#[serde(with = "Kind")] ErrorKind, String),
+    Failed(ErrorKind, String),
     Panicked(String),
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "ErrorKind")]
-enum Kind {
-    Failed,
-    Input,
-    Environment,
-    Unsupported,
-    Timeout,
 }
 
 impl From<Error> for Outcome {

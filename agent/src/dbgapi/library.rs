@@ -1,0 +1,197 @@
+//! Loading one build of dbgapi, and calling it.
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use amd_dbgapi_sys as sys;
+
+use super::{CallResult, LogLevel, Status, callbacks, journal};
+use crate::{Error, Result};
+
+/// Calls a dbgapi function by name, through the journal. The caller supplies the `unsafe` block.
+macro_rules! call {
+    ($library:expr, $function:ident($($first:expr $(, $rest:expr)* $(,)?)?)) => {{
+        use $crate::dbgapi::{Status, journal};
+        journal::note(
+            stringify!($function),
+            None $(.or(journal::Subject::subject(&$first)))?,
+            || match &$library.raw.$function {
+                Ok(function) => Status(function($($first $(, $rest)*)?)),
+                Err(_) => Status::NOT_IMPLEMENTED,
+            },
+        )
+    }};
+}
+pub(crate) use call;
+
+/// A dbgapi version. Before 1.0, any minor version may change the interface.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Version {
+    pub major: u32,
+    pub minor: u32,
+    pub patch: u32,
+}
+
+impl Version {
+    /// Whether this is version 0.`minor` or a later one.
+    pub fn at_least(self, minor: u32) -> bool {
+        (self.major, self.minor) >= (0, minor)
+    }
+
+    /// Whether we know this version's callbacks and signatures. 0.72 and 0.73, which no ROCm
+    /// release carried, have a table of callbacks that is neither the old one nor the new.
+    fn is_served(self) -> bool {
+        self.major == 0 && matches!(self.minor, 70 | 71 | 74..=89)
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.major, self.minor, self.patch)
+    }
+}
+
+/// A loaded `librocm-dbgapi` of a version that we serve. It stays loaded for good, because it
+/// registers exit handlers.
+pub struct Library {
+    pub raw: sys::Dbgapi,
+    version: Version,
+    path: PathBuf,
+}
+
+impl Library {
+    pub fn load(path: &Path) -> Result<Self> {
+        use libloading::os::unix::{Library as Loaded, RTLD_LOCAL, RTLD_NOW};
+
+        let refuse = |reason: &dyn fmt::Display| {
+            Error::input(format!("cannot use {} as dbgapi: {reason}", path.display()))
+        };
+        // SAFETY: loading runs the library's initialisers, which is what naming it asks for.
+        let loaded =
+            unsafe { Loaded::open(Some(path), RTLD_NOW | RTLD_LOCAL | libc::RTLD_NODELETE) }
+                .map_err(|error| refuse(&crate::loader_reason(&error)))?;
+        // SAFETY: only symbols are looked up. None but `get_version`, whose signature has never
+        // changed, is called before the version is known.
+        let raw = unsafe { sys::Dbgapi::from_library(loaded) }.map_err(|error| refuse(&error))?;
+        // libamdhip64 exports a few `amd_dbgapi_` names too, so one symbol proves nothing.
+        let (Ok(get_version), Ok(_)) =
+            (&raw.amd_dbgapi_get_version, &raw.amd_dbgapi_process_attach)
+        else {
+            return Err(refuse(&"it does not export amd-dbgapi's functions"));
+        };
+        let mut version = Version {
+            major: 0,
+            minor: 0,
+            patch: 0,
+        };
+        journal::note("amd_dbgapi_get_version", None, || {
+            // SAFETY: three valid places for one `u32` each.
+            unsafe { get_version(&mut version.major, &mut version.minor, &mut version.patch) };
+            Status::SUCCESS
+        })?;
+        if !version.is_served() {
+            return Err(refuse(&format_args!(
+                "it is version {version}, and waveprobe serves 0.70, 0.71 and 0.74 to 0.89"
+            )));
+        }
+        Ok(Self {
+            raw,
+            version,
+            path: path.to_owned(),
+        })
+    }
+
+    pub fn version(&self) -> Version {
+        self.version
+    }
+
+    pub fn build_name(&self) -> CallResult<String> {
+        let mut name = std::ptr::null();
+        journal::note("amd_dbgapi_get_build_name", None, || {
+            let Ok(function) = self.raw.amd_dbgapi_get_build_name else {
+                return Status::NOT_IMPLEMENTED;
+            };
+            // SAFETY: the function takes nothing and needs no initialisation.
+            name = unsafe { function() };
+            Status::SUCCESS
+        })?;
+        // SAFETY: the header promises a static string.
+        Ok(unsafe { borrowed_text(name) })
+    }
+
+    pub fn status_text(&self, status: Status) -> CallResult<String> {
+        let mut text = std::ptr::null();
+        // SAFETY: a valid place for one pointer, which is then a static string.
+        unsafe {
+            call!(self, amd_dbgapi_get_status_string(status.0, &raw mut text))?;
+            Ok(borrowed_text(text))
+        }
+    }
+
+    pub fn set_log_level(&self, level: LogLevel) -> CallResult {
+        journal::note("amd_dbgapi_set_log_level", None, || {
+            let Ok(function) = self.raw.amd_dbgapi_set_log_level else {
+                return Status::NOT_IMPLEMENTED;
+            };
+            // SAFETY: takes an integer, and needs no initialisation.
+            unsafe { function(level.0) };
+            Status::SUCCESS
+        })
+    }
+
+    /// Initialises the library with the table of callbacks that its version expects.
+    pub fn initialize(&self) -> CallResult {
+        let (mut old, mut new) = (callbacks::before_0_72(), callbacks::since_0_74());
+        let table = if self.version.at_least(74) {
+            &raw mut new
+        } else {
+            (&raw mut old).cast()
+        };
+        // SAFETY: the table has this version's layout, and the library copies it.
+        unsafe { call!(self, amd_dbgapi_initialize(table)) }
+    }
+
+    /// Calls a function with arguments that no wrapper would pass, each as one machine word.
+    ///
+    /// # Safety
+    /// The function returns a status, and every pointer among `words` is valid or null.
+    pub unsafe fn call_words(&self, name: &'static str, words: &[u64]) -> Status {
+        use libloading::os::unix::{Library as Loaded, RTLD_NOW};
+        type Function = unsafe extern "C" fn(u64, u64, u64, u64, u64, u64, u64, u64) -> i32;
+
+        let [a, b, c, d, e, f, g, h] = std::array::from_fn(|n| words.get(n).copied().unwrap_or(0));
+        // SAFETY: the library is loaded for good. Each of its parameters is an integer, a pointer
+        // or a structure of one integer, which the C ABI passes alike; it ignores extra ones.
+        let invoke = || unsafe {
+            Loaded::open(Some(&self.path), RTLD_NOW | libc::RTLD_NOLOAD)
+                .and_then(|library| library.get::<Function>(name))
+                .map_or(Status::NOT_IMPLEMENTED, |call| {
+                    Status(call(a, b, c, d, e, f, g, h))
+                })
+        };
+        journal::note(name, None, invoke).map_or_else(|error| error.status(), |()| Status::SUCCESS)
+    }
+
+    pub fn finalize(&self) -> CallResult {
+        // SAFETY: takes nothing.
+        unsafe { call!(self, amd_dbgapi_finalize()) }
+    }
+}
+
+/// Copies a string that the library keeps.
+///
+/// # Safety
+/// `text` is null or a C string.
+pub(super) unsafe fn borrowed_text(text: *const libc::c_char) -> String {
+    if text.is_null() {
+        return String::new();
+    }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(text) }
+        .to_string_lossy()
+        .into_owned()
+}

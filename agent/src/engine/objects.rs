@@ -1,0 +1,215 @@
+//! The code objects that are loaded, and where.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::Engine;
+use crate::Result;
+use crate::code::CodeObject;
+use crate::dbgapi::CodeObjectId;
+use crate::own_memory;
+
+/// A URI that claims more than this is wrong; the largest real code objects are a tenth of it.
+const LARGEST: u64 = 4 << 30;
+
+/// Where a code object's bytes are, by the URI scheme of LLVM's AMDGPU guide.
+#[derive(Debug, PartialEq, Eq)]
+struct Origin {
+    /// `None` is this process's memory.
+    file: Option<PathBuf>,
+    offset: u64,
+    size: Option<u64>,
+}
+
+impl Origin {
+    fn parse(uri: &str) -> Option<Self> {
+        let (scheme, rest) = uri.split_once("://")?;
+        let (path, parameters) = rest.split_once(['#', '?']).unwrap_or((rest, ""));
+        let number = |key: &str| {
+            let text = parameters
+                .split('&')
+                .find_map(|pair| pair.strip_prefix(key))?;
+            text.strip_prefix("0x")
+                .map_or(text.parse(), |hex| u64::from_str_radix(hex, 16))
+                .ok()
+        };
+        let path: Vec<u8> = percent_encoding::percent_decode_str(path).collect();
+        let file = match scheme {
+            "file" => Some(OsStr::from_bytes(&path).into()),
+            "memory" => None,
+            _ => return None,
+        };
+        Some(Self {
+            file,
+            offset: number("offset=").unwrap_or(0),
+            size: number("size="),
+        })
+    }
+
+    fn read(&self) -> Option<Vec<u8>> {
+        let file = self
+            .file
+            .as_ref()
+            .map(std::fs::File::open)
+            .transpose()
+            .ok()?;
+        let rest_of_file = || {
+            file.as_ref()?
+                .metadata()
+                .ok()?
+                .len()
+                .checked_sub(self.offset)
+        };
+        let size = self
+            .size
+            .or_else(rest_of_file)
+            .filter(|&size| size <= LARGEST)?;
+        let mut bytes = vec![0; size.try_into().ok()?];
+        match file {
+            Some(file) => file.read_exact_at(&mut bytes, self.offset).ok()?,
+            None => own_memory::read(self.offset, &mut bytes).ok()?,
+        }
+        Some(bytes)
+    }
+}
+
+/// One loaded code object. The same code on two GPUs is two of these.
+pub struct Object {
+    pub uri: String,
+    /// What to add to an ELF address.
+    pub bias: u64,
+    origin: Option<Origin>,
+    code: OnceCell<Option<Arc<CodeObject>>>,
+}
+
+impl Object {
+    /// `None` if its bytes cannot be had or parsed. Its waves are then reported without symbols.
+    pub fn code(&self) -> Option<&Arc<CodeObject>> {
+        let load = || {
+            CodeObject::parse(self.origin.as_ref()?.read()?.into())
+                .ok()
+                .map(Arc::new)
+        };
+        self.code.get_or_init(load).as_ref()
+    }
+
+    /// Whether it was loaded from the host memory at `address`.
+    pub(super) fn is_image_at(&self, address: u64) -> bool {
+        self.origin
+            .as_ref()
+            .is_some_and(|origin| origin.file.is_none() && origin.offset == address)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Objects {
+    /// In the order of loading.
+    loaded: BTreeMap<CodeObjectId, Rc<Object>>,
+}
+
+impl Objects {
+    pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = (CodeObjectId, &Rc<Object>)> {
+        self.loaded.iter().map(|(id, object)| (*id, object))
+    }
+
+    /// The code that holds a loaded address, and the ELF address in it.
+    pub(super) fn locate(&self, address: u64) -> Option<(&Arc<CodeObject>, u64)> {
+        // ELF addresses start near zero, so the nearest bias below is the only candidate.
+        let below = self.loaded.values().filter(|object| object.bias <= address);
+        let object = below.max_by_key(|object| object.bias)?;
+        let (code, at) = (object.code()?, address - object.bias);
+        code.read(at, 4).is_some().then_some((code, at))
+    }
+}
+
+impl Engine {
+    /// Rereads the runtime's list of code objects. Call it after each load and unload.
+    pub fn refresh_objects(&mut self) -> Result<()> {
+        if let Some(loader) = self.process.loader_breakpoint() {
+            self.process.report_breakpoint_hit(loader)?;
+        }
+        self.serve_events()?;
+        self.list_objects()
+    }
+
+    /// The loaded code objects, oldest first.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.objects.iter().map(|(_, object)| &**object)
+    }
+
+    /// Brings our list, and the breakpoints in it, up to date with dbgapi's.
+    pub(super) fn list_objects(&mut self) -> Result<()> {
+        let mut listed = self.process.code_objects()?;
+        listed.sort_unstable();
+        let gone = self
+            .objects
+            .loaded
+            .keys()
+            .filter(|id| listed.binary_search(id).is_err());
+        for id in gone.copied().collect::<Vec<_>>() {
+            self.objects.loaded.remove(&id);
+            self.patches.forget_object(id);
+            self.caches.forget_code();
+        }
+        for id in listed {
+            if self.objects.loaded.contains_key(&id) {
+                continue;
+            }
+            let uri = self.process.code_object_uri(id)?;
+            let bias = self.process.code_object_load_address(id)?;
+            let object = Rc::new(Object {
+                origin: Origin::parse(&uri),
+                uri,
+                bias,
+                code: OnceCell::new(),
+            });
+            // A program may free the image that it loaded from, but a file stays.
+            if object
+                .origin
+                .as_ref()
+                .is_some_and(|origin| origin.file.is_none())
+            {
+                object.code();
+            }
+            self.objects.loaded.insert(id, Rc::clone(&object));
+            self.caches.forget_code();
+            self.plant_all_in(id, &object)?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn uris_give_a_file_or_memory_range() {
+        let origin = |file: Option<&str>, offset, size| {
+            Some(Origin {
+                file: file.map(Into::into),
+                offset,
+                size,
+            })
+        };
+        assert_eq!(
+            Origin::parse("file:///a%20b/c.so#offset=0x2000&size=13000"),
+            origin(Some("/a b/c.so"), 8192, Some(13000))
+        );
+        assert_eq!(
+            Origin::parse("file:///k.co"),
+            origin(Some("/k.co"), 0, None)
+        );
+        assert_eq!(
+            Origin::parse("memory://12?offset=0x10&size=0x20"),
+            origin(None, 16, Some(32))
+        );
+        assert_eq!(Origin::parse("ftp://x"), None);
+    }
+}

@@ -1,0 +1,281 @@
+//! Breakpoints, and the instructions that they replace.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::Engine;
+use super::objects::Object;
+use crate::code::CodeObject;
+use crate::dbgapi::{Accessor, AddressSpaceId, ArchitectureId, CodeObjectId};
+use crate::own_memory;
+use crate::{Breakpoint, BreakpointId};
+use crate::{Error, Result};
+
+/// `s_nop 0`, which has this encoding on every architecture.
+const NOP: [u8; 4] = 0xbf80_0000_u32.to_le_bytes();
+
+/// One patched address.
+///
+/// It is remembered after its last breakpoint is cleared, because a wave may have trapped there
+/// and not have been reported yet.
+pub(super) struct Patch {
+    object: CodeObjectId,
+    pub(super) original: Vec<u8>,
+    /// Empty when the original instruction is back.
+    users: Vec<BreakpointId>,
+}
+
+impl Patch {
+    /// Whether going on after the trap is the same as running the original instruction.
+    pub(super) fn replaces_nop(&self) -> bool {
+        self.original == NOP
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Patches {
+    breakpoints: BTreeMap<BreakpointId, (Arc<Breakpoint>, Option<Arc<str>>)>,
+    by_address: HashMap<u64, Patch>,
+    last_id: u64,
+}
+
+impl Patches {
+    /// The patch at `address`, whether or not it is still in the code.
+    pub(super) fn known(&self, address: u64) -> Option<&Patch> {
+        self.by_address.get(&address)
+    }
+
+    /// The patch at `address`, if it is in the code now.
+    pub(super) fn inserted(&self, address: u64) -> Option<&Patch> {
+        self.known(address).filter(|patch| !patch.users.is_empty())
+    }
+
+    /// The breakpoints at `address`, oldest first, each with the location as the user gave it.
+    pub(super) fn breakpoints_at(&self, address: u64) -> Vec<(Arc<Breakpoint>, Option<Arc<str>>)> {
+        let users = self
+            .known(address)
+            .into_iter()
+            .flat_map(|patch| &patch.users);
+        users
+            .filter_map(|id| self.breakpoints.get(id).cloned())
+            .collect()
+    }
+
+    pub(super) fn forget_object(&mut self, object: CodeObjectId) {
+        self.by_address.retain(|_, patch| patch.object != object);
+    }
+}
+
+/// The ELF addresses of a breakpoint in one code object.
+fn addresses(breakpoint: &Breakpoint, code: &CodeObject) -> Result<Vec<u64>> {
+    match &breakpoint.location {
+        Some(location) => code.resolve(location),
+        None => Ok(code.sites().iter().map(|site| site.address).collect()),
+    }
+}
+
+/// Whose trap goes into code for `arch`, which dbgapi may know as `own`. `None` if the code is for a
+/// GPU that dbgapi cannot debug, where a trap would end the program.
+fn trap_architecture(
+    arch: &str,
+    own: Option<ArchitectureId>,
+    supported: &[ArchitectureId],
+) -> Option<ArchitectureId> {
+    // An older dbgapi knows no generic code, but the trap is the same throughout a family.
+    let member = supported.first().filter(|_| arch.ends_with("-generic"));
+    own.or(member.copied())
+}
+
+impl Engine {
+    /// Sets a breakpoint in all code that matches, now and when more is loaded.
+    pub(crate) fn set_breakpoint(&mut self, breakpoint: Breakpoint) -> Result<BreakpointId> {
+        if !breakpoint.pending {
+            self.check_breakpoint(&breakpoint)?;
+        }
+        self.patches.last_id += 1;
+        let id = BreakpointId(self.patches.last_id);
+        let label = breakpoint
+            .location
+            .as_ref()
+            .map(|location| location.to_string().into());
+        self.patches
+            .breakpoints
+            .insert(id, (Arc::new(breakpoint), label));
+        let objects: Vec<_> = self
+            .objects
+            .iter()
+            .map(|(id, object)| (id, object.clone()))
+            .collect();
+        let planted = objects
+            .iter()
+            .try_for_each(|(object_id, object)| self.plant(id, *object_id, object));
+        if planted.is_err() {
+            self.clear_breakpoint(id)?;
+        }
+        planted.map(|()| id)
+    }
+
+    /// Refuses a location that no loaded code has, and a condition that could never be evaluated.
+    pub fn check_breakpoint(&mut self, breakpoint: &Breakpoint) -> Result<()> {
+        let (mut variables, mut refusal, mut found) = (Vec::new(), None, false);
+        for code in self.objects.iter().filter_map(|(_, object)| object.code()) {
+            match addresses(breakpoint, code) {
+                Ok(addresses) => {
+                    found = true;
+                    let sites = addresses
+                        .iter()
+                        .filter_map(|&address| code.site_at(address));
+                    variables.extend(
+                        sites
+                            .flat_map(|site| &site.values)
+                            .map(|value| value.name.to_string()),
+                    );
+                }
+                // The refusal lists what the code has, so prefer the user's code to the runtime's.
+                Err(error) => {
+                    if !code.is_the_runtimes() || refusal.is_none() {
+                        refusal = Some(error);
+                    }
+                }
+            }
+        }
+        if let (false, Some(location)) = (found, &breakpoint.location) {
+            return Err(refusal.unwrap_or_else(|| {
+                Error::input(format!("no code is loaded to find `{location}` in"))
+            }));
+        }
+        breakpoint
+            .condition
+            .iter()
+            .try_for_each(|condition| self.check_condition(condition, &variables))
+    }
+
+    pub(super) fn plant_all_in(&mut self, object_id: CodeObjectId, object: &Object) -> Result<()> {
+        let ids: Vec<_> = self.patches.breakpoints.keys().copied().collect();
+        ids.into_iter()
+            .try_for_each(|id| self.plant(id, object_id, object))
+    }
+
+    fn plant(&mut self, id: BreakpointId, object_id: CodeObjectId, object: &Object) -> Result<()> {
+        let Some(code) = object.code() else {
+            return Ok(());
+        };
+        let addresses = addresses(&self.patches.breakpoints[&id].0, code).unwrap_or_default();
+        if addresses.is_empty() {
+            return Ok(());
+        }
+        let own = self.process.architecture(code.elf_machine()).ok();
+        let Some(architecture) = trap_architecture(code.arch(), own, self.topology.architectures())
+        else {
+            return Ok(());
+        };
+        let trap = self.process.breakpoint_instruction(architecture)?;
+        self.suspend_all()?;
+        for at in addresses {
+            let address = object.bias.wrapping_add(at);
+            let original = code.read(at, trap.len() as u64).ok_or_else(|| {
+                Error::input(format!("{at:#x} is outside the code of {}", object.uri))
+            })?;
+            // Recorded before it is written, so that it is restored whatever happens next.
+            let fresh = || Patch {
+                object: object_id,
+                original: original.to_vec(),
+                users: Vec::new(),
+            };
+            let patch = self.patches.by_address.entry(address).or_insert_with(fresh);
+            patch.users.push(id);
+            if patch.users.len() == 1 {
+                self.write_code(address, &trap)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn clear_breakpoint(&mut self, id: BreakpointId) -> Result<()> {
+        if self.patches.breakpoints.remove(&id).is_none() {
+            return Err(Error::input("that breakpoint has been cleared already"));
+        }
+        self.restore(|patch| patch.users.retain(|user| *user != id))
+    }
+
+    /// Restores the code that was loaded from the host memory at `image`, before it is unloaded.
+    pub fn unpatch_image(&mut self, image: u64) -> Result<()> {
+        let from_image = self
+            .objects
+            .iter()
+            .filter(|(_, object)| object.is_image_at(image));
+        let ids: Vec<_> = from_image.map(|(id, _)| id).collect();
+        self.restore(|patch| {
+            if ids.contains(&patch.object) {
+                patch.users.clear();
+            }
+        })
+    }
+
+    pub(super) fn unpatch_all(&mut self) -> Result<()> {
+        self.patches.breakpoints.clear();
+        self.restore(|patch| patch.users.clear())
+    }
+
+    /// Lets `drop_users` edit each patch, and restores those left with no user. It goes on after
+    /// a failure, and falls back on writing without dbgapi.
+    fn restore(&mut self, drop_users: impl Fn(&mut Patch)) -> Result<()> {
+        let mut freed = Vec::new();
+        for (&address, patch) in self
+            .patches
+            .by_address
+            .iter_mut()
+            .filter(|(_, patch)| !patch.users.is_empty())
+        {
+            drop_users(patch);
+            if patch.users.is_empty() {
+                freed.push((address, patch.original.clone()));
+            }
+        }
+        if freed.is_empty() {
+            return Ok(());
+        }
+        let mut result = self.suspend_all().map(drop);
+        for (address, original) in freed {
+            if self.broken.is_some() || self.write_code(address, &original).is_err() {
+                let written = own_memory::write(address, &original);
+                result = result.and(written.map_err(|error| {
+                    Error::failed(format!(
+                        "cannot restore the instruction at {address:#x}: {error}"
+                    ))
+                }));
+            }
+        }
+        result
+    }
+
+    /// The queues must be suspended: KFD flushes the instruction cache only around a context save.
+    fn write_code(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        let written =
+            self.process
+                .write_memory(Accessor::HOST, AddressSpaceId::GLOBAL, address, bytes)?;
+        if written != bytes.len() as u64 {
+            return Err(Error::failed(format!(
+                "dbgapi wrote only {written} bytes of code at {address:#x}"
+            )));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_code_that_dbgapi_does_not_know_only_the_generic_gets_a_trap() {
+        let [gpu, own] = [1, 2].map(ArchitectureId::from_number);
+        assert_eq!(
+            trap_architecture("gfx11-generic", Some(own), &[gpu]),
+            Some(own)
+        );
+        assert_eq!(trap_architecture("gfx11-generic", None, &[gpu]), Some(gpu));
+        assert_eq!(trap_architecture("gfx11-generic", None, &[]), None);
+        assert_eq!(trap_architecture("gfx1201", None, &[gpu]), None);
+    }
+}

@@ -1,0 +1,260 @@
+//! When the observer dumps the waves, and what it concludes.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::watchdog::{Finding, Patience, Watchdog};
+use super::{Observer, snapshot};
+use crate::diagnose::Diagnosis;
+use crate::engine::{Depth, Reading};
+use crate::model::dump::Trigger;
+use crate::model::outcome::{Verdict, VerdictKind};
+use crate::model::stop::Stop;
+use crate::model::survey::Survey;
+use crate::{Event, StoppedWave};
+use crate::{Reason, Result};
+
+/// How long the waves are watched after a requested dump, to tell whether they are stalled.
+const INQUIRY: Patience = Patience {
+    time: Duration::from_secs(1),
+    with_holds: true,
+    with_none: true,
+};
+
+/// The waves at one moment, before any verdict.
+pub(super) struct Taken {
+    trigger: Trigger,
+    survey: Survey,
+    /// Whether each wave was held, in the order of reading.
+    order: Vec<bool>,
+    /// Whether anybody wants a dump made of it.
+    is_wanted: bool,
+}
+
+/// A requested dump, while the waves are watched for its verdict.
+pub(super) struct Inquiry {
+    taken: Taken,
+    pub(super) watchdog: Watchdog,
+}
+
+fn unknown(summary: &str) -> Verdict {
+    Verdict::new(VerdictKind::Unknown, summary, Vec::new())
+}
+
+impl Observer<'_, '_> {
+    /// Reads every wave, and records the running ones as stops.
+    fn take(&mut self, trigger: Trigger) -> Result<Taken> {
+        let depth = self
+            .scribe
+            .as_mut()
+            .and_then(|scribe| scribe.begin(trigger));
+        let (show, location) = match trigger {
+            Trigger::Barrier => (self.barrier_show.clone(), Some(Arc::<str>::from("barrier"))),
+            _ => (self.plan.show.clone().unwrap_or_default(), None),
+        };
+        let records = trigger != Trigger::Fault || self.plan.all;
+        let mut order = Vec::new();
+        let (scribe, seen) = (&mut self.scribe, &mut self.seen);
+        let take = |Reading {
+                        mut stop,
+                        held,
+                        contents,
+                    }| {
+            if let Some((scribe, contents)) = scribe.as_mut().zip(contents) {
+                scribe.wave(order.len(), &contents);
+            }
+            order.push(held);
+            if records && !held {
+                stop.location = location.clone().unwrap_or(stop.location);
+                seen.record(stop);
+            }
+        };
+        let survey = snapshot::survey(self.probe, show, depth.unwrap_or(Depth::Faults), take)?;
+        for dispatch in &survey.sample.dispatches {
+            self.seen.add_dispatch(dispatch);
+        }
+        if let Some(scribe) = self.scribe.as_mut().filter(|_| depth.is_some()) {
+            let warnings = scribe.surroundings(self.probe, &survey.sample.dispatches)?;
+            self.seen.warn_of(warnings);
+        }
+        Ok(Taken {
+            trigger,
+            survey,
+            order,
+            is_wanted: depth.is_some(),
+        })
+    }
+
+    /// Makes the dump and the barrier view. With no `verdict` given, the waves are stalled.
+    fn conclude(&mut self, taken: Taken, verdict: Option<Verdict>) -> Result<Verdict> {
+        let Taken {
+            trigger,
+            survey,
+            order,
+            is_wanted,
+        } = taken;
+        let at_rest = verdict.is_none();
+        let diagnosis = Diagnosis::of(&survey, &self.started, &snapshot::cu_masks());
+        let verdict = match verdict {
+            Some(verdict) if trigger == Trigger::Fault => verdict,
+            Some(verdict) => Verdict {
+                evidence: diagnosis.evidence(false),
+                ..verdict
+            },
+            None if order.is_empty() && trigger == Trigger::Request => snapshot::host_blocked(),
+            None if order.is_empty() => unknown("the kernel has no waves, and has not ended"),
+            None => diagnosis.verdict(),
+        };
+        // Only waves that have come to rest tell whether the GPU has room for more.
+        self.seen.view = Some(diagnosis.view(at_rest));
+        let warnings = if at_rest {
+            diagnosis.warnings()
+        } else {
+            Vec::new()
+        };
+        if is_wanted {
+            let dump = snapshot::dump(self.probe, &survey, &order, trigger, verdict.clone())?;
+            if let Some(scribe) = self.scribe.as_mut().filter(|_| trigger != Trigger::Barrier) {
+                scribe.announce(&dump, &warnings);
+            }
+            self.seen.dump = Some(dump);
+        }
+        self.seen.warn_of(warnings);
+        Ok(verdict)
+    }
+
+    /// Takes the barrier view of `--hold-workgroup`.
+    pub(super) fn look_into_barrier(&mut self) -> Result<()> {
+        self.close_inquiry(Some("a held workgroup was about to be released"))?;
+        let taken = self.take(Trigger::Barrier)?;
+        self.conclude(taken, None).map(drop)
+    }
+
+    pub(super) fn on_watchdog(&mut self) -> Result<()> {
+        let Some(watchdog) = &mut self.watchdog else {
+            return Ok(());
+        };
+        match watchdog.look(self.probe)? {
+            Finding::Stalled => {
+                self.close_inquiry(None)?;
+                let taken = self.take(Trigger::Hang)?;
+                self.seen.failure = Some(self.conclude(taken, None)?);
+            }
+            Finding::Progress(Some(at)) => self.on_counting(&at),
+            Finding::Progress(None) => self.counting_since = None,
+            Finding::Undecided => {}
+        }
+        Ok(())
+    }
+
+    /// A loop that polls and counts may have a limit, so it is left to run. But the user is told.
+    fn on_counting(&mut self, at: &str) {
+        let since = *self.counting_since.get_or_insert_with(Instant::now);
+        let warning = format!(
+            "waves keep polling at {at}; their registers change, so this counts as progress and \
+             no hang. SIGQUIT takes a dump"
+        );
+        if self
+            .plan
+            .patience()
+            .is_some_and(|patience| since.elapsed() >= 2 * patience.time)
+            && !self.seen.warnings.contains(&warning)
+        {
+            if let Some(scribe) = &mut self.scribe {
+                scribe.print(format_args!("warning: {warning}\n"));
+            }
+            self.seen.warnings.push(warning);
+        }
+    }
+
+    /// The dump is of this moment; only its verdict has to wait.
+    pub(super) fn on_request(&mut self) -> Result<()> {
+        if self.inquiry.is_none() && self.scribe.is_some() {
+            let mut watchdog = Watchdog::new(INQUIRY);
+            watchdog.look(self.probe)?;
+            let taken = self.take(Trigger::Request)?;
+            watchdog.restart_clock();
+            self.inquiry = Some(Inquiry { taken, watchdog });
+        }
+        Ok(())
+    }
+
+    pub(super) fn on_inquiry(&mut self) -> Result<()> {
+        let Some(Inquiry { watchdog, .. }) = &mut self.inquiry else {
+            return Ok(());
+        };
+        match watchdog.look(self.probe)? {
+            Finding::Stalled => self.close_inquiry(None),
+            Finding::Progress(_) => self.close_inquiry(Some("the GPU is making progress: no hang")),
+            Finding::Undecided if watchdog.is_baffled() => self.close_inquiry(Some(
+                "the waves move, but whether they get anywhere is not known",
+            )),
+            Finding::Undecided => Ok(()),
+        }
+    }
+
+    /// Reports the requested dump, if there is one: as stalled, unless there is a reason `why_not`.
+    pub(super) fn close_inquiry(&mut self, why_not: Option<&str>) -> Result<()> {
+        let Some(inquiry) = self.inquiry.take() else {
+            return Ok(());
+        };
+        let verdict = self.conclude(inquiry.taken, why_not.map(unknown))?;
+        if why_not.is_none() && Some(verdict.kind) == self.plan.expect {
+            // This is what the program was run for, and it would wait for ever.
+            self.seen.failure = Some(verdict);
+        } else {
+            self.checkpoint(Some(verdict));
+        }
+        Ok(())
+    }
+
+    /// Records the waves that have faulted, and keeps them halted: told of the fault, the runtime
+    /// would end the process before the result is out.
+    pub(super) fn on_fault(&mut self, first: StoppedWave) -> Result<()> {
+        let (mut faulted, mut others) = (vec![first], Vec::new());
+        for event in self.probe.take_events()? {
+            match event {
+                Event::Held(wave) if wave.reason.is_fault() => faulted.push(wave),
+                Event::Held(wave) => others.push(wave),
+                Event::Passed(_) | Event::Dispatch(_) => self.on_event(event)?,
+                _ => {}
+            }
+        }
+        faulted.sort_by_key(|wave| wave.order());
+        others
+            .iter()
+            .chain(&faulted)
+            .for_each(|wave| self.record(Stop::clone(wave)));
+        self.seen.failure = Some(crate::diagnose::fault(faulted.iter().map(|wave| &**wave)));
+        if !self.plan.precise_memory
+            && faulted
+                .iter()
+                .any(|wave| wave.reason == Reason::MemoryViolation)
+        {
+            let caveat =
+                "on hardware the access may lie before the line given; --precise-memory finds it";
+            self.seen.warn_of([caveat.to_owned()]);
+        }
+        // However the dump goes, they must not be dropped, which would resume them.
+        std::mem::forget((faulted, others));
+        self.dump_fault()
+    }
+
+    pub(super) fn dump_fault(&mut self) -> Result<()> {
+        let first = self.seen.failure.clone();
+        self.close_inquiry(Some("a wave faulted soon after"))?;
+        let taken = self.take(Trigger::Fault)?;
+        // More waves may have faulted since.
+        let all = taken.survey.sample.held.iter();
+        let mut all = all
+            .filter(|stop| stop.reason != Reason::Requested)
+            .peekable();
+        let verdict = all
+            .peek()
+            .is_some()
+            .then(|| crate::diagnose::fault(all))
+            .or(first);
+        self.seen.failure = Some(self.conclude(taken, verdict)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,171 @@
+//! `--hang-after`: looking at the waves now and then, until they have made no progress for long.
+//!
+//! Time counts only while the GPU runs. A look that finds progress reads a few waves; all are read
+//! only when those few stand still.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::Agent;
+use crate::Result;
+use crate::dbgapi::WaveId;
+use crate::diagnose::progress::History;
+use crate::engine::Engine;
+
+/// How many looks a stall takes.
+const LOOKS: u32 = 4;
+const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
+/// After a stall, waves that have not come back to a state are looked at this often, so many times.
+const BURST: (Duration, u32) = (Duration::from_millis(2), 400);
+/// Waves are read in lots of this many, until one shows progress.
+const LOT: usize = 256;
+
+/// What counts as a hang.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Patience {
+    pub(super) time: Duration,
+    /// Whether waves that the probe holds can be the cause.
+    pub(super) with_holds: bool,
+    /// Whether having no waves at all is a stall.
+    pub(super) with_none: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Finding {
+    /// With the loop, if the only sign of it is a wave that counts its rounds of polling.
+    Progress(Option<Arc<str>>),
+    Undecided,
+    Stalled,
+}
+
+pub(super) struct Watchdog {
+    patience: Patience,
+    history: History,
+    /// How long the GPU has run between looks, and how long it had when it fell quiet.
+    clock: Duration,
+    quiet_since: Option<Duration>,
+    /// The looks since the stall was long enough.
+    overtime: u32,
+    looked: Instant,
+    due: Instant,
+}
+
+impl Watchdog {
+    pub(super) fn new(patience: Patience) -> Self {
+        let now = Instant::now();
+        Self {
+            patience,
+            history: History::new(patience.time / 2),
+            clock: Duration::ZERO,
+            quiet_since: None,
+            overtime: 0,
+            looked: now,
+            due: now + period(patience),
+        }
+    }
+
+    /// Leaves the GPU alone for a whole stall's time first.
+    pub(super) fn late(self) -> Self {
+        Self {
+            due: self.looked + self.patience.time,
+            ..self
+        }
+    }
+
+    pub(super) fn due(&self) -> Instant {
+        self.due
+    }
+
+    /// Whether some wave has been at a new pc in every look, long after a stall would be certain.
+    pub(super) fn is_baffled(&self) -> bool {
+        self.overtime > BURST.1
+    }
+
+    /// Leaves out the time since the last look, for which the GPU was suspended.
+    pub(super) fn restart_clock(&mut self) {
+        self.looked = Instant::now();
+        self.due = self.looked + period(self.patience);
+    }
+
+    /// Takes it that there has just been progress.
+    pub(super) fn reset(&mut self) {
+        (self.quiet_since, self.overtime) = (None, 0);
+    }
+
+    pub(super) fn look(&mut self, probe: &Agent) -> Result<Finding> {
+        let start = Instant::now();
+        self.clock += start - self.looked;
+        let is_overdue =
+            (self.quiet_since).is_some_and(|since| self.clock - since >= self.patience.time);
+        if is_overdue && self.overtime == 0 {
+            self.history.doubt();
+        }
+        let (mut history, now, patience) =
+            (std::mem::take(&mut self.history), self.clock, self.patience);
+        let narrow = (1..=BURST.1).contains(&self.overtime);
+        let finding;
+        (finding, self.history) = probe.link().batch(move |engine| {
+            let finding = look(engine, &mut history, now, narrow)?;
+            let excused = (history.is_empty() && !patience.with_none)
+                || (engine.holds_any() && !patience.with_holds);
+            Ok((
+                if excused {
+                    Finding::Progress(None)
+                } else {
+                    finding
+                },
+                history,
+            ))
+        })?;
+
+        self.restart_clock();
+        if finding != Finding::Undecided {
+            self.reset();
+            // On a full GPU a look takes a while, and the program should still have most of the time.
+            self.due = self.due.max(self.looked + 2 * (self.looked - start));
+            return Ok(finding);
+        }
+        self.quiet_since.get_or_insert(self.clock);
+        if is_overdue {
+            if self.history.undecided().is_empty() {
+                return Ok(Finding::Stalled);
+            }
+            self.overtime += 1;
+            if !self.is_baffled() {
+                self.due = self.looked + BURST.0;
+            }
+        }
+        Ok(Finding::Undecided)
+    }
+}
+
+fn period(patience: Patience) -> Duration {
+    (patience.time / LOOKS).max(SHORTEST_PERIOD)
+}
+
+/// If `narrow`, reads only the waves that are undecided.
+fn look(
+    engine: &mut Engine,
+    history: &mut History,
+    now: Duration,
+    narrow: bool,
+) -> Result<Finding> {
+    let waves = engine.suspend_all()?;
+    let turned_over = history.note_waves(waves.iter().map(|wave| wave.number()).collect());
+    let (scouts, rest) = match history.scouts_and_rest() {
+        (scouts, _) if turned_over => (scouts, Vec::new()),
+        _ if narrow => (Vec::new(), history.undecided()),
+        both => both,
+    };
+    for lot in std::iter::once(&scouts[..]).chain(rest.chunks(LOT)) {
+        let lot: Vec<_> = lot.iter().copied().map(WaveId::from_number).collect();
+        if let Some(pulse) = history.note(&engine.pulses(&lot)?, now) {
+            return Ok(Finding::Progress(pulse.polling_at.clone()));
+        }
+    }
+    Ok(if turned_over {
+        Finding::Progress(None)
+    } else {
+        Finding::Undecided
+    })
+}

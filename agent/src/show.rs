@@ -1,0 +1,84 @@
+//! Which registers and memory to capture at each stop.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use crate::{Error, Result};
+
+/// No architecture has more registers of one kind, so a longer range is a mistake.
+const LONGEST_RANGE: u32 = 1024;
+
+/// What to capture at each stop beside the site's values, parsed from a list such as
+/// `exec,s0-s7,v0,lds`. `all` is every register of the wave, and LDS. The default is nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Show {
+    #[doc(hidden)]
+    pub registers: Vec<Arc<str>>,
+    pub(crate) all_registers: bool,
+    #[doc(hidden)]
+    pub lds: bool,
+}
+
+impl FromStr for Show {
+    type Err = Error;
+
+    fn from_str(list: &str) -> Result<Self> {
+        let mut show = Self::default();
+        for item in list
+            .split(',')
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+        {
+            match (item, item.split_once('-')) {
+                ("all", _) => (show.all_registers, show.lds) = (true, true),
+                ("lds", _) => show.lds = true,
+                (_, None) => show.registers.push(item.into()),
+                (_, Some((first, last))) => {
+                    show.registers.extend(range(first, last).ok_or_else(|| {
+                        Error::input(format!(
+                            "`{item}` is not a rising range of registers, like s0-s7"
+                        ))
+                    })?)
+                }
+            }
+        }
+        Ok(show)
+    }
+}
+
+fn range(first: &str, last: &str) -> Option<impl Iterator<Item = Arc<str>>> {
+    let kind = first.trim_end_matches(|c: char| c.is_ascii_digit());
+    let first: u32 = first[kind.len()..].parse().ok()?;
+    let last: u32 = last.strip_prefix(kind).unwrap_or(last).parse().ok()?;
+    (!kind.is_empty() && last.checked_sub(first)? < LONGEST_RANGE)
+        .then(move || (first..=last).map(move |number| format!("{kind}{number}").into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_include_both_ends() {
+        let show: Show = "exec, s6-s8,v0-1,lds".parse().unwrap();
+        let names: Vec<&str> = show.registers.iter().map(|name| &**name).collect();
+        assert_eq!(names, ["exec", "s6", "s7", "s8", "v0", "v1"]);
+        assert!(show.lds && !show.all_registers);
+    }
+
+    #[test]
+    fn a_wrong_range_is_named() {
+        for range in [
+            "s7-s0",
+            "s0-v7",
+            "0-7",
+            "s-s7",
+            "s0-",
+            "v0-v4000000000",
+            "é-é",
+        ] {
+            let error = range.parse::<Show>().unwrap_err();
+            assert!(error.to_string().contains(range), "{error}");
+        }
+    }
+}

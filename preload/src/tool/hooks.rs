@@ -1,0 +1,94 @@
+//! The runtime's functions that we wrap, through the table that it hands its tools.
+//!
+//! dbgapi learns of code objects from a breakpoint in the loader. Wrapping the two calls that load
+//! and unload stands in for that, with no host code patched.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_char, c_void};
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use hsa_runtime_sys::{
+    HSA_STATUS_SUCCESS, HsaApiTable, hsa_executable_t, hsa_queue_t, hsa_status_t,
+};
+
+use super::{shield, with_session};
+use waveprobe_agent::observe::note_cu_mask;
+
+/// Defines a wrapper's static for the function that it wraps, and `$install` to put it in a table.
+macro_rules! wrapped {
+    ($next:ident, $install:ident, $wrapper:ident, $function:ty) => {
+        static $next: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+
+        fn $install(entry: &mut Option<$function>) {
+            if let Some(next) =
+                entry.filter(|&next| next as usize != $wrapper as $function as usize)
+            {
+                $next.store(next as *mut c_void, Ordering::Release);
+                *entry = Some($wrapper);
+            }
+        }
+    };
+}
+
+/// The function that a wrapper wraps. It was stored, with this type, before the wrapper could run.
+macro_rules! next {
+    ($next:ident, $function:ty) => {
+        std::mem::transmute::<*mut c_void, $function>($next.load(Ordering::Acquire))
+    };
+}
+
+type Freeze = unsafe extern "C" fn(hsa_executable_t, *const c_char) -> hsa_status_t;
+type Destroy = unsafe extern "C" fn(hsa_executable_t) -> hsa_status_t;
+type SetMask = unsafe extern "C" fn(*const hsa_queue_t, u32, *const u32) -> hsa_status_t;
+
+wrapped!(FREEZE, wrap_freeze, freeze, Freeze);
+wrapped!(DESTROY, wrap_destroy, destroy, Destroy);
+wrapped!(SET_MASK, wrap_set_mask, set_mask, SetMask);
+
+/// # Safety
+/// `table` is the runtime's, and no other thread is calling through it yet.
+pub(super) unsafe fn install(table: *mut HsaApiTable) {
+    // SAFETY: the caller's promise. Tables only ever grow at their ends, and every runtime that
+    // dbgapi serves has these entries; no reference is made to a whole table, which may be shorter.
+    unsafe {
+        let (core, amd) = ((*table).core_, (*table).amd_ext_);
+        wrap_freeze(&mut (*core).hsa_executable_freeze_fn);
+        wrap_destroy(&mut (*core).hsa_executable_destroy_fn);
+        wrap_set_mask(&mut (*amd).hsa_amd_queue_cu_set_mask_fn);
+    }
+}
+
+/// Makes a call that changes the loaded code, and tells the agent before anyone makes another.
+fn changing_code(call: impl Fn() -> hsa_status_t) -> hsa_status_t {
+    let told = with_session(|session| {
+        let status = call();
+        shield(|| session.iter().for_each(|session| session.on_code_changed()));
+        status
+    });
+    told.unwrap_or_else(call)
+}
+
+unsafe extern "C" fn freeze(executable: hsa_executable_t, options: *const c_char) -> hsa_status_t {
+    // SAFETY: the caller's own call, passed on.
+    changing_code(|| unsafe { next!(FREEZE, Freeze)(executable, options) })
+}
+
+unsafe extern "C" fn destroy(executable: hsa_executable_t) -> hsa_status_t {
+    // SAFETY: the caller's own call, passed on.
+    changing_code(|| unsafe { next!(DESTROY, Destroy)(executable) })
+}
+
+unsafe extern "C" fn set_mask(
+    queue: *const hsa_queue_t,
+    bits: u32,
+    mask: *const u32,
+) -> hsa_status_t {
+    // SAFETY: the caller's own call, passed on.
+    let status = unsafe { next!(SET_MASK, SetMask)(queue, bits, mask) };
+    if status == HSA_STATUS_SUCCESS && bits > 0 && !mask.is_null() {
+        // SAFETY: the runtime has just accepted and read that many bits, in whole words.
+        let words = unsafe { std::slice::from_raw_parts(mask, bits as usize / 32) };
+        shield(|| note_cu_mask(words.iter().map(|word| u64::from(word.count_ones())).sum()));
+    }
+    status
+}
