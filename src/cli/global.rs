@@ -18,7 +18,7 @@ pub(crate) struct Global {
     /// auto, hw, or soft[:ARCH][,count=N][,cus=N][,seed=N][,gws=replay|keep] [default: auto]
     #[arg(long, global = true, value_name = "GPU")]
     gpu: Option<String>,
-    /// The ROCm prefix to use
+    /// The ROCm to use: a prefix, or an installed version such as 7.2
     #[arg(long, global = true, value_name = "DIR")]
     rocm: Option<PathBuf>,
     /// The build of amd-dbgapi to use: a file, or an installed version such as 0.70

@@ -8,9 +8,10 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use super::Global;
+use crate::agent::platform::places;
 use crate::code::SITE_HEADER;
 use crate::output::{cannot_write, write_whole};
-use crate::rocm::install::{Prefix, Request, cache_dir};
+use crate::rocm::install::{Prefix, Request, Stack, cache_dir, library, notice};
 use crate::rocm::platform::GpuSpec;
 use crate::{Error, Result};
 
@@ -28,17 +29,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     global.refuse_json("hipcc")?;
-    let prefix = Prefix::locate()?;
-    if global.setup {
-        prefix.install(&Request {
-            compiler: true,
-            ..Request::default()
-        })?;
-    }
-    let bin = prefix.compiler_bin().ok_or_else(|| {
-        Error::environment("the compiler is not installed; run `waveprobe setup --compiler`")
-    })?;
-
+    let bin = compiler(global)?;
     let mut hipcc = Command::new(bin.join("hipcc"));
     let names_arch =
         |argument: &OsString| argument.to_string_lossy().starts_with("--offload-arch=");
@@ -56,6 +47,50 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         "cannot run {}/hipcc: {error}",
         bin.display()
     )))
+}
+
+/// The compiler of the stack that `--rocm` names or resembles, or else the first that is installed.
+fn compiler(global: &Global) -> Result<PathBuf> {
+    let options = global.options();
+    let named = options.named_rocm();
+    // A ROCm of the user's own runs what our stack of the same major version builds.
+    let alike = || {
+        let version = library::parse_version(&places::version_under(named?)?)?;
+        Stack::of_version(&version[..1])
+    };
+    let wanted = options.stack().or_else(alike);
+    if let Some(named) = named.filter(|named| wanted.is_none() && !named.is_dir()) {
+        let stacks = Stack::ALL.map(|stack| stack.to_string()).join(" and ");
+        let named = named.display();
+        return Err(Error::input(format!(
+            "`{named}` is no folder, and `hipcc` builds for ROCm {stacks}"
+        )));
+    }
+    let prefix = Prefix::of(wanted.unwrap_or_default())?;
+    if global.setup {
+        prefix.install(&Request {
+            compiler: true,
+            ..Request::default()
+        })?;
+    }
+    let mut others = Prefix::all()?;
+    others.retain(|_| options.stack().is_none());
+    let mut prefixes = [&prefix].into_iter().chain(&others);
+    let found = prefixes.find_map(|prefix| Some((prefix, prefix.compiler_bin()?)));
+    let Some((used, bin)) = found else {
+        let stack = prefix.stack();
+        return Err(Error::environment(format!(
+            "the compiler is not installed; run `waveprobe setup --compiler --stack {stack}`"
+        )));
+    };
+    if let Some(named) = named.filter(|_| options.stack().is_none()) {
+        notice(format_args!(
+            "hipcc passes over {}, and builds against waveprobe's own ROCm {}",
+            named.display(),
+            used.stack()
+        ));
+    }
+    Ok(bin)
 }
 
 /// A folder that holds this version's `waveprobe.h`.

@@ -16,7 +16,7 @@ use std::sync::{Mutex, OnceLock};
 
 use crate::code::CodeObject;
 use crate::launch::{Source, compile_with};
-use crate::rocm::install::{Prefix, Request};
+use crate::rocm::install::{Prefix, Request, Stack};
 use crate::rocm::platform::{Options, installation};
 
 const ARCHITECTURES: [&str; 6] = [
@@ -50,7 +50,7 @@ fn line_of(name: &str, mark: &str) -> u32 {
 fn tool(name: &str, args: &[&str], input: &[u8]) -> Vec<u8> {
     static BIN: OnceLock<PathBuf> = OnceLock::new();
     let bin = BIN.get_or_init(|| {
-        let prefix = Prefix::locate().unwrap();
+        let prefix = Prefix::of(Stack::Rocm6).unwrap();
         prefix
             .install(&Request {
                 compiler: true,

@@ -211,6 +211,7 @@ pub fn waveprobe(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Finished 
 
 fn run_setup(args: &[&str]) -> Value {
     let mut command = Command::new(BINARY);
+    command.env_remove("WAVEPROBE_ROCM");
     command.args(["setup", "--json", "-"]).args(args);
     Running::start(&mut command)
         .finish(SETUP_DEADLINE)
@@ -222,6 +223,32 @@ fn run_setup(args: &[&str]) -> Value {
 pub fn setup() -> &'static Value {
     static RESULT: OnceLock<Value> = OnceLock::new();
     RESULT.get_or_init(|| run_setup(&[]))
+}
+
+/// Sets the 7.2 stack up with its compiler, once, and returns the JSON of `waveprobe setup`.
+/// `--rocm 7.2` then names it.
+pub fn setup_7() -> &'static Value {
+    static RESULT: OnceLock<Value> = OnceLock::new();
+    RESULT.get_or_init(|| run_setup(&["--stack", "7.2", "--compiler"]))
+}
+
+/// [`compiler_bin`] of the 7.2 stack, which has LLVM 22.
+pub fn compiler_bin_7() -> &'static Path {
+    Path::new(setup_7()["compiler"]["bin"].as_str().unwrap())
+}
+
+/// [`build_hip`] on the 7.2 stack. Run the result with `--rocm 7.2`.
+#[track_caller]
+pub fn build_hip_7(source: impl AsRef<Path>, options: &[&str]) -> PathBuf {
+    build_with(compiler_bin_7(), source.as_ref(), options)
+}
+
+/// Standard error without the line that Debian's ROCr 7.2 prints at every exit.
+pub fn without_leak_warning(stderr: &str) -> String {
+    let lines = stderr.split_inclusive('\n');
+    lines
+        .filter(|line| !line.contains("SharedSignalPool"))
+        .collect()
 }
 
 /// The default options for `isolated`, once ROCm is set up.
@@ -276,8 +303,13 @@ pub fn compiler_bin() -> &'static Path {
 /// it includes changes.
 #[track_caller]
 pub fn build_hip(source: impl AsRef<Path>, options: &[&str]) -> PathBuf {
+    build_with(compiler_bin(), source.as_ref(), options)
+}
+
+#[track_caller]
+fn build_with(bin: &Path, source: &Path, options: &[&str]) -> PathBuf {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let (source, hipcc) = (root.join(source), compiler_bin().join("hipcc"));
+    let (source, hipcc) = (root.join(source), bin.join("hipcc"));
     let mut hasher = DefaultHasher::new();
     (&source, options, &hipcc, fs::read(&hipcc).unwrap()).hash(&mut hasher);
     // HIP finds no kernels in a program whose path has a space.

@@ -46,14 +46,15 @@ pub fn target_folder() -> Result<PathBuf> {
     Ok(folder.ok_or("Cargo names no target folder")?)
 }
 
-/// Builds waveprobe and has it set up ROCm and the compiler. Returns the prefix.
+/// Builds waveprobe and has it set up both stacks with their compilers. Returns 6.3's prefix.
 pub fn set_up() -> Result<PathBuf> {
     set_up_with(&mut cargo("run --package waveprobe --"))
 }
 
 /// [`set_up`], given a command that runs waveprobe.
 pub fn set_up_with(waveprobe: &mut Command) -> Result<PathBuf> {
-    let result = output(waveprobe.args(["setup", "--compiler", "--json", "-"]))?;
+    let setup = "setup --stack 6.3 --stack 7.2 --compiler --json -";
+    let result = output(waveprobe.args(setup.split(' ')))?;
     let result: Value = serde_json::from_str(&result)?;
     Ok(result["rocm"]["path"]
         .as_str()

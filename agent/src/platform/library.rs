@@ -34,10 +34,19 @@ pub fn names_of(folder: &Path, name: &str) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut names: Vec<String> = entries
         .filter_map(|entry| entry.file_name().into_string().ok())
-        .filter(|file| file.starts_with(name) && folder.join(file).is_file())
+        .filter(|file| is_called(file, name) && folder.join(file).is_file())
         .collect();
     names.sort_by_key(|file| (file.len(), Reverse(file.clone())));
     names
+}
+
+/// Whether `file` is the library `name`, in any version. A wheel may add a hash: `libx-0a1b2c3d.so`.
+pub fn is_called(file: impl AsRef<Path>, name: &str) -> bool {
+    let file = file.as_ref().file_name().unwrap_or_default();
+    let file = file.to_string_lossy();
+    let rest = file.strip_prefix(name.trim_end_matches(".so"));
+    rest.and_then(|rest| rest.split_once(".so"))
+        .is_some_and(|(hash, _)| hash.chars().all(|c| c == '-' || c.is_ascii_hexdigit()))
 }
 
 /// The version in a file's name, such as `0.77.2` from `librocm-dbgapi.so.0.77.2`.

@@ -7,6 +7,9 @@
 pub mod hardware;
 mod installation;
 pub mod library;
+pub mod loaded;
+pub mod lower;
+pub mod places;
 mod spec;
 
 use std::io::{self, Write};
@@ -102,6 +105,7 @@ impl Platform {
             },
             rocm: Rocm {
                 path: self.installation.root.clone(),
+                ..loaded::rocm(None)
             },
         }
     }

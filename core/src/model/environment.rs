@@ -49,11 +49,23 @@ pub struct Dbgapi {
     pub path: PathBuf,
 }
 
-/// A ROCm installation.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// The ROCm that a process loaded.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rocm {
     /// Its prefix.
     pub path: PathBuf,
+    /// Its version, such as `7.2.4`, as far as its files tell it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// The file of the HSA runtime.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hsa: Option<PathBuf>,
+    /// The file of HIP, if the process loaded it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hip: Option<PathBuf>,
+    /// The file of comgr, through which dbgapi disassembles.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comgr: Option<PathBuf>,
 }
 
 impl fmt::Display for Environment {

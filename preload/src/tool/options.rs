@@ -9,7 +9,7 @@ use clap::Parser;
 use waveprobe_agent::options::{OPTIONS_VARIABLE, Options};
 use waveprobe_agent::platform::library::{self, DBGAPI};
 use waveprobe_agent::platform::{Platform, driver_index};
-use waveprobe_core::model::environment::{Dbgapi, Environment, Gpu, GpuKind, Rocm};
+use waveprobe_core::model::environment::{Dbgapi, Environment, Gpu, GpuKind};
 use waveprobe_core::{Error, Result};
 
 /// The variable: those options, and the ones that are `waveprobe`'s own on its command line.
@@ -89,9 +89,7 @@ impl Settings {
                     spec: None,
                 },
                 dbgapi,
-                rocm: Rocm {
-                    path: runtime.ancestors().nth(2).unwrap_or(runtime).into(),
-                },
+                rocm: waveprobe_agent::platform::loaded::rocm(runtime.canonicalize().ok()),
             },
         }
     }

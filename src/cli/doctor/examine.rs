@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Doctor, libraries};
+use crate::agent::platform::places;
 use crate::dbgapi::{AgentState, EventKind, Library, Process, RuntimeState};
 use crate::launch::{self, Gpu, Memory, Source};
 use crate::model::doctor::GpuFacts;
@@ -35,10 +36,10 @@ pub(super) fn describe(platform: &Platform) -> String {
     } else {
         "hardware"
     };
-    format!(
-        "{kind}, with the ROCm in {}",
-        platform.installation().root.display()
-    )
+    let root = &platform.installation().root;
+    let version = places::version_under(root).map(|version| format!(" {version}"));
+    let version = version.unwrap_or_default();
+    format!("{kind}, with the ROCm{version} in {}", root.display())
 }
 
 /// Runs every check whose needs are met. Only a dbgapi that does not load is an error: it is bad

@@ -9,7 +9,7 @@ mod libraries;
 use std::process::ExitCode;
 
 use super::Global;
-use super::setup::compiler_of;
+use super::setup::{adjustment_of, compiler_of};
 use crate::model::doctor::{Check, Findings, Status};
 use crate::report::doctor::Inventory;
 use crate::rocm::install::Prefix;
@@ -57,12 +57,21 @@ pub(super) fn run(_args: Args, global: &Global) -> Result<ExitCode> {
         findings: Findings::default(),
     };
     let described = platform.map(|platform| (platform, examine::describe(platform)));
-    if let Some(platform) = doctor.check("platform", described) {
+    let platform = doctor.check("platform", described);
+    let root = platform.map(|platform| platform.installation().root.as_path());
+    let mut stacks = Prefix::all().unwrap_or_default();
+    let in_use = stacks.iter().find(|prefix| Some(prefix.root()) == root);
+    if let Some(adjustment) = in_use.and_then(adjustment_of) {
+        doctor.check("glibc", Ok(((), adjustment)));
+    }
+    if let Some(platform) = platform {
         examine::everything(&mut doctor, platform)?;
     }
 
     doctor.findings.dbgapi_installed = installation::dbgapi_installed();
-    doctor.findings.compiler = Prefix::locate().ok().as_ref().and_then(compiler_of);
+    // The compiler of the stack in use comes first.
+    stacks.sort_by_key(|prefix| Some(prefix.root()) != root);
+    doctor.findings.compiler = stacks.iter().find_map(compiler_of);
     doctor.findings.cache = crate::rocm::install::cache_dir().ok();
     global.print(format_args!("\n{}", Inventory(&doctor.findings)));
     global.write_json(&doctor.findings)?;

@@ -1,21 +1,25 @@
-//! Fetches packages of another Debian suite through the machine's apt, without root.
+//! Fetches packages of other Debian suites through the machine's apt, without root.
 //!
 //! apt keeps the machine's proxies, credentials and keys, but gets sources and state of its own in
 //! the scratch folder. Packages are unpacked, never installed.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::catalogue::{self, Package, Wanted};
 use super::work::{self, Doing, Work};
 use crate::{Error, Result};
 
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
 /// The file, in an unpacked folder, with a line `NAME VERSION` for each package there.
-const MANIFEST: &str = "packages.txt";
+pub(super) const MANIFEST: &str = "packages.txt";
+
+/// Where a package is looked for by its version.
+const EVERY_SUITE: [&str; 4] = ["trixie", "testing", "sid", "experimental"];
 
 /// Hooks would refresh the machine's own caches, and only the list of packages is needed.
 const CONFIGURATION: &str = r#"
@@ -64,18 +68,63 @@ impl Apt {
         name: &str,
         packages: &[&str],
     ) -> Result<PathBuf> {
-        let state = work.path(format!("apt-{suite}"));
-        if !state.join("updated").exists() {
-            self.configure(&state, suite).doing("configure apt")?;
-            work::run(apt_get(&state).args(["update", "-o", "Acquire::Languages=none"]))
-                .map_err(explain_keys)?;
-            fs::write(state.join("updated"), "").doing("configure apt")?;
-        }
+        let state = self.lists(work, &[suite])?;
+        Self::download(work, &state, name, packages)
+    }
 
+    /// Chooses `wanted` by version from any suite, with the dependencies that `follows` accepts.
+    pub(super) fn choose(
+        &self,
+        work: &Work,
+        wanted: Vec<Wanted>,
+        follows: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Package>> {
+        // A mirror may lack a suite. That matters only if a package is then missing.
+        let updated = self.lists(work, &EVERY_SUITE);
+        let state = state_of(work, &EVERY_SUITE);
+        let show = |names: &[&str]| {
+            let output = apt("apt-cache", &state).arg("show").args(names).output();
+            Ok(String::from_utf8_lossy(&output.doing("run apt-cache")?.stdout).into_owned())
+        };
+        catalogue::choose(wanted, follows, show).map_err(|error| match updated {
+            Ok(_) => error,
+            Err(cause) => Error::environment(format!("{error}\n{cause}")),
+        })
+    }
+
+    /// Unpacks what [`choose`](Self::choose) gave into the scratch folder `name`.
+    pub(super) fn unpack_chosen(
+        &self,
+        work: &Work,
+        name: &str,
+        packages: &[Package],
+    ) -> Result<PathBuf> {
+        let exactly = |package: &Package| format!("{}={}", package.name, package.version);
+        let packages: Vec<String> = packages.iter().map(exactly).collect();
+        Self::download(work, &state_of(work, &EVERY_SUITE), name, &packages)
+    }
+
+    /// The folder of apt's state for `suites`, whose lists of packages are fetched once.
+    fn lists(&self, work: &Work, suites: &[&str]) -> Result<PathBuf> {
+        let state = state_of(work, suites);
+        if !state.exists() {
+            self.configure(&state, suites).doing("configure apt")?;
+            let update = ["update", "-o", "Acquire::Languages=none"];
+            work::run(apt("apt-get", &state).args(update)).map_err(explain_keys)?;
+        }
+        Ok(state)
+    }
+
+    fn download(
+        work: &Work,
+        state: &Path,
+        name: &str,
+        packages: &[impl AsRef<OsStr>],
+    ) -> Result<PathBuf> {
         let (downloads, root) = (work.path(format!("{name}-debs")), work.path(name));
         fs::create_dir(&downloads).doing("make a folder for downloads")?;
         work::run(
-            apt_get(&state)
+            apt("apt-get", state)
                 .arg("download")
                 .args(packages)
                 .current_dir(&downloads),
@@ -95,7 +144,7 @@ impl Apt {
         Ok(root)
     }
 
-    fn configure(&self, state: &Path, suite: &str) -> io::Result<()> {
+    fn configure(&self, state: &Path, suites: &[&str]) -> io::Result<()> {
         for folder in ["lists/partial", "cache/archives/partial", "parts"] {
             fs::create_dir_all(state.join(folder))?;
         }
@@ -104,15 +153,22 @@ impl Apt {
             .exists()
             .then(|| format!(" signed-by={KEYRING}"));
         let (keyring, mirror) = (keyring.unwrap_or_default(), &self.mirror);
-        let source = format!("deb [arch=amd64 target=Packages{keyring}] {mirror} {suite} main\n");
-        fs::write(state.join("sources.list"), source)?;
+        let source = |suite: &&str| {
+            format!("deb [arch=amd64 target=Packages{keyring}] {mirror} {suite} main\n")
+        };
+        let sources: String = suites.iter().map(source).collect();
+        fs::write(state.join("sources.list"), sources)?;
         fs::write(state.join("status"), "")?;
         fs::write(state.join("apt.conf"), CONFIGURATION)
     }
 }
 
-fn apt_get(state: &Path) -> Command {
-    let mut command = Command::new("apt-get");
+fn state_of(work: &Work, suites: &[&str]) -> PathBuf {
+    work.path(format!("apt-{}", suites.join("-")))
+}
+
+fn apt(program: &str, state: &Path) -> Command {
+    let mut command = Command::new(program);
     command
         .arg("-q")
         .arg("-c")
@@ -126,6 +182,8 @@ fn apt_get(state: &Path) -> Command {
         ("Dir::State::lists", "lists"),
         ("Dir::State::status", "status"),
         ("Dir::Cache", "cache"),
+        // Containers turn this off, and every question then costs seconds.
+        ("Dir::Cache::pkgcache", "cache/pkgcache.bin"),
     ] {
         let mut setting = OsString::from(format!("{option}="));
         setting.push(state.join(name));

@@ -1,4 +1,4 @@
-//! Carries the prefix to a machine with no network, as a tar archive.
+//! Carries prefixes to a machine with no network, as a tar archive with a folder for each.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -7,68 +7,91 @@ use std::process::Command;
 
 use super::library::{self, HSA};
 use super::work::{self, Doing, Work};
-use super::{PREFIX_NAME, Prefix, compiler, dbgapi};
+use super::{Prefix, Stack, cache_dir, compiler, dbgapi, debian};
 use crate::{Error, Result};
 
-impl Prefix {
-    /// Packs the installed prefix into `archive`, which appears only when it is complete.
-    pub(crate) fn export(&self, archive: &Path, with_compiler: bool) -> Result<()> {
-        let _unchanging = Work::begin(&self.cache)?;
-        let writing = format!("write {}", archive.display());
-        // tar takes a relative name with a colon for one on another machine.
-        let archive = path::absolute(archive).doing(&writing)?;
-        let draft = tempfile::Builder::new()
-            .permissions(fs::Permissions::from_mode(0o666))
-            .suffix(archive.file_name().unwrap_or_default())
-            .tempfile_in(archive.parent().unwrap_or(&archive))
-            .doing(&writing)?;
+/// Packs the installed `stacks` into `archive`, which appears only when it is complete.
+pub(crate) fn export(stacks: &[Stack], archive: &Path, with_compiler: bool) -> Result<()> {
+    let cache = cache_dir()?;
+    let _unchanging = Work::begin(&cache)?;
+    let writing = format!("write {}", archive.display());
+    // tar takes a relative name with a colon for one on another machine.
+    let archive = path::absolute(archive).doing(&writing)?;
+    let draft = tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(0o666))
+        .suffix(archive.file_name().unwrap_or_default())
+        .tempfile_in(archive.parent().unwrap_or(&archive))
+        .doing(&writing)?;
 
+    let mut tar = Command::new("tar");
+    tar.args(["--create", "--auto-compress", "--file"])
+        .arg(draft.path());
+    let folders = stacks.iter().map(|stack| stack.folder());
+    if !with_compiler {
+        let exclude = |folder| format!("--exclude={folder}/{}", compiler::FOLDER);
+        tar.args(folders.clone().map(exclude));
+    }
+    work::run(tar.arg("--directory").arg(&cache).args(folders))?;
+    draft
+        .persist(&archive)
+        .map(drop)
+        .map_err(Into::into)
+        .doing(&writing)
+}
+
+/// Installs the missing parts of `stacks`, or of all in `archive`, and returns which those were.
+pub(crate) fn import(stacks: &[Stack], archive: &Path, needs_compiler: bool) -> Result<Vec<Stack>> {
+    let bad = |reason: &dyn std::fmt::Display| {
+        Error::input(format!(
+            "cannot install from {}: {reason}",
+            archive.display()
+        ))
+    };
+    let file = archive.canonicalize().map_err(|error| bad(&error))?;
+    let work = Work::begin(&cache_dir()?)?;
+    work.step(&format!("the contents of {}", archive.display()), || {
+        let folder = work.path("archive");
+        fs::create_dir(&folder).doing("make a scratch folder")?;
         let mut tar = Command::new("tar");
-        tar.args(["--create", "--auto-compress", "--file"])
-            .arg(draft.path());
-        if !with_compiler {
-            tar.arg(format!("--exclude={PREFIX_NAME}/{}", compiler::FOLDER));
+        tar.args(["--extract", "--no-same-owner", "--file"])
+            .arg(file);
+        work::run(tar.arg("--directory").arg(&folder)).map_err(|error| bad(&error))?;
+
+        let packed = |stack: Stack| Prefix::in_cache(stack, folder.clone());
+        let held = Stack::ALL.into_iter().filter(|&it| packed(it).is_whole());
+        let held: Vec<Stack> = held.collect();
+        if let Some(stack) = stacks.iter().find(|stack| !held.contains(stack)) {
+            return Err(bad(&format!(
+                "it holds no ROCm {stack}; make it with `setup --stack {stack} --export`"
+            )));
         }
-        work::run(tar.arg("--directory").arg(&self.cache).arg(PREFIX_NAME))?;
-        draft
-            .persist(&archive)
-            .map(drop)
-            .map_err(Into::into)
-            .doing(&writing)
+        if held.is_empty() {
+            return Err(bad(&"it holds no ROCm; make it with `setup --export`"));
+        }
+        let taken = if stacks.is_empty() { &held } else { stacks };
+        if needs_compiler && taken.iter().any(|&it| packed(it).compiler_bin().is_none()) {
+            return Err(bad(&"it holds no compiler; export it with `--compiler`"));
+        }
+        for &stack in taken {
+            Prefix::of(stack)?.take(&packed(stack), &work)?;
+        }
+        Ok(taken.to_vec())
+    })
+}
+
+impl Prefix {
+    fn is_whole(&self) -> bool {
+        library::find(&self.lib(), HSA).is_some() && !self.dbgapi_builds().is_empty()
     }
 
-    /// Installs the parts in `archive` that the prefix lacks.
-    pub(crate) fn import(&self, archive: &Path, needs_compiler: bool) -> Result<()> {
-        let bad = |reason: &dyn std::fmt::Display| {
-            Error::input(format!(
-                "cannot install from {}: {reason}",
-                archive.display()
-            ))
-        };
-        let file = archive.canonicalize().map_err(|error| bad(&error))?;
-        let work = Work::begin(&self.cache)?;
-        work.step(&format!("the contents of {}", archive.display()), || {
-            let packed = Self::in_cache(work.path("archive"));
-            fs::create_dir(&packed.cache).doing("make a scratch folder")?;
-            let mut tar = Command::new("tar");
-            tar.args(["--extract", "--no-same-owner", "--file"])
-                .arg(file);
-            work::run(tar.arg("--directory").arg(&packed.cache)).map_err(|error| bad(&error))?;
-
-            if library::find(&packed.lib(), HSA).is_none() || packed.dbgapi_builds().is_empty() {
-                return Err(bad(&format!(
-                    "it holds no {PREFIX_NAME}; make it with `setup --export`"
-                )));
+    fn take(&self, other: &Self, work: &Work) -> Result<()> {
+        // The machine that exported it may have a newer glibc.
+        if self.stack == Stack::Rocm7 {
+            debian::fit_runtime(other.root())?;
+            if other.compiler_bin().is_some() {
+                debian::fit_compiler(&compiler::folder(other))?;
             }
-            if needs_compiler && packed.compiler_bin().is_none() {
-                return Err(bad(&"it holds no compiler; export it with `--compiler`"));
-            }
-            self.take_parts_of(&packed)?;
-            dbgapi::link_newest(self, &work)
-        })
-    }
-
-    fn take_parts_of(&self, other: &Self) -> Result<()> {
+        }
         let parts = |prefix: &Self| {
             let builds = dbgapi::SUITES.map(|suite| dbgapi::folder(prefix, suite));
             [prefix.root.clone(), compiler::folder(prefix)]
@@ -80,6 +103,9 @@ impl Prefix {
                 work::publish(&theirs, &ours)?;
             }
         }
-        Ok(())
+        match self.stack {
+            Stack::Rocm6 => dbgapi::link_newest(self, work),
+            Stack::Rocm7 => Ok(()),
+        }
     }
 }

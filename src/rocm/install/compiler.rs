@@ -1,4 +1,6 @@
-//! The prefix's optional part: clang for whole HIP programs, LLVM's tools, and headers.
+//! A prefix's optional part: clang for whole HIP programs, LLVM's tools, and headers.
+//!
+//! This installs the 6.3 stack's, and has what the 7.2 stack's shares with it.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -6,6 +8,7 @@ use std::{fs, io};
 
 use super::Prefix;
 use super::apt::Apt;
+use super::catalogue::Wanted;
 use super::conda::Conda;
 use super::work::{self, Doing, Work};
 use crate::Result;
@@ -23,6 +26,10 @@ const PACKAGES: &[&str] = &[
 pub(super) const FOLDER: &str = "llvm";
 
 const HIPCC: &str = include_str!("hipcc.sh");
+const HIPCC_OPTIONS: &str = r#"--hip-version=6.3.42134 \
+    --rocm-device-lib-path="$llvm/lib/amdgcn/bitcode" \
+    -isystem "$llvm/debian/hip/usr/include" -isystem "$rocm/include" \
+    -idirafter "$rocm/dbgapi/sid/usr/include" -idirafter "$rocm/dbgapi/trixie/usr/include""#;
 
 pub(super) fn folder(prefix: &Prefix) -> PathBuf {
     prefix.root().join(FOLDER)
@@ -30,7 +37,8 @@ pub(super) fn folder(prefix: &Prefix) -> PathBuf {
 
 pub(super) fn install(prefix: &Prefix, work: &Work, conda: &Conda, apt: &Apt) -> Result<()> {
     work.step("clang 19 and HIP's headers", || {
-        let hip = apt.unpack(work, "sid", "hip", &["libamdhip64-dev"])?;
+        let headers = vec![Wanted::between("libamdhip64-dev", "6.3", "7")];
+        let hip = apt.unpack_chosen(work, "hip", &apt.choose(work, headers, |_| false)?)?;
         // For clients of the driver's debug interface, which Debian 12's own headers predate.
         let linux = apt.unpack(work, "sid", "linux", &["linux-libc-dev"])?;
         let staged = conda.create(work, "llvm", PACKAGES)?;
@@ -52,6 +60,16 @@ fn finish(staged: &Path) -> io::Result<()> {
             fs::write(path, text)?;
         }
     }
-    fs::write(bin.join("hipcc"), HIPCC)?;
-    fs::set_permissions(bin.join("hipcc"), fs::Permissions::from_mode(0o755))
+    write_hipcc(staged, HIPCC_OPTIONS)
+}
+
+/// Writes `bin/hipcc`, which gives clang `options`, in a shell's words, before the user's.
+pub(super) fn write_hipcc(staged: &Path, options: &str) -> io::Result<()> {
+    let script = HIPCC.replace("STACK_OPTIONS", options);
+    write_script(&staged.join("bin/hipcc"), &script)
+}
+
+pub(super) fn write_script(path: &Path, text: &str) -> io::Result<()> {
+    fs::write(path, text)?;
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755))
 }

@@ -1,4 +1,4 @@
-//! The prefix's builds of amd-dbgapi, one from each of two Debian suites.
+//! The 6.3 stack's builds of amd-dbgapi, one from each of two Debian suites.
 //!
 //! Each stands under `dbgapi/SUITE` as its packages lay it out, header included. A suite that is
 //! passed over leaves a note, so that `--setup` does not fetch it again before every command.
@@ -11,7 +11,6 @@ use super::apt::Apt;
 use super::library::{self, DBGAPI};
 use super::work::{self, Doing, Work};
 use super::{Prefix, notice};
-use crate::model::environment::Dbgapi;
 use crate::{Error, Result};
 
 pub(super) const SUITES: [&str; 2] = ["sid", "trixie"];
@@ -24,13 +23,6 @@ pub(super) fn folder(prefix: &Prefix, suite: &str) -> PathBuf {
 
 fn note(prefix: &Prefix, suite: &str) -> PathBuf {
     folder(prefix, suite).with_extension("passed-over")
-}
-
-pub(super) fn builds(prefix: &Prefix) -> Vec<Dbgapi> {
-    let build = |suite| library::dbgapi_in(&folder(prefix, suite).join(LIBRARY_FOLDER));
-    let mut builds: Vec<Dbgapi> = SUITES.into_iter().filter_map(build).collect();
-    library::sort_newest_first(&mut builds);
-    builds
 }
 
 /// The suites that are still to be fetched.
@@ -48,7 +40,7 @@ pub(super) fn install(prefix: &Prefix, work: &Work, apt: &Apt, suites: &[&str]) 
             failures.push((suite, format!("cannot use {what}: {error}")));
         }
     }
-    let Some(fallback) = builds(prefix).into_iter().next() else {
+    let Some(fallback) = prefix.dbgapi_builds().into_iter().next() else {
         let reasons: Vec<String> = failures.into_iter().map(|(_, reason)| reason).collect();
         return Err(Error::environment(reasons.join("\n")));
     };
@@ -85,15 +77,12 @@ fn install_suite(prefix: &Prefix, work: &Work, apt: &Apt, suite: &str) -> Result
 /// Makes the newest build the prefix's own, for waveprobe and for programs that link to dbgapi.
 pub(super) fn link_newest(prefix: &Prefix, work: &Work) -> Result<()> {
     let root = prefix.root().canonicalize().doing("find the prefix")?;
-    let builds = builds(prefix);
+    let builds = prefix.dbgapi_builds();
     let Some(newest) = builds
         .first()
         .and_then(|build| build.path.strip_prefix(&root).ok())
     else {
-        let root = root.display();
-        return Err(Error::environment(format!(
-            "{root} is damaged; remove it and set up again"
-        )));
+        return Err(prefix.damaged());
     };
     // The plain name comes last, because it marks this step as done.
     for name in [format!("{DBGAPI}.0"), DBGAPI.to_owned()] {

@@ -42,8 +42,6 @@ if [ -n "$link" ]; then
 fi
 
 exec "$llvm/bin/clang++" -Wno-unused-command-line-argument $arch \
-    --rocm-path="$rocm" --hip-path="$rocm" --hip-version=6.3.42134 \
-    --rocm-device-lib-path="$llvm/lib/amdgcn/bitcode" -D__HIP_PLATFORM_AMD__= \
-    -isystem "$llvm/debian/hip/usr/include" -isystem "$rocm/include" \
-    -idirafter "$rocm/dbgapi/sid/usr/include" -idirafter "$rocm/dbgapi/trixie/usr/include" \
+    --rocm-path="$rocm" --hip-path="$rocm" -D__HIP_PLATFORM_AMD__= \
+    STACK_OPTIONS \
     "$@"

@@ -1,4 +1,4 @@
-//! The prefix's first part: ROCr, HIP, hiprtc and comgr.
+//! The 6.3 stack's first part: ROCr, HIP, hiprtc and comgr.
 //!
 //! Its `lib` goes first on the library path of users' programs, so it gets only what ROCm loads.
 //! The rest of the conda environment would shadow the machine's curl, OpenSSL and ncurses.

@@ -1,20 +1,15 @@
 //! Finds ROCm's libraries, without loading any.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::{env, path};
+use std::path::{self, Path, PathBuf};
+use std::sync::Once;
 
 use super::prepare::Choice;
 use super::{Installation, Options, alias};
+use crate::agent::platform::places::{self, SYSTEM_PREFIXES};
 use crate::model::environment::Dbgapi;
 use crate::rocm::install::library::{self, DBGAPI, Elf, HIP, HIPRTC, HSA};
 use crate::rocm::install::{Prefix, Request, notice};
 use crate::{Error, Result};
-
-const STANDARD_PREFIX: &str = "/opt/rocm";
-/// Prefixes that the dynamic loader searches by itself.
-const SYSTEM_PREFIXES: [&str; 2] = ["/usr/local", "/usr"];
-const LIBRARY_FOLDERS: [&str; 3] = ["lib", "lib64", "lib/x86_64-linux-gnu"];
 
 /// The installation that `options` lead to. It needs no GPU and no prepared process.
 pub(crate) fn find(options: &Options) -> Result<Installation> {
@@ -25,42 +20,110 @@ pub(crate) fn find(options: &Options) -> Result<Installation> {
     )
 }
 
+/// [`choose`], and tells the user of a ROCm that they may have expected instead.
 pub(super) fn search(options: &Options, software: bool) -> Result<Installation> {
-    let dbgapi = options.dbgapi.as_deref();
-    let dbgapi = dbgapi
-        .map(|name| chosen_dbgapi(name, options))
-        .transpose()?;
-    if let Some(root) = &options.rocm {
+    let (installation, passed_over) = choose(options, software)?;
+    static SAID: Once = Once::new();
+    SAID.call_once(|| passed_over.iter().for_each(notice));
+    Ok(installation)
+}
+
+/// The first ROCm that is whole, and a remark on each of the user's own that was passed over.
+pub(super) fn choose(options: &Options, software: bool) -> Result<(Installation, Vec<String>)> {
+    let dbgapi = chosen_dbgapi(options)?;
+    let version = options.rocm_version();
+    if let (Some(root), None) = (&options.rocm, &version) {
         let bad = |reason| Error::input(format!("{} is no ROCm: {reason}", root.display()));
-        return checked(under(root, dbgapi.as_deref()).map_err(bad)?);
+        let installation = under(root, dbgapi.as_deref()).map_err(bad)?;
+        return Ok((checked(installation)?, Vec::new()));
     }
 
-    let private = Prefix::locate()?;
-    let mut roots = public_roots();
-    // The software GPU is tested with the private prefix.
-    roots.insert(
-        if software { 0 } else { roots.len() },
-        private.root().into(),
-    );
-
-    let (mut passed_over, mut set_up) = (String::new(), Ok(()));
-    for root in &roots {
-        if options.setup && root == private.root() {
-            set_up = private.install(&Request::default());
+    let private = Prefix::of(options.stack().unwrap_or_default())?;
+    let roots = roots(software);
+    let (mut refused, mut set_up) = (Vec::new(), Ok(()));
+    for (index, root) in roots.iter().enumerate() {
+        if root == private.root() && version.is_some() == options.stack().is_some() {
+            set_up = install_if_asked(options);
+        }
+        if version.as_ref().is_some_and(|it| !has_version(root, it)) {
+            continue;
         }
         match under(root, dbgapi.as_deref()) {
             Ok(installation) => {
                 note_fallback(&set_up, root);
-                return checked(installation);
+                let later = if version.is_some() {
+                    &[]
+                } else {
+                    &roots[index..]
+                };
+                return Ok((checked(installation)?, remarks(root, &refused, later)));
             }
-            Err(reason) => passed_over += &format!("\n  {}: {reason}", root.display()),
+            Err(reason) => refused.push((root.as_path(), reason)),
         }
     }
     set_up?;
-    Err(Error::environment(format!(
-        "ROCm is not installed; run `waveprobe setup`, add `--setup`, or name it with \
-             `--rocm DIR`. Looked in:{passed_over}"
-    )))
+    let line = |(root, reason): &(&Path, String)| format!("\n  {}: {reason}", root.display());
+    let looked_in: String = refused.iter().map(line).collect();
+    Err(match options.rocm.as_deref() {
+        Some(name) => no_such_version(name, options, &looked_in),
+        None => Error::environment(format!(
+            "ROCm is not installed; run `waveprobe setup`, add `--setup`, or name it with \
+             `--rocm DIR`. Looked in:{looked_in}"
+        )),
+    })
+}
+
+/// Where ROCm is looked for. The software GPU is tested with our own stacks, so they are its first.
+pub(super) fn roots(software: bool) -> Vec<PathBuf> {
+    let mut kinds = [places::public_roots(), places::private_roots()];
+    kinds.rotate_left(software.into());
+    kinds.concat()
+}
+
+fn install_if_asked(options: &Options) -> Result<()> {
+    match options.setup {
+        true => Prefix::of(options.stack().unwrap_or_default())?.install(&Request::default()),
+        false => Ok(()),
+    }
+}
+
+fn has_version(root: &Path, wanted: &[u32]) -> bool {
+    let version = places::version_under(root).and_then(|it| library::parse_version(&it));
+    version.is_some_and(|version| version.starts_with(wanted))
+}
+
+fn no_such_version(name: &Path, options: &Options, looked_in: &str) -> Error {
+    let roots = roots(true);
+    let mut versions = Vec::from_iter(roots.iter().filter_map(|it| places::version_under(it)));
+    versions.dedup();
+    let mut message = format!("ROCm {} is not installed", name.display());
+    if !versions.is_empty() {
+        message += &format!("; there is {}", versions.join(", "));
+    }
+    match options.stack() {
+        Some(stack) => Error::environment(format!(
+            "{message}; run `waveprobe setup --stack {stack}`, or add `--setup`{looked_in}"
+        )),
+        None => Error::input(format!("{message}; name its prefix instead{looked_in}")),
+    }
+}
+
+/// Names each runtime that was `refused`, and the user's first among the `later` if ours is `used`.
+fn remarks(used: &Path, refused: &[(&Path, String)], later: &[PathBuf]) -> Vec<String> {
+    let ours = places::private_roots();
+    let has_runtime = |root: &Path| places::find_under(root, HSA).is_some();
+    let is_theirs = |root: &&PathBuf| !ours.contains(root) && has_runtime(root);
+    let preferred = later.iter().find(is_theirs);
+    let preferred = preferred.filter(|_| ours.iter().any(|root| root == used));
+    let why = "waveprobe's own comes first for the software GPU; `--rocm` chooses another";
+    let refused = refused.iter().map(|(root, reason)| (*root, &**reason));
+    let all = (refused.filter(|(root, _)| has_runtime(root)))
+        .chain(preferred.map(|root| (root.as_path(), why)));
+    let remark = |(root, reason): (&Path, &str)| {
+        let (root, used) = (root.display(), used.display());
+        format!("the ROCm in {root} is passed over for {used}: {reason}")
+    };
+    all.map(remark).collect()
 }
 
 /// The libraries under `root`, or what it lacks.
@@ -69,13 +132,7 @@ fn under(root: &Path, dbgapi: Option<&Path>) -> Result<Installation, String> {
     if !root.is_dir() {
         return Err("no such folder".into());
     }
-    let folders = LIBRARY_FOLDERS.map(|folder| root.join(folder));
-    let find = |name: &str| {
-        let found = folders
-            .iter()
-            .find_map(|folder| library::find(folder, name));
-        found.ok_or_else(|| format!("it has no {name}"))
-    };
+    let find = |name| places::find_under(&root, name).ok_or_else(|| format!("it has no {name}"));
     let (hsa, hip, hiprtc) = (find(HSA)?, find(HIP)?, find(HIPRTC)?);
     let dbgapi = match dbgapi {
         Some(chosen) => chosen.to_owned(),
@@ -122,24 +179,9 @@ fn checked(mut installation: Installation) -> Result<Installation> {
 
 /// Every build of amd-dbgapi that `--dbgapi` finds by its version, newest first.
 pub(crate) fn dbgapi_installed() -> Vec<Dbgapi> {
-    let private = Prefix::locate().map(|prefix| prefix.dbgapi_builds());
-    let mut builds = private.unwrap_or_default();
-    for root in public_roots() {
-        for folder in LIBRARY_FOLDERS {
-            let build = library::dbgapi_in(&root.join(folder));
-            builds.extend(build.filter(|build| !builds.contains(build)));
-        }
-    }
+    let mut builds = places::dbgapi_installed();
     library::sort_newest_first(&mut builds);
     builds
-}
-
-/// Where ROCm may have been installed by others, in the order of search.
-fn public_roots() -> Vec<PathBuf> {
-    let named = env::var_os("ROCM_PATH").filter(|root| !root.is_empty());
-    let usual = [STANDARD_PREFIX].into_iter().chain(SYSTEM_PREFIXES);
-    let roots = named.into_iter().chain(usual.map(OsString::from));
-    roots.map(PathBuf::from).collect()
 }
 
 /// A set-up that fails names the packages to install instead, so `--setup` must then accept those.
@@ -153,7 +195,12 @@ fn note_fallback(set_up: &Result<()>, found: &Path) {
 }
 
 /// Resolves the value of `--dbgapi`, a file or a version.
-fn chosen_dbgapi(name: &Path, options: &Options) -> Result<PathBuf> {
+pub(super) fn chosen_dbgapi(options: &Options) -> Result<Option<PathBuf>> {
+    let name = options.dbgapi.as_deref();
+    name.map(|name| find_dbgapi(name, options)).transpose()
+}
+
+fn find_dbgapi(name: &Path, options: &Options) -> Result<PathBuf> {
     let Some(version) = name.to_str().and_then(library::parse_version) else {
         let bad =
             |reason| Error::input(format!("cannot use {} as dbgapi: {reason}", name.display()));
@@ -168,16 +215,16 @@ fn chosen_dbgapi(name: &Path, options: &Options) -> Result<PathBuf> {
         }
         return Ok(path);
     };
-    let set_up = if options.setup {
-        Prefix::locate()?.install(&Request::default())
-    } else {
-        Ok(())
-    };
-    let builds = dbgapi_installed();
+    let set_up = install_if_asked(options);
+    // Two stacks may each have a build of that version.
+    let stack = options.stack().map(Prefix::of).transpose()?;
+    let own = stack.as_ref().map(Prefix::root).or(options.named_rocm());
+    let own = own.map(places::dbgapi_under).unwrap_or_default();
+    let builds = places::dbgapi_installed();
     let matches = |build: &&Dbgapi| {
         library::parse_version(&build.version).is_some_and(|have| have.starts_with(&version))
     };
-    if let Some(build) = builds.iter().find(matches) {
+    if let Some(build) = own.iter().chain(&builds).find(matches) {
         note_fallback(&set_up, &build.path);
         return Ok(build.path.clone());
     }

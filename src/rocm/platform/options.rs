@@ -2,11 +2,12 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::GpuSpec;
 use crate::Result;
+use crate::rocm::install::{Prefix, Stack, library};
 
 pub(super) const GPU_VARIABLE: &str = "WAVEPROBE_GPU";
 pub(super) const ROCM_VARIABLE: &str = "WAVEPROBE_ROCM";
@@ -58,7 +59,7 @@ impl Options {
         self
     }
 
-    /// Uses the ROCm under this prefix.
+    /// Uses the ROCm under this prefix, or an installed one of a version such as `7.2`.
     pub fn rocm(mut self, prefix: impl Into<PathBuf>) -> Self {
         self.rocm = Some(prefix.into());
         self
@@ -105,6 +106,27 @@ impl Options {
     pub fn deadline(mut self, deadline: Duration) -> Self {
         self.deadline = deadline;
         self
+    }
+
+    /// The prefix or the version that was asked for.
+    pub(crate) fn named_rocm(&self) -> Option<&Path> {
+        self.rocm.as_deref()
+    }
+
+    /// The version that was asked for. A folder of the same name wins.
+    pub(super) fn rocm_version(&self) -> Option<Vec<u32>> {
+        let name = self.named_rocm().filter(|name| !name.is_dir())?;
+        library::parse_version(name.to_str()?)
+    }
+
+    /// The stack of our own that was asked for, by its version or its prefix.
+    pub(crate) fn stack(&self) -> Option<Stack> {
+        if let Some(version) = self.rocm_version() {
+            return Stack::of_version(&version);
+        }
+        let root = self.named_rocm()?.canonicalize().ok()?;
+        let is_it = |prefix: &Prefix| prefix.root().canonicalize().is_ok_and(|own| own == root);
+        Some(Prefix::all().ok()?.into_iter().find(is_it)?.stack())
     }
 
     /// The GPU that was asked for.
