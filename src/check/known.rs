@@ -1,4 +1,4 @@
-//! Known failures: data that says which cases a version of dbgapi fails, and why.
+//! Known failures: data that says which cases a version of dbgapi, or of comgr, fails, and why.
 
 use std::fs::File;
 use std::io::Read;
@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::case::{Variant, fits};
+use super::survey::Survey;
 use crate::model::suite::{Defect, Evidence, Status};
 use crate::{Error, Result};
 
@@ -29,6 +30,9 @@ struct Entry {
     since: Option<Version>,
     /// The first that no longer does.
     before: Option<Version>,
+    /// The same for the comgr that dbgapi disassembles with, and for the LLVM inside that.
+    comgr: Option<Range>,
+    llvm: Option<Range>,
     /// Patterns of architectures; none means all.
     #[serde(default)]
     arch: Vec<String>,
@@ -36,6 +40,20 @@ struct Entry {
     observed: Option<String>,
     reason: String,
     source: String,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Range {
+    since: Option<Version>,
+    before: Option<Version>,
+}
+
+impl Range {
+    fn contains(self, version: [u32; 3]) -> bool {
+        self.since.is_none_or(|since| since.0 <= version)
+            && self.before.is_none_or(|before| version < before.0)
+    }
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -56,10 +74,16 @@ impl TryFrom<String> for Version {
 }
 
 impl Entry {
-    fn applies(&self, case: &str, version: [u32; 3], arch: &str) -> bool {
+    /// A version that cannot be had lets the entry explain a failure, but not expect one.
+    fn applies(&self, case: &str, build: &Survey, status: Status) -> bool {
+        let within = |range: Option<Range>, version: Option<[u32; 3]>| {
+            range.is_none_or(|range| version.map_or(!status.passed(), |it| range.contains(it)))
+        };
+        let (since, before, arch) = (self.since, self.before, &build.environment.gpu.arch);
         fits(&self.case, case)
-            && self.since.is_none_or(|since| since.0 <= version)
-            && self.before.is_none_or(|before| version < before.0)
+            && Range { since, before }.contains(build.version)
+            && within(self.comgr, build.disassembler.comgr)
+            && within(self.llvm, build.disassembler.llvm)
             && (self.arch.is_empty() || self.arch.iter().any(|pattern| fits(pattern, arch)))
     }
 
@@ -115,14 +139,14 @@ impl KnownFailures {
     pub(super) fn judge(
         &self,
         case: &str,
-        (version, arch): ([u32; 3], &str),
+        build: &Survey,
         status: Status,
         evidence: &Evidence,
     ) -> (Status, Option<Defect>) {
         // The user's entries come last, and win.
         let entries = self.entries.iter().enumerate().rev();
         let found = entries
-            .filter(|(_, entry)| entry.applies(case, version, arch))
+            .filter(|(_, entry)| entry.applies(case, build, status))
             .find(|(_, entry)| {
                 status.passed() || (status.is_failure() && entry.describes(evidence))
             });

@@ -212,17 +212,7 @@ impl Runner<'_> {
         else {
             return Ok(None);
         };
-        let Survey {
-            version,
-            environment,
-            ..
-        } = &build.survey;
-        let (status, known) = self.known.judge(
-            &variant.name,
-            (*version, &environment.gpu.arch),
-            status,
-            &evidence,
-        );
+        let (status, known) = (self.known).judge(&variant.name, &build.survey, status, &evidence);
         let wrong = status.went_wrong();
         if !wrong {
             evidence = Evidence {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::context::Context;
 use super::judge::{Halt, Outcome, set_up};
 use super::rig::Rig;
+use crate::agent::platform::disassembler::Disassembler;
 use crate::dbgapi::{EventKind, RuntimeState, Status, Version, journal};
 use crate::launch::Gpu;
 use crate::launch::check_cooperative;
@@ -23,6 +24,7 @@ pub(super) type Surveyed = Result<Survey, String>;
 pub(super) struct Survey {
     pub(super) environment: Environment,
     pub(super) version: [u32; 3],
+    pub(super) disassembler: Disassembler,
     pub(super) notes: Vec<String>,
 }
 
@@ -60,6 +62,7 @@ pub(super) fn take(context: &Context, folder: &Path) -> Outcome {
     write(Ok(Survey {
         environment: platform.environment(gpu.arch(), set_up(Gpu::count())?, &version.to_string()),
         version: [version.major, version.minor, version.patch],
+        disassembler: Disassembler::of(&platform.installation().dbgapi),
         notes,
     }))?;
 

@@ -4,11 +4,12 @@
 use std::ptr::null_mut;
 
 use super::handles::Handle;
+use super::journal::Call;
 use super::library::call;
 use super::owned::{Allocated, answer, list};
 use super::{
-    AddressClassId, AddressSpaceId, ArchitectureId, CallResult, InstructionKind, Process,
-    RegisterClassId, RegisterId, WaveId,
+    AddressClassId, AddressSpaceId, ArchitectureId, CallError, CallResult, InstructionKind,
+    Process, RegisterClassId, RegisterId, Status, WaveId,
 };
 
 /// A disassembled instruction.
@@ -31,6 +32,37 @@ pub struct Classified {
     pub size: u64,
     /// The words of `instruction_information`: a target address, register handles or a trap code.
     pub information: Vec<u64>,
+}
+
+/// No instruction is longer.
+const LONGEST_INSTRUCTION: usize = 32;
+
+/// `code` with zeros after it, so that it cannot end inside an instruction: LLVM 22's disassembler
+/// crashes on a literal that is cut off.
+fn padded(code: &[u8]) -> Vec<u8> {
+    let mut bytes = code[..code.len().min(LONGEST_INSTRUCTION)].to_vec();
+    // dbgapi has an error of its own for no bytes.
+    bytes.resize(
+        if code.is_empty() {
+            0
+        } else {
+            LONGEST_INSTRUCTION
+        },
+        0,
+    );
+    bytes
+}
+
+/// Refuses an instruction of `size` bytes that reached into the padding, as dbgapi would have.
+fn check_whole(function: &'static str, size: u64, code: &[u8]) -> CallResult {
+    if size <= code.len() as u64 {
+        return Ok(());
+    }
+    Err(CallError::new(Call {
+        function,
+        subject: None,
+        status: Status::ILLEGAL_INSTRUCTION,
+    }))
 }
 
 macro_rules! lists {
@@ -86,7 +118,8 @@ impl Process {
         address: u64,
         code: &[u8],
     ) -> CallResult<Instruction> {
-        let (mut size, code) = (code.len() as u64, code.as_ptr().cast());
+        let bytes = padded(code);
+        let (mut size, start) = (bytes.len() as u64, bytes.as_ptr().cast());
         // SAFETY: `size` readable bytes; a valid place for the text; no symboliser.
         let text = answer::<String>(|text| unsafe {
             call!(
@@ -95,13 +128,14 @@ impl Process {
                     id.raw(),
                     address,
                     &raw mut size,
-                    code,
+                    start,
                     text.cast(),
                     null_mut(),
                     None
                 )
             )
         })?;
+        check_whole("amd_dbgapi_disassemble_instruction", size, code)?;
         Ok(Instruction { text, size })
     }
 
@@ -112,7 +146,8 @@ impl Process {
         address: u64,
         code: &[u8],
     ) -> CallResult<Classified> {
-        let (mut size, code) = (code.len() as u64, code.as_ptr().cast());
+        let bytes = padded(code);
+        let (mut size, start) = (bytes.len() as u64, bytes.as_ptr().cast());
         let mut information = Allocated::<u64>::default();
         let place = information.place().cast();
         // SAFETY: `size` readable bytes; valid places for the answers; properties may be null.
@@ -123,13 +158,14 @@ impl Process {
                     id.raw(),
                     address,
                     &raw mut size,
-                    code,
+                    start,
                     kind,
                     null_mut(),
                     place
                 )
             )
         })?;
+        check_whole("amd_dbgapi_classify_instruction", size, code)?;
         let words = match kind {
             InstructionKind::DIRECT_BRANCH
             | InstructionKind::DIRECT_BRANCH_CONDITIONAL

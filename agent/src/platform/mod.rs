@@ -4,6 +4,7 @@
 //! options are resolved once, by whoever starts the process, and the process reads the answer from
 //! its environment as its [`Platform`]. Nothing is chosen twice.
 
+pub mod disassembler;
 pub mod hardware;
 mod installation;
 pub mod library;

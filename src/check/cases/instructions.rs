@@ -110,7 +110,6 @@ fn illegal(context: &Context) -> Outcome {
     let cut = 0xbe81_00ff_u32.to_le_bytes();
     for (what, address, code, status) in [
         ("all ones", AT, &[0xff; 8][..], Status::ILLEGAL_INSTRUCTION),
-        ("a missing literal", AT, &cut, Status::ILLEGAL_INSTRUCTION),
         ("half a word", AT, &nop[..2], Status::ILLEGAL_INSTRUCTION),
         ("no bytes", AT, &[], Status::INVALID_ARGUMENT),
         (
@@ -119,17 +118,21 @@ fn illegal(context: &Context) -> Outcome {
             &nop,
             Status::INVALID_ARGUMENT,
         ),
+        ("a missing literal", AT, &cut, Status::ILLEGAL_INSTRUCTION),
     ] {
-        expect_status(
-            format_args!("disassembling {what}"),
-            rig.disassemble(id, address, code),
-            status,
-        );
-        expect_status(
-            format_args!("classifying {what}"),
-            rig.classify(id, address, code),
-            status,
-        );
+        // The wrappers would pad the code, and so hide what the library makes of it.
+        for (doing, function) in [
+            ("disassembling", "amd_dbgapi_disassemble_instruction"),
+            ("classifying", "amd_dbgapi_classify_instruction"),
+        ] {
+            let (mut size, mut answer) = (code.len() as u64, 0_u64);
+            let mut bytes = code.to_vec();
+            let (size, bytes) = (word(&mut size), word(&mut *bytes));
+            let words = [id.number(), address, size, bytes, word(&mut answer)];
+            // SAFETY: the pointers are valid, and the parameters after them may be null.
+            let observed = unsafe { rig.library.call_words(function, &words) };
+            expect_eq(format_args!("{doing} {what}"), observed, status);
+        }
     }
     rig.detach()
 }
