@@ -32,7 +32,7 @@ pub(crate) struct Runner<'a> {
     pub(crate) deadline: Duration,
     pub(crate) allow_faults: bool,
     pub(crate) coverage: bool,
-    pub(crate) trace: Option<Mutex<File>>,
+    pub(crate) trace: Option<Mutex<crate::output::Stream>>,
     /// The words of a rerun command that follow the case, the GPU and the build.
     pub(crate) rerun_options: Vec<String>,
     /// Set to end the run early.

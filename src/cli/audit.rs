@@ -50,7 +50,6 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         // A faulted wave would make the runtime's exit handlers abort.
         signal_hook::low_level::exit(0);
     };
-    output::check_writable(&file)?;
     let mut auditor = Auditor {
         audit: Audit::default(),
         options,

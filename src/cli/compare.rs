@@ -7,6 +7,7 @@ use super::saved::Saved;
 use super::{Global, inspect};
 use crate::model::measure::Measurement;
 use crate::model::measure::comparison::Verdict;
+use crate::model::stops::Excess;
 use crate::{Error, Result, measure};
 
 /// What counts as a change in a measurement, without `--fail-over`.
@@ -29,7 +30,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
-    let (before, after) = (Saved::load(&args.before)?, Saved::load(&args.after)?);
+    let load = |path| Saved::load(path, Excess::Spool);
+    let (before, after) = (load(&args.before)?, load(&args.after)?);
     match (&before, &after) {
         (Saved::Measure(before), Saved::Measure(after)) => {
             measurements(before, after, &args, global)

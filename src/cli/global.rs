@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::observe::is_pattern;
-use crate::output::{check_writable, write_whole};
+use crate::output::{Stream, write_whole};
 use crate::report::escape::Terminal;
 use crate::rocm::platform::Options;
 use crate::{Error, Result, output};
@@ -67,17 +66,6 @@ impl Global {
             .collect()
     }
 
-    /// Refuses bad options now, rather than after long work.
-    pub(super) fn check(&self) -> Result<()> {
-        self.options().gpu_spec()?;
-        match self.json.as_deref() {
-            // `exec` fills a pattern in for each process.
-            Some(path) if is_pattern(path.parent().unwrap_or(path)) => Ok(()),
-            Some(path) if !self.json_to_stdout() => check_writable(path),
-            _ => Ok(()),
-        }
-    }
-
     /// For a command that has no result of its own.
     pub(super) fn refuse_json(&self, command: &str) -> Result<()> {
         match self.json {
@@ -93,12 +81,11 @@ impl Global {
     }
 
     /// Where [`print`](Self::print) writes.
-    pub(super) fn out(&self) -> Box<dyn Write> {
-        if self.json_to_stdout() {
-            Box::new(io::stderr())
-        } else {
-            Box::new(io::stdout())
-        }
+    pub(super) fn out(&self) -> Box<Stream> {
+        Box::new(match self.json_to_stdout() {
+            true => Stream::stderr(),
+            false => Stream::stdout(),
+        })
     }
 
     /// Prints a line, or several, for people: to standard error if the JSON has standard output.
@@ -106,8 +93,7 @@ impl Global {
     pub(crate) fn print(&self, text: impl fmt::Display) {
         let text = Terminal(text).to_string();
         let text = text.strip_suffix('\n').unwrap_or(&text);
-        // A reader that has gone, such as `head`, must not cost the result or its exit code.
-        let _ = writeln!(self.out(), "{text}");
+        self.out().put(format!("{text}\n"));
     }
 
     /// Writes `result`, a struct or a map, with the schema's version, if `--json` was given.
@@ -126,5 +112,4 @@ pub(super) fn print_error(error: impl fmt::Display) {
 /// Writes a rendered report to `path`, whole or not at all.
 pub(super) fn write_report(path: &Path, report: impl fmt::Display) -> Result<()> {
     write_whole(path, |to| to.write_all(report.to_string().as_bytes()))
-        .map_err(|error| output::cannot_write(path, &error))
 }

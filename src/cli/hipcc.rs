@@ -99,9 +99,8 @@ fn site_header_folder() -> Result<PathBuf> {
     let folder = cache_dir()?.join(format!("include/{hash:016x}"));
     let header = folder.join("waveprobe.h");
     if !header.exists() {
-        fs::create_dir_all(&folder)
-            .and_then(|()| write_whole(&header, |file| file.write_all(SITE_HEADER.as_bytes())))
-            .map_err(|error| cannot_write(&header, &error))?;
+        fs::create_dir_all(&folder).map_err(|error| cannot_write(&header, &error))?;
+        write_whole(&header, |file| file.write_all(SITE_HEADER.as_bytes()))?;
     }
     Ok(folder)
 }

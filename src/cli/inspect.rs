@@ -17,7 +17,7 @@ use crate::model::stops::Excess;
 use crate::observe::{coordinates, print_waves};
 use crate::report::wave::Detail;
 use crate::report::{dump, grid, outcome, stops, units};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "For captures, and results of run and exec")]
@@ -37,7 +37,11 @@ pub(super) struct Selection {
 }
 
 fn unreadable(error: io::Error) -> Error {
-    Error::input(format!("cannot read the capture: {error}"))
+    let kind = match error.kind() {
+        io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => ErrorKind::Input,
+        _ => ErrorKind::Environment,
+    };
+    Error::new(kind, format!("cannot go through the result: {error}"))
 }
 
 pub(super) fn side(saved: &Saved) -> Option<Side<'_>> {
@@ -121,21 +125,24 @@ pub(super) fn print_registers(saved: &Saved, all: bool, global: &Global) -> Resu
         .as_ref()
         .map(|dump| print_waves(&mut global.out(), dump, bodies, true))
     {
-        Some(Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => Err(unreadable(error)),
+        Some(Err(error)) => Err(unreadable(error)),
         _ => Ok(()),
     }
 }
 
 impl Selection {
-    /// Gets the stops that the output will need, and does what was selected. Returns whether that
-    /// has taken the place of the whole result's text and JSON.
-    pub(super) fn apply(&self, saved: &mut Saved, all: bool, global: &Global) -> Result<bool> {
-        if let Saved::Capture(capture) = saved {
-            let excess = if all { Excess::Keep } else { Excess::Spool };
-            if all || global.json.is_some() || self.workgroup.is_some() {
-                capture.reread_stops(excess).map_err(unreadable)?;
-            }
+    /// What the output needs of the stops that a report does not list.
+    pub(super) fn excess(&self, all: bool, global: &Global) -> Excess {
+        match global.json.is_some() || self.workgroup.is_some() {
+            _ if all => Excess::Keep,
+            true => Excess::Spool,
+            false => Excess::Count,
         }
+    }
+
+    /// Does what was selected. Returns whether that has taken the place of the whole result's text
+    /// and JSON.
+    pub(super) fn apply(&self, saved: &Saved, all: bool, global: &Global) -> Result<bool> {
         if let Some(folder) = &self.extract {
             let Saved::Capture(capture) = saved else {
                 return Err(Error::input(

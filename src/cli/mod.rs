@@ -7,6 +7,7 @@ mod check;
 mod compare;
 mod doctor;
 mod exec;
+mod files;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod global;
@@ -25,8 +26,9 @@ mod tests;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::output::{self, Stream};
 use crate::{ErrorKind, Result};
 use global::{Global, print_error};
 
@@ -86,14 +88,34 @@ enum Command {
 
 /// Runs the `waveprobe` command.
 pub fn main() -> ExitCode {
-    dispatch(Cli::parse()).unwrap_or_else(|error| {
+    let conclude = |error: crate::Error| {
         print_error(&error);
         exit_code(error.kind())
-    })
+    };
+    let code = parse_and_run().unwrap_or_else(conclude);
+    output::take_failure().map_or_else(conclude, |()| code)
+}
+
+fn parse_and_run() -> Result<ExitCode> {
+    let mut command = Cli::command();
+    let matches = match command.try_get_matches_from_mut(std::env::args_os()) {
+        Ok(matches) => matches,
+        Err(error) if error.use_stderr() => error.exit(),
+        Err(help) => {
+            // Printing it again without clap's colours meets the same failure, and keeps it.
+            if help.print().is_err() {
+                Stream::stdout().put(help.to_string());
+            }
+            return Ok(ExitCode::SUCCESS);
+        }
+    };
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    cli.global.options().gpu_spec()?;
+    files::check(&command, &matches)?;
+    dispatch(cli)
 }
 
 fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
-    global.check()?;
     match command {
         Command::Setup(args) => setup::run(args, &global),
         Command::Doctor(args) => doctor::run(args, &global),

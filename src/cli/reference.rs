@@ -1,6 +1,6 @@
 //! `waveprobe header`, `completions` and `man`: files to install beside the program.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Command, CommandFactory};
@@ -61,10 +61,6 @@ fn man_page() -> io::Result<Vec<u8>> {
 
 fn print(command: &str, text: io::Result<Vec<u8>>, global: &Global) -> Result<ExitCode> {
     global.refuse_json(command)?;
-    match text.and_then(|text| io::stdout().write_all(&text)) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::environment(format!(
-            "cannot write to standard output: {error}"
-        ))),
-        _ => Ok(ExitCode::SUCCESS),
-    }
+    global.out().put(text.map_err(Error::failed)?);
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,12 +1,13 @@
 //! Reads a saved result back, whichever command wrote it. Nothing here needs ROCm.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
+use std::fmt;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use serde::de::{DeserializeOwned, IgnoredAny};
-use serde::{Deserialize, Serialize};
+use serde::de::{self, DeserializeOwned, IgnoredAny, MapAccess};
+use serde::{Deserializer, Serialize};
 use serde_json::error::Category;
 
 use crate::capture::{Capture, MAGIC};
@@ -15,11 +16,13 @@ use crate::model::doctor::Findings;
 use crate::model::measure::Measurement;
 use crate::model::outcome::Outcome;
 use crate::model::sites::Listing;
+use crate::model::stops::{BUDGET, Excess};
 use crate::model::suite::Suite;
-use crate::output::SCHEMA;
+use crate::output::{self, SCHEMA};
 use crate::{Error, Result};
 
-const LARGEST_FILE: u64 = 4 << 30;
+/// A pipe is copied to a file, up to this size.
+const LARGEST_PIPE: u64 = 4 << 30;
 /// How much of a file is read before deciding whether it can be a result at all.
 const HEAD: u64 = 64 << 10;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -38,18 +41,23 @@ pub(super) enum Saved {
 }
 
 impl Saved {
-    /// Reads `path`, which may be a pipe; `-` is standard input.
-    pub(super) fn load(path: &Path) -> Result<Self> {
-        let decode = |read| match read {
-            Input::Json(bytes) => Self::parse(&bytes),
-            Input::Capture(file) => match Capture::open(file) {
-                Ok(capture) => Ok(Self::Capture(Box::new(capture))),
-                Err(error) => Err(error.to_string()),
-            },
+    /// Reads `path`, which may be a pipe; `-` is standard input. `excess` says what becomes of the
+    /// stops that a report does not list.
+    pub(super) fn load(path: &Path, excess: Excess) -> Result<Self> {
+        let load = || {
+            let (file, head) = open(path)?;
+            if head.starts_with(&MAGIC[..4]) {
+                return Capture::open(file, excess).map(|capture| Self::Capture(capture.into()));
+            }
+            let start = head.len() - without_mark(&head).len();
+            let json = Json(file, start as u64);
+            excess.reading(|| json.reader()?(&json))
         };
-        read(path)
-            .and_then(decode)
-            .map_err(|why| Error::input(format!("cannot read {}: {why}", path.display())))
+        if excess == Excess::Spool && path.metadata().is_ok_and(|file| file.len() > BUDGET as u64) {
+            // Otherwise the file would get the blame.
+            output::scratch().map_err(Error::environment)?;
+        }
+        load().map_err(|why| Error::input(format!("cannot read {}: {why}", path.display())))
     }
 
     /// The command that writes this kind of result.
@@ -65,66 +73,40 @@ impl Saved {
             Self::Doctor(_) => "doctor",
         }
     }
-
-    fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let json = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
-        let keys = keys(json)?;
-        // A result is known by a key that only its kind has.
-        if keys.contains_key("stops") {
-            decode(json).map(Self::Run)
-        } else if keys.contains_key("series") {
-            decode(json).map(Self::Measure)
-        } else if keys.contains_key("assumptions") {
-            decode(json).map(Self::Audit)
-        } else if keys.contains_key("checks") {
-            decode(json).map(Self::Doctor)
-        } else if keys.contains_key("code_objects") {
-            decode(json).map(Self::Sites)
-        } else if keys.contains_key("cases") && keys.contains_key("environment") {
-            decode(json).map(Self::Check)
-        } else {
-            Err("it holds no result that this waveprobe can show: those are of run, exec, check, measure, sites, doctor and audit".into())
-        }
-    }
 }
 
-enum Input {
-    Json(Vec<u8>),
-    /// A capture is read by index, so it stays in a file.
-    Capture(File),
+/// A file that can be read more than once, and its first bytes.
+fn open(path: &Path) -> io::Result<(File, Vec<u8>)> {
+    let is_stdin = path == Path::new("-");
+    let mut from: Box<dyn Read> = match is_stdin {
+        true => Box::new(io::stdin()),
+        false => Box::new(File::open(path)?),
+    };
+    let mut head = Vec::new();
+    from.by_ref().take(HEAD).read_to_end(&mut head)?;
+    if !head.starts_with(&MAGIC[..4]) {
+        check_head(&head).map_err(io::Error::other)?;
+    }
+    if !is_stdin && path.is_file() {
+        return Ok((File::open(path)?, head));
+    }
+    let mut copy = output::scratch()?;
+    if io::copy(&mut head.chain(from).take(LARGEST_PIPE), &mut copy)? == LARGEST_PIPE {
+        let limit = LARGEST_PIPE >> 30;
+        return Err(io::Error::other(format!(
+            "it is over {limit} GiB, which is the limit for a pipe"
+        )));
+    }
+    Ok((copy, head))
 }
 
-fn read(path: &Path) -> Result<Input, String> {
-    let mut from: Box<dyn Read> = match path.to_str() {
-        Some("-") => Box::new(std::io::stdin()),
-        _ => Box::new(File::open(path).map_err(|error| error.to_string())?),
-    };
-    let mut bytes = Vec::new();
-    let mut read_up_to = |limit, bytes: &mut Vec<u8>| {
-        let read = from.by_ref().take(limit).read_to_end(bytes);
-        read.map_err(|error| error.to_string())
-    };
-    read_up_to(HEAD, &mut bytes)?;
-    if bytes.starts_with(&MAGIC[..4]) {
-        let file = match path.to_str() != Some("-") && path.is_file() {
-            true => File::open(path),
-            false => tempfile::tempfile().and_then(|mut copy| {
-                std::io::copy(&mut bytes.chain(from).take(LARGEST_FILE), &mut copy).map(|_| copy)
-            }),
-        };
-        return file.map(Input::Capture).map_err(|error| error.to_string());
-    }
-    check_head(&bytes)?;
-    if read_up_to(LARGEST_FILE, &mut bytes)? as u64 == LARGEST_FILE {
-        return Err(format!("it is over {} GiB", LARGEST_FILE >> 30));
-    }
-    Ok(Input::Json(bytes))
+fn without_mark(head: &[u8]) -> &[u8] {
+    head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head)
 }
 
 /// Refuses what cannot be the start of a result.
 fn check_head(head: &[u8]) -> Result<(), &'static str> {
-    let text = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head);
-    match text.trim_ascii_start() {
+    match without_mark(head).trim_ascii_start() {
         [b'{', ..] => Ok(()),
         [] => Err("it is empty"),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err("it is in UTF-16; save it as UTF-8"),
@@ -133,30 +115,110 @@ fn check_head(head: &[u8]) -> Result<(), &'static str> {
     }
 }
 
-/// The top-level keys of a result whose schema this build knows.
-fn keys(json: &[u8]) -> Result<BTreeMap<String, IgnoredAny>, String> {
-    #[derive(Deserialize)]
-    struct Version {
-        schema: Option<serde_json::Value>,
+/// A file, and where its JSON starts. It is never in memory whole.
+struct Json(File, u64);
+
+type Reader = fn(&Json) -> io::Result<Saved>;
+
+impl Json {
+    fn bytes(&self) -> io::Result<impl Read> {
+        (&self.0).seek(SeekFrom::Start(self.1))?;
+        Ok(BufReader::with_capacity(256 << 10, &self.0))
     }
 
-    let schema = decode::<Version>(json)?.schema;
-    let Some(schema) = schema else {
-        return Err("it is JSON, but not a result of waveprobe: it has no schema number".into());
-    };
-    match schema.as_u64() {
-        None | Some(0) => Err(format!("its schema is {schema}, not a whole number from 1")),
-        Some(schema) if schema > SCHEMA.into() => Err(format!(
-            "a newer waveprobe wrote it, in schema {schema}; this one reads up to schema {SCHEMA}"
-        )),
-        Some(_) => decode(json),
+    fn decode<T: DeserializeOwned>(&self) -> io::Result<T> {
+        serde_json::from_reader(self.bytes()?).map_err(explain)
+    }
+
+    /// The way to read it, if it is a result whose schema this build knows.
+    fn reader(&self) -> io::Result<Reader> {
+        let mut top = Top::default();
+        let scanned =
+            serde_json::Deserializer::from_reader(self.bytes()?).deserialize_map(&mut top);
+        // A scan that has stopped early complains of the rest.
+        if !top.is_enough() {
+            scanned.map_err(explain)?;
+        }
+        let why = match top.schema.as_ref().map(|schema| (schema, schema.as_u64())) {
+            None => "it is JSON, but not a result of waveprobe: it has no schema number".into(),
+            Some((schema, None | Some(0))) => {
+                format!("its schema is {schema}, not a whole number from 1")
+            }
+            Some((_, Some(schema))) if schema > SCHEMA.into() => format!(
+                "a newer waveprobe wrote it, in schema {schema}; this one reads up to schema {SCHEMA}"
+            ),
+            Some(_) => match top.reader() {
+                Some(reader) => return Ok(reader),
+                None => "it holds no result that this waveprobe can show: those are of run, exec, \
+                         check, measure, sites, doctor and audit"
+                    .into(),
+            },
+        };
+        Err(io::Error::other(why))
     }
 }
 
-fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
-    serde_json::from_slice(json).map_err(|error| match error.classify() {
+/// The schema and the first keys of a result.
+#[derive(Default)]
+struct Top {
+    schema: Option<serde_json::Value>,
+    keys: HashSet<String>,
+}
+
+impl Top {
+    /// A result is known by a key that only its kind has.
+    fn reader(&self) -> Option<Reader> {
+        let kinds: [(&[&str], Reader); 6] = [
+            (&["stops"], |json| json.decode().map(Saved::Run)),
+            (&["series"], |json| json.decode().map(Saved::Measure)),
+            (&["assumptions"], |json| json.decode().map(Saved::Audit)),
+            (&["checks"], |json| json.decode().map(Saved::Doctor)),
+            (&["code_objects"], |json| json.decode().map(Saved::Sites)),
+            (&["cases", "environment"], |json| {
+                json.decode().map(Saved::Check)
+            }),
+        ];
+        let has = |keys: &[&str]| keys.iter().all(|&key| self.keys.contains(key));
+        kinds
+            .into_iter()
+            .find(|kind| has(kind.0))
+            .map(|kind| kind.1)
+    }
+
+    fn is_enough(&self) -> bool {
+        self.schema.is_some() && self.reader().is_some()
+    }
+}
+
+impl<'de> de::Visitor<'de> for &mut Top {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while !self.is_enough()
+            && let Some(key) = map.next_key::<String>()?
+        {
+            if key == "schema" {
+                self.schema = map.next_value()?;
+                continue;
+            }
+            self.keys.insert(key);
+            if !self.is_enough() {
+                map.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn explain(error: serde_json::Error) -> io::Error {
+    io::Error::other(match error.classify() {
         Category::Eof => format!("it is truncated: {error}"),
-        Category::Syntax | Category::Io => format!("it is not valid JSON: {error}"),
+        Category::Syntax => format!("it is not valid JSON: {error}"),
         Category::Data => format!("the result is damaged: {error}"),
+        Category::Io => return error.into(),
     })
 }

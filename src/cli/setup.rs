@@ -9,7 +9,6 @@ use super::Global;
 use crate::Result;
 use crate::agent::platform::places;
 use crate::model::doctor::Compiler;
-use crate::output::check_writable;
 use crate::rocm::install::{Prefix, Request, Stack, archive, glibc};
 
 #[derive(Debug, clap::Args)]
@@ -49,7 +48,6 @@ pub(super) fn adjustment_of(prefix: &Prefix) -> Option<String> {
 }
 
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
-    args.export.as_deref().map(check_writable).transpose()?;
     let mut stacks = args.stacks;
     if stacks.is_empty() && args.from.is_none() {
         stacks.push(global.options().stack().unwrap_or_default());

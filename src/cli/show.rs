@@ -8,7 +8,6 @@ use super::global::write_report;
 use super::inspect::{self, Selection};
 use super::measure::Outputs;
 use super::saved::Saved;
-use crate::output::check_writable;
 use crate::report::escape::Markup;
 use crate::report::page::Page;
 use crate::report::{audit, measure, suite};
@@ -34,9 +33,8 @@ pub(super) struct Args {
 
 /// Exits 0 whatever the result says: showing it has succeeded.
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
-    args.html.iter().try_for_each(|path| check_writable(path))?;
     args.measured.check()?;
-    let mut saved = Saved::load(&args.file)?;
+    let saved = Saved::load(&args.file, args.selection.excess(args.all, global))?;
     match &saved {
         Saved::Measure(result) => args.measured.write(result)?,
         other if args.measured.any() => {
@@ -48,7 +46,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         _ => {}
     }
     args.checked.write_saved(&saved)?;
-    let is_whole = !args.selection.apply(&mut saved, args.all, global)?;
+    let is_whole = !args.selection.apply(&saved, args.all, global)?;
     if is_whole {
         global.print(text(&saved, args.all));
         inspect::print_registers(&saved, args.all, global)?;

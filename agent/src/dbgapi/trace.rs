@@ -6,12 +6,13 @@
 
 use std::fmt::{self, Write as _};
 use std::fs::File;
-use std::io::{self, Write as _};
+use std::io;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::Status;
 use super::journal::{Entry, now_ns};
+use crate::output::Stream;
 use crate::tap::Tap;
 use crate::{Error, Result};
 
@@ -21,7 +22,7 @@ const IOCTLS_KEPT: usize = 4096;
 static TRACE: OnceLock<Trace> = OnceLock::new();
 
 pub(super) struct Trace {
-    file: File,
+    file: Mutex<Stream>,
     tap: Option<Tap>,
     origin_ns: u64,
 }
@@ -33,7 +34,7 @@ pub fn start(path: &Path) -> Result<()> {
     let tap = Tap::find();
     tap.inspect(|tap| tap.start_log(IOCTLS_KEPT));
     let trace = Trace {
-        file,
+        file: Mutex::new(Stream::new(file, path)),
         tap,
         origin_ns: now_ns(),
     };
@@ -99,7 +100,6 @@ impl Trace {
     }
 
     fn write(&self, text: &str) {
-        // A full disk must not change what the traced program does.
-        let _ = (&self.file).write_all(text.as_bytes());
+        (self.file.lock().unwrap_or_else(PoisonError::into_inner)).put(text);
     }
 }

@@ -11,17 +11,17 @@ use std::io;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::Bodies;
+use super::{Bodies, pairing};
 use crate::model::dispatch::Coordinates;
 use crate::model::dump::Contents;
 use crate::model::environment::Environment;
 use crate::model::outcome::Outcome;
 use crate::model::value::Value;
-use crate::report::{lanes, units};
+use crate::report::units;
 
 /// How many differences of one kind are listed.
-const MOST_LISTED: usize = 20;
-const ABSENT: &str = "absent";
+pub(super) const MOST_LISTED: usize = 20;
+pub(super) const ABSENT: &str = "absent";
 
 /// One of the two things compared.
 #[derive(Clone, Copy)]
@@ -31,18 +31,18 @@ pub struct Side<'a> {
 }
 
 #[derive(Debug, Serialize)]
-struct Difference {
-    what: String,
-    before: String,
-    after: String,
+pub(super) struct Difference {
+    pub(super) what: String,
+    pub(super) before: String,
+    pub(super) after: String,
 }
 
 #[derive(Debug, Serialize)]
-struct Section {
-    kind: &'static str,
-    count: u64,
+pub(super) struct Section {
+    pub(super) kind: &'static str,
+    pub(super) count: u64,
     /// The first few.
-    listed: Vec<Difference>,
+    pub(super) listed: Vec<Difference>,
 }
 
 #[derive(Debug, Serialize)]
@@ -51,12 +51,13 @@ pub struct Comparison {
     environment: Environment,
     baseline_environment: Environment,
     differences: Vec<Section>,
-    warnings: Vec<&'static str>,
+    /// Released JSON has this key.
+    warnings: [(); 0],
 }
 
 type Facts = IndexMap<String, String>;
 
-/// Numbers the keys that come more than once, as a wave's stops in a loop do.
+/// Numbers the keys that come more than once, as a kernel that is launched again does.
 fn numbered<K: Hash + Eq + Clone, V>(pairs: impl Iterator<Item = (K, V)>) -> IndexMap<(K, u64), V> {
     let mut seen: HashMap<K, u64> = HashMap::new();
     let number = |(key, value): (K, V)| {
@@ -75,7 +76,12 @@ fn named<V>(pairs: impl Iterator<Item = (String, V)>) -> IndexMap<String, V> {
     numbered(pairs).into_iter().map(name).collect()
 }
 
-fn wave_name(gpu: usize, kernel: Option<&str>, id: Option<[u32; 3]>, wave: Option<u32>) -> String {
+pub(super) fn wave_name(
+    gpu: usize,
+    kernel: Option<&str>,
+    id: Option<[u32; 3]>,
+    wave: Option<u32>,
+) -> String {
     match (kernel, id, wave) {
         (Some(kernel), Some(id), Some(wave)) => {
             format!(
@@ -128,23 +134,6 @@ impl Side<'_> {
         }))
     }
 
-    /// The stops that were not taken at an arbitrary moment, with their sites' values.
-    fn stops(self) -> Facts {
-        let stops = self.outcome.stops.kept().iter();
-        named(
-            stops
-                .filter(|stop| stop.reason != crate::model::stop::Reason::Requested)
-                .map(|stop| {
-                    let wave = wave_name(stop.gpu, stop.kernel(), stop.workgroup, stop.wave);
-                    let values = stop.values.iter();
-                    let values = values
-                        .map(|(name, values)| format!(", {name} = {}", lanes::values(values)));
-                    let read = format!("exec = {}{}", stop.exec, values.collect::<String>());
-                    (format!("{wave} at {}", stop.location), read)
-                }),
-        )
-    }
-
     fn contents(self, wave: usize) -> io::Result<Option<Contents>> {
         self.bodies.map_or(Ok(None), |bodies| bodies.contents(wave))
     }
@@ -156,7 +145,7 @@ impl Comparison {
             environment: b.outcome.environment.clone(),
             baseline_environment: a.outcome.environment.clone(),
             differences: Vec::new(),
-            warnings: Vec::new(),
+            warnings: [],
         };
         comparison.facts("verdict", &a.verdicts(), &b.verdicts());
         comparison.facts("dispatches", &a.dispatches(), &b.dispatches());
@@ -176,14 +165,8 @@ impl Comparison {
                 comparison.contents(name, &before, &after);
             }
         }
-        if a.outcome.stops.more() + b.outcome.stops.more() == 0 {
-            comparison.facts("stops", &a.stops(), &b.stops());
-        } else {
-            let warning = "there are too many stops to pair, so only their number is compared";
-            comparison.warnings.push(warning);
-            let [before, after] = [a, b].map(|side| side.outcome.stops.count());
-            comparison.note("stops", "their number", before, after);
-        }
+        let stops = pairing::differences(&a.outcome.stops, &b.outcome.stops)?;
+        (comparison.differences).extend((stops.count > 0).then_some(stops));
         comparison.buffers(a, b);
         Ok(comparison)
     }
@@ -264,10 +247,9 @@ impl Comparison {
                 was.len(),
                 is.len(),
             );
-            for (at, (was, is)) in was.iter().zip(is).enumerate().filter(|(_, (a, b))| a != b) {
-                // By text, so that NaN equals itself.
-                let what = format_args!("buffer {index}[{at}]");
-                self.note("buffers", what, was.to_string(), is.to_string());
+            let pairs = was.iter().zip(is).enumerate();
+            for (at, (was, is)) in pairs.filter(|(_, (a, b))| a.number() != b.number()) {
+                self.note("buffers", format_args!("buffer {index}[{at}]"), was, is);
             }
         }
     }
@@ -296,7 +278,6 @@ impl Display for Comparison {
                 writeln!(f, "  ... and {more} more")?;
             }
         }
-        (self.warnings.iter()).try_for_each(|warning| writeln!(f, "warning: {warning}"))?;
         if self.is_same() {
             writeln!(f, "no differences")?;
         }

@@ -4,6 +4,7 @@
 //! neither side holds more than one wave's registers at a time.
 
 mod compare;
+mod pairing;
 mod read;
 pub mod records;
 #[cfg(test)]
@@ -14,7 +15,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ pub use self::compare::{Comparison, Side};
 pub use self::read::Capture;
 pub use self::write::Writer;
 use crate::model::dump::{Contents, Layout};
+use crate::output::Draft;
 
 /// The line ends and the control character show up a transfer as text.
 pub const MAGIC: &[u8; 12] = b"\x89WPROBE\r\n\x1a\n\0";
@@ -146,6 +148,12 @@ pub fn code_file_name(index: usize, uri: &str) -> String {
     format!("{index}-{stem}.co")
 }
 
+/// Whether a code object or a piece of memory may be saved under this name.
+pub fn is_saved_name(name: &str) -> bool {
+    let is_code = name.starts_with(|c: char| c.is_ascii_digit()) && name.ends_with(".co");
+    is_code || (name.starts_with("memory-0x") && name.ends_with(".bin"))
+}
+
 /// Makes the file `name` in `folder`. Whatever has that name is replaced, and a link not followed.
 pub fn save_in(
     folder: &Path,
@@ -155,13 +163,10 @@ pub fn save_in(
     let path = folder.join(name);
     let save = || {
         std::fs::create_dir_all(folder)?;
-        let mut draft = tempfile::Builder::new()
-            .permissions(std::fs::Permissions::from_mode(0o666))
-            .tempfile_in(folder)?;
-        write(&mut draft)?;
-        draft.persist(&path)?;
-        Ok(())
+        let draft = Draft::named(&path)?;
+        write(&mut draft.file())?;
+        draft.commit()
     };
-    save().map_err(|error: io::Error| crate::output::cannot_write(&path, &error))?;
+    save().map_err(|error| crate::output::cannot_write(&path, &error))?;
     Ok(path)
 }

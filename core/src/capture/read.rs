@@ -25,12 +25,10 @@ const LONGEST_REGISTER_NAME: usize = 64;
 #[derive(Debug)]
 pub struct Capture {
     pub origin: Origin,
-    /// With as many stops as a report lists, and the number of the rest.
     pub outcome: Outcome,
     pub bodies: Bodies,
     pub code: Vec<Blob>,
     pub memory: Vec<Blob>,
-    stops: Vec<Range<u64>>,
 }
 
 /// What the records so far have given.
@@ -157,7 +155,7 @@ impl Parts {
 
 impl Capture {
     /// `file` is a regular file that starts with [`MAGIC`], or with as much of it as it has.
-    pub fn open(file: File) -> io::Result<Self> {
+    pub fn open(file: File, excess: Excess) -> io::Result<Self> {
         let mut rest = 0..file.metadata()?.len();
         let length = rest.end;
         let truncated = || {
@@ -217,7 +215,7 @@ impl Capture {
         if !rest.is_empty() {
             return Err(damaged("it goes on after its end"));
         }
-        outcome.stops = read_stops(&file, &parts.stops, Excess::Count)?;
+        outcome.stops = read_stops(&file, &parts.stops, excess)?;
         Ok(Self {
             origin: parts.origin.ok_or_else(|| damaged("it has no header"))?,
             outcome,
@@ -227,16 +225,7 @@ impl Capture {
             },
             code: parts.code,
             memory: parts.memory,
-            stops: parts.stops,
         })
-    }
-
-    /// Gets the stops that opening only counted, if there are such.
-    pub fn reread_stops(&mut self, excess: Excess) -> io::Result<()> {
-        if self.outcome.stops.more() > 0 {
-            self.outcome.stops = read_stops(&self.bodies.file, &self.stops, excess)?;
-        }
-        Ok(())
     }
 
     /// Writes the code objects and the memory into `folder`, under names of our own making.

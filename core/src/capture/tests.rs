@@ -19,7 +19,7 @@ fn records() -> Vec<Record> {
 fn open_bytes(bytes: &[u8]) -> io::Result<Capture> {
     let mut file = tempfile::tempfile()?;
     file.write_all(bytes)?;
-    Capture::open(file)
+    Capture::open(file, crate::model::stops::Excess::Spool)
 }
 
 fn open(records: &[Record]) -> io::Result<Capture> {
@@ -147,7 +147,10 @@ fn names_stay_text() {
 
 #[test]
 fn nesting_is_limited() {
-    let nested = format!("{{\"buffers\": [{}", "[".repeat(100_000));
+    let nested = format!(
+        "{{\"stops\":[{{\"registers\":{{\"v0\": [{}",
+        "[".repeat(100_000)
+    );
     let error = open(&[(RESULT, nested.into_bytes())])
         .unwrap_err()
         .to_string();

@@ -40,7 +40,7 @@ impl Writer {
         let draft = path.map(Draft::of).transpose()?;
         let file = match &draft {
             Some(draft) => draft.file().try_clone()?,
-            None => tempfile::tempfile()?,
+            None => crate::output::scratch()?,
         };
         let mut to = BufWriter::with_capacity(256 << 10, file);
         to.write_all(MAGIC)?;

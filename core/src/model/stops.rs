@@ -3,10 +3,13 @@
 //! The first ones are kept for the text report. Once there are more, all go to a file as lines of
 //! JSON, from which a result's `stops` are written.
 
+use std::cell::Cell;
+use std::fmt;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::os::unix::fs::FileExt;
 
+use serde::de::{self, SeqAccess};
 use serde::ser::{Error as _, SerializeSeq};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
@@ -14,7 +17,7 @@ use serde_json::value::RawValue;
 use super::stop::{Register, Stop};
 
 /// About how many bytes of stops stay in memory.
-const BUDGET: usize = 8 << 20;
+pub const BUDGET: usize = 8 << 20;
 
 /// What is done with the stops beyond the budget.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -24,6 +27,21 @@ pub enum Excess {
     Keep,
     Spool,
     Count,
+}
+
+thread_local! {
+    /// How stops are being deserialised. serde has no other way to pass a setting down.
+    static READING: Cell<Excess> = const { Cell::new(Excess::Keep) };
+}
+
+impl Excess {
+    /// Treats in this way the stops of whatever `read` deserialises.
+    pub fn reading<T>(self, read: impl FnOnce() -> T) -> T {
+        let before = READING.replace(self);
+        let result = read();
+        READING.set(before);
+        result
+    }
 }
 
 /// Stops in the order of their arrival.
@@ -101,7 +119,7 @@ impl Stops {
     fn spill(&mut self, line: impl FnOnce() -> io::Result<Vec<u8>>) -> io::Result<()> {
         if self.excess == Excess::Spool {
             if self.spool.is_none() {
-                self.spool = Some((tempfile::tempfile()?, 0));
+                self.spool = Some((crate::output::scratch()?, 0));
                 for index in 0..self.kept.len() {
                     self.append(serde_json::to_vec(&self.kept[index])?)?;
                 }
@@ -182,11 +200,31 @@ impl Serialize for Stops {
 
 impl<'de> Deserialize<'de> for Stops {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let kept = Vec::deserialize(deserializer)?;
-        Ok(Self {
-            count: kept.len() as u64,
-            kept,
-            ..Self::default()
-        })
+        deserializer.deserialize_seq(Self::new(READING.get()))
+    }
+}
+
+impl<'de> de::Visitor<'de> for Stops {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of stops")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
+        loop {
+            let added = if self.has_room() {
+                list.next_element()?.map(|stop| self.push(stop))
+            } else {
+                // Only the white space of JSON can hold a line's end.
+                let line = |stop: &RawValue| Ok(stop.get().replace('\n', "").into_bytes());
+                let stop: Option<Box<RawValue>> = list.next_element()?;
+                stop.map(|stop| self.spill(|| line(&stop)))
+            };
+            match added {
+                Some(added) => added.map_err(de::Error::custom)?,
+                None => return Ok(self),
+            }
+        }
     }
 }

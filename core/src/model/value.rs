@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use half::{bf16, f16};
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer, de};
 
 /// The type of a kernel argument, a buffer element or a site's variable.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -150,6 +150,20 @@ impl Value {
     }
 }
 
+impl Value {
+    /// What two equal numbers share, however JSON spelt them. Every NaN has the same one.
+    #[allow(clippy::cast_possible_truncation, reason = "checked by the round trip")]
+    pub(crate) fn number(self) -> Result<i128, u64> {
+        self.as_integer()
+            .ok_or(0)
+            .or_else(|_| match self.as_float().unwrap_or(f64::NAN) {
+                float if float.is_nan() => Err(f64::NAN.to_bits()),
+                float if (float as i128 as f64).to_bits() == float.to_bits() => Ok(float as i128),
+                float => Err(float.to_bits()),
+            })
+    }
+}
+
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -182,28 +196,47 @@ impl Serialize for Value {
 /// JSON does not say how wide a number was, so this gives the same value, not always the same type.
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged)]
-        enum Stored {
-            Bool(bool),
-            Unsigned(u32),
-            Signed(i32),
-            Float(f64),
-            Text(String),
-        }
+        deserializer.deserialize_any(Stored)
+    }
+}
 
-        Ok(match Stored::deserialize(deserializer)? {
-            Stored::Bool(v) => Self::Bool(v),
-            Stored::Unsigned(v) => Self::U32(v),
-            Stored::Signed(v) => Self::I32(v),
-            Stored::Float(v) => Self::F64(v),
-            Stored::Text(text) => super::hex::Hex::parse(&text)
-                .map(|hex| Self::Address(hex.0))
-                .or_else(|| text.parse().ok().map(Self::U64))
-                .or_else(|| text.parse().ok().map(Self::I64))
-                .or_else(|| text.parse().ok().map(Self::F64))
-                .ok_or_else(|| serde::de::Error::custom(format!("`{text}` is not a number")))?,
-        })
+/// Written by hand, since an untagged enum formats an error for each variant that it tries.
+struct Stored;
+
+impl de::Visitor<'_> for Stored {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a number or a boolean")
+    }
+
+    fn visit_bool<E>(self, v: bool) -> Result<Value, E> {
+        Ok(Value::Bool(v))
+    }
+
+    fn visit_u64<E>(self, v: u64) -> Result<Value, E> {
+        Ok(v.try_into().map_or(Value::F64(v as f64), Value::U32))
+    }
+
+    fn visit_i64<E>(self, v: i64) -> Result<Value, E> {
+        let narrow = v
+            .try_into()
+            .map(Value::U32)
+            .or(v.try_into().map(Value::I32));
+        Ok(narrow.unwrap_or(Value::F64(v as f64)))
+    }
+
+    fn visit_f64<E>(self, v: f64) -> Result<Value, E> {
+        Ok(Value::F64(v))
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
+        super::hex::Hex::parse(text)
+            .map(|hex| Value::Address(hex.0))
+            .or_else(|| text.parse().ok().map(Value::U64))
+            .or_else(|| text.parse().ok().map(Value::I64))
+            .or_else(|| text.parse().ok().map(Value::F64))
+            .ok_or_else(|| E::custom(format!("`{text}` is not a number")))
     }
 }
 

@@ -9,7 +9,6 @@ use crate::check::Shard;
 use crate::cli::global::write_report;
 use crate::cli::saved::Saved;
 use crate::model::suite::Suite;
-use crate::output::check_writable;
 use crate::report::suite::{Junit, Sum};
 use crate::{Error, Result};
 
@@ -96,18 +95,13 @@ impl Reports {
     /// For `show`, which takes results of other commands too.
     pub(in crate::cli) fn write_saved(&self, saved: &Saved) -> Result<()> {
         match saved {
-            Saved::Check(suite) => self.check().and_then(|()| self.write(suite)),
+            Saved::Check(suite) => self.write(suite),
             _ if self.junit.is_none() && self.sum.is_none() => Ok(()),
             _ => Err(Error::input(format!(
                 "--junit and --sum take a result of `check`, and this is one of `{}`",
                 saved.command()
             ))),
         }
-    }
-
-    pub(crate) fn check(&self) -> Result<()> {
-        let mut paths = self.junit.iter().chain(&self.sum);
-        paths.try_for_each(|path| check_writable(path))
     }
 
     /// Writes one file even if the other fails.

@@ -17,6 +17,7 @@ pub(super) use args::{Args, Reports};
 use super::{Global, INTERRUPTED};
 use crate::check::{self, Build, KnownFailures, Runner, Variant};
 use crate::model::suite::{Comparison, Suite};
+use crate::output::Stream;
 use crate::report::suite::{self, Ending, Heading, Line};
 use crate::{Error, Result};
 
@@ -31,7 +32,6 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     if args.list {
         return list(&variants, global);
     }
-    args.reports.check()?;
     let stop = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, Arc::clone(&stop)).map_err(Error::environment)?;
@@ -83,6 +83,7 @@ fn runner<'a>(args: &Args, global: &Global, stop: &'a AtomicBool) -> Result<Runn
     let known = KnownFailures::load(!args.no_known, &args.known)?;
     let trace = args.trace.as_ref().map(|path| {
         File::create(path)
+            .map(|file| Stream::new(file, path))
             .map_err(|error| Error::input(format!("cannot write {}: {error}", path.display())))
     });
     let mut rerun_options = global.placement();

@@ -119,7 +119,7 @@ fn options(bytes: &[u8]) -> bool {
 fn saved(bytes: &[u8]) -> bool {
     let mut file = tempfile::NamedTempFile::new().expect("a temporary file");
     file.write_all(bytes).expect("room for it");
-    let Ok(saved) = Saved::load(file.path()) else {
+    let Ok(saved) = Saved::load(file.path(), crate::model::stops::Excess::Spool) else {
         return false;
     };
     show::text(&saved, false);

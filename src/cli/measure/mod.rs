@@ -18,7 +18,6 @@ use super::global::write_report;
 use super::{Global, INTERRUPTED, print_error};
 use crate::measure::{Interrupt, Method, Status, barrier, suspend};
 use crate::model::measure::Measurement;
-use crate::output::check_writable;
 use crate::report::measure::{html, text};
 use crate::rocm::platform::Options;
 use crate::{Error, Result};
@@ -53,10 +52,6 @@ fn sweep(
     experiment: impl FnOnce(&Method, &mut dyn FnMut(Status)) -> Result<Measurement>,
 ) -> Result<ExitCode> {
     common.outputs.check()?;
-    common
-        .html
-        .iter()
-        .try_for_each(|path| check_writable(path))?;
     options.enter()?;
     let method = common.method(catch_interrupts()?);
     let mut progress = Progress::new();

@@ -35,12 +35,8 @@ impl Outputs {
         self.csv.is_some() || self.svg.is_some() || self.trace.is_some()
     }
 
-    /// Refuses a bad path now, rather than after the sweep.
+    /// Refuses a bad place for the plots now, rather than after the sweep.
     pub(crate) fn check(&self) -> Result<()> {
-        self.csv
-            .iter()
-            .chain(&self.trace)
-            .try_for_each(|path| check_writable(path))?;
         match &self.svg {
             Some(folder) if folder.is_dir() => check_writable(&folder.join("plot.svg")),
             Some(path) if path.exists() && !is_one_file(path) => Err(Error::input(format!(

@@ -41,8 +41,8 @@ impl Entry {
         Self { directory, path }
     }
 
-    /// The code, if the entry is whole and its inputs are unchanged.
-    pub(super) fn load(&self) -> Option<Vec<u8>> {
+    /// The code and its inputs, if the entry is whole and they are unchanged.
+    pub(super) fn load(&self) -> Option<(Vec<u8>, Vec<PathBuf>)> {
         let stored = fs::read(&self.path).ok()?;
         let (mut body, sum) = stored.split_last_chunk()?;
         if checksum(body) != *sum {
@@ -50,7 +50,10 @@ impl Entry {
         }
         let inputs: Vec<Input> = rmp_serde::from_read(&mut body).ok()?;
         let unchanged = |(path, digest): &Input| digest_of(OsStr::from_bytes(path)) == *digest;
-        inputs.iter().all(unchanged).then(|| body.to_vec())
+        let paths = inputs
+            .iter()
+            .map(|input| OsStr::from_bytes(&input.0).into());
+        (inputs.iter().all(unchanged)).then(|| (body.to_vec(), paths.collect()))
     }
 
     /// Keeps `code`, unless one of `inputs` was edited after the compilation `began`.
@@ -121,7 +124,7 @@ mod tests {
         let cache = tempfile::tempdir().unwrap();
         let entry = Entry::new(cache.path(), [&b"key"[..]]);
         entry.store(b"code", &[], SystemTime::now()).unwrap();
-        assert_eq!(entry.load().unwrap(), b"code");
+        assert_eq!(entry.load().unwrap().0, b"code");
         let whole = fs::read(&entry.path).unwrap();
         for length in 0..whole.len() {
             fs::write(&entry.path, &whole[..length]).unwrap();
@@ -154,6 +157,6 @@ mod tests {
             fs::read_dir(&entry.directory).unwrap().count(),
             CAPACITY / 2 + 1
         );
-        assert_eq!(entry.load().unwrap(), b"code");
+        assert_eq!(entry.load().unwrap().0, b"code");
     }
 }

@@ -16,7 +16,7 @@ use self::cache::Entry;
 use self::child::Outcome;
 use super::Source;
 use crate::rocm::platform::{Installation, Options, Platform, cache_dir};
-use crate::{Error, Result};
+use crate::{Error, Result, output};
 
 /// Variables through which the environment changes what hiprtc produces.
 const ENVIRONMENT: [&str; 6] = [
@@ -59,8 +59,10 @@ pub(crate) fn compile_with(
     let text = labelled_text(source);
     let options = options(source, arch);
     let entry = cache_entry(installation, &text, &options);
-    if let Some(code) = entry.as_ref().and_then(Entry::load) {
-        return Ok(code);
+    // Only the compiler knows which headers a command reads.
+    let spare = |inputs: &[PathBuf]| inputs.iter().try_for_each(|path| output::check_input(path));
+    if let Some((code, inputs)) = entry.as_ref().and_then(Entry::load) {
+        return spare(&inputs).map(|()| code);
     }
     let main = program::find_main(&source.text);
     if let Some(main) = main.filter(|main| !main.conditional) {
@@ -78,6 +80,7 @@ pub(crate) fn compile_with(
     let name = source.path.display();
     match outcome {
         Outcome::Code(code) => {
+            spare(inputs.as_deref().unwrap_or_default())?;
             if let Some((entry, inputs)) = entry.zip(inputs) {
                 // A full or read-only cache costs only time.
                 let _ = entry.store(&code, &inputs, began);

@@ -25,6 +25,7 @@ use crate::{Error, Result};
 use apt::Apt;
 use conda::Conda;
 use work::Work;
+pub(crate) use work::on_path;
 
 /// What to install besides the libraries, and from where.
 #[derive(Debug, Default)]

@@ -134,7 +134,7 @@ pub(super) fn publish(staged: &Path, destination: &Path) -> Result<()> {
 }
 
 /// The program `name` on `PATH`.
-pub(super) fn on_path(name: &str) -> Option<PathBuf> {
+pub(crate) fn on_path(name: &str) -> Option<PathBuf> {
     let runnable = |file: fs::Metadata| file.is_file() && file.permissions().mode() & 0o111 != 0;
     env::split_paths(&env::var_os("PATH")?)
         .map(|folder| folder.join(name))

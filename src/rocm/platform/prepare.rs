@@ -62,6 +62,7 @@ impl Options {
         warn_of_spaces(Path::new(&program));
         let mut command = Command::new(program);
         command.envs(self.env.iter().map(|(name, value)| (name, value)));
+        check_temporary(&command)?;
 
         let software = match &choice {
             Choice::Software(asked) => {
@@ -164,6 +165,18 @@ impl Options {
         }
         Ok(())
     }
+}
+
+/// HIP compiles kernels of its own as it starts, in the folder that LLVM takes for temporary files.
+/// If it cannot, it reports hipErrorOutOfMemory.
+fn check_temporary(command: &Command) -> Result<()> {
+    let (variable, folder) = ["TMPDIR", "TMP", "TEMP", "TEMPDIR"]
+        .map(|name| (name, crate::agent::platform::variable_of(command, name)))
+        .into_iter()
+        .find(|(_, folder)| !folder.is_empty())
+        .unwrap_or(("TMPDIR", "/tmp".into()));
+    let explain = |error| crate::output::no_temporary(variable, folder.as_ref(), &error);
+    (tempfile::tempfile_in(&folder).map(drop)).map_err(|error| Error::environment(explain(error)))
 }
 
 /// HIP reopens a program by the first word of its path in `/proc/self/maps`. With a space there,
