@@ -9,6 +9,7 @@
 )]
 
 mod breakpoint;
+pub mod child;
 pub mod dbgapi;
 pub mod engine;
 pub mod exit;

@@ -7,11 +7,10 @@
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::panic::catch_unwind;
-use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicI32, Ordering};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use serde::{Deserialize, Serialize};
 use signal_hook::low_level;
@@ -21,13 +20,14 @@ use super::context::Context;
 use super::coverage::Tally;
 use super::judge::{self, Halt, Outcome};
 use super::survey;
+use crate::agent::child::Job;
 use crate::dbgapi::{journal, trace};
 use crate::model::suite::{Evidence, Finding, Status};
 use crate::rocm::platform::Platform;
 use crate::{Error, Result};
 
-/// The files of a child's folder.
-pub(super) const REPORT: &str = "report";
+pub(crate) const ROLE: &str = "case";
+/// A file of a child's folder.
 pub(super) const TRACE: &str = "trace";
 
 /// One event may take this share of the case's deadline, so that a lost one is named as such.
@@ -43,7 +43,6 @@ static CRASH: AtomicI32 = AtomicI32::new(0);
 pub(super) struct Assignment {
     /// `None` is the survey.
     pub(super) case: Option<String>,
-    pub(super) folder: PathBuf,
     pub(super) deadline: Duration,
     pub(super) trace: bool,
 }
@@ -72,14 +71,13 @@ impl Report {
     }
 }
 
-/// Carries out an assignment, given as JSON. It returns only if it cannot begin.
-pub(crate) fn run(assignment: &str) -> Result<std::convert::Infallible> {
+/// Carries out an assignment. It returns only if it cannot begin.
+pub(crate) fn run(job: Job) -> Result<std::convert::Infallible> {
     let Assignment {
         case,
-        folder,
         deadline,
         trace,
-    } = serde_json::from_str(assignment).map_err(Error::input)?;
+    } = job.request().map_err(Error::environment)?;
     let variant = case.map(|name| {
         let found = Variant::all().find(|variant| variant.name == name);
         found.ok_or_else(|| Error::input(format!("there is no case {name}")))
@@ -92,18 +90,18 @@ pub(crate) fn run(assignment: &str) -> Result<std::convert::Infallible> {
     };
     journal::record();
     if trace {
-        trace::start(&folder.join(TRACE))?;
+        trace::start(&job.folder.join(TRACE))?;
     }
-    watch(folder.clone(), deadline);
+    watch(job.clone(), deadline);
     let outcome = catch_unwind(|| match variant {
         Some(variant) => (variant.case.body)(&context),
-        None => survey::take(&context, &folder),
+        None => survey::take(&context, &job.folder),
     });
     let panicked = |_| Err(Halt::Unresolved("the case panicked".into()));
-    conclude(&folder, outcome.unwrap_or_else(panicked))
+    conclude(&job, outcome.unwrap_or_else(panicked))
 }
 
-fn conclude(folder: &Path, outcome: Outcome) -> ! {
+fn conclude(job: &Job, outcome: Outcome) -> ! {
     // The watchdog and the case may get here together.
     static ONCE: Mutex<()> = Mutex::new(());
     let _once = ONCE.lock();
@@ -130,15 +128,12 @@ fn conclude(folder: &Path, outcome: Outcome) -> ! {
         evidence,
         tally,
     };
-    let written = serde_json::to_vec(&report).map_err(Into::into);
-    if let Err(error) = written.and_then(|json| fs::write(folder.join(REPORT), json)) {
-        eprintln!("cannot write the report: {error}");
-    }
+    job.reply(&report);
     low_level::exit(0)
 }
 
 /// Starts the watchdog.
-fn watch(folder: PathBuf, deadline: Duration) {
+fn watch(job: Job, deadline: Duration) {
     extern "C" fn on_crash(signal: c_int) {
         CRASH.store(signal, Ordering::SeqCst);
         // SAFETY: both are async-signal-safe, and the handler has been reset to the default.
@@ -170,7 +165,7 @@ fn watch(folder: PathBuf, deadline: Duration) {
         while CRASH.load(Ordering::SeqCst) == 0 && start.elapsed() < deadline {
             thread::sleep(WATCH_EVERY);
         }
-        conclude(&folder, Err(blame(deadline)))
+        conclude(&job, Err(blame(deadline)))
     });
 }
 

@@ -1,13 +1,11 @@
 //! Runs cases, several at once, and gathers their results.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
-
-use tempfile::TempDir;
 
 use super::case::Variant;
 use super::child::{Assignment, Report, TRACE};
@@ -15,6 +13,7 @@ use super::coverage::{self, Tally};
 use super::known::KnownFailures;
 use super::process;
 use super::survey::{self, Survey, Surveyed};
+use crate::agent::child::Folder;
 use crate::model::environment::GpuKind;
 use crate::model::suite::{CaseResult, Evidence, Status, Suite};
 use crate::rocm::platform::{GpuSpec, Options, SoftGpu};
@@ -79,14 +78,14 @@ impl Build {
 impl Runner<'_> {
     /// Finds out what `options` lead to; `None` if the run was stopped meanwhile.
     pub(crate) fn survey(&self, options: Options) -> Result<Option<Build>> {
-        let (assignment, _folder) = self.assignment(None, self.deadline.max(SURVEY_DEADLINE))?;
+        let (assignment, folder) = self.assignment(None, self.deadline.max(SURVEY_DEADLINE))?;
         let Some(Report {
             status, evidence, ..
-        }) = process::run(&options, &assignment, self.stop)?
+        }) = process::run(&options, &folder, &assignment, self.stop)?
         else {
             return Ok(None);
         };
-        let surveyed = fs::read(assignment.folder.join(survey::FILE)).unwrap_or_default();
+        let surveyed = folder.read(survey::FILE);
         let Ok(surveyed) = serde_json::from_slice::<Surveyed>(&surveyed) else {
             let findings = evidence
                 .findings
@@ -257,8 +256,8 @@ impl Runner<'_> {
         if let Some((name, value)) = variant.case.env {
             options = options.env(name, value);
         }
-        let (assignment, _folder) = self.assignment(Some(variant.name.clone()), self.deadline)?;
-        let report = match process::run(&options, &assignment, self.stop) {
+        let (assignment, folder) = self.assignment(Some(variant.name.clone()), self.deadline)?;
+        let report = match process::run(&options, &folder, &assignment, self.stop) {
             Err(error) if error.kind() == ErrorKind::Unsupported => {
                 Some(Report::bare(Status::Unsupported, error.to_string()))
             }
@@ -266,9 +265,7 @@ impl Runner<'_> {
             Err(error) => Some(Report::bare(Status::Unresolved, error.to_string())),
             Ok(report) => report,
         };
-        if let (Some(trace), Ok(mut part)) =
-            (&self.trace, File::open(assignment.folder.join(TRACE)))
-        {
+        if let (Some(trace), Ok(mut part)) = (&self.trace, File::open(folder.path().join(TRACE))) {
             let mut trace = trace.lock().unwrap_or_else(PoisonError::into_inner);
             let dbgapi = build.survey.environment.dbgapi.path.display();
             writeln!(trace, "# {} on {gpu} with {dbgapi}", variant.name)
@@ -278,24 +275,13 @@ impl Runner<'_> {
         Ok(report)
     }
 
-    fn assignment(
-        &self,
-        case: Option<String>,
-        deadline: Duration,
-    ) -> Result<(Assignment, TempDir)> {
-        let folder = tempfile::Builder::new()
-            .prefix("waveprobe-check-")
-            .tempdir();
-        let folder = folder.map_err(|error| {
-            Error::environment(format!("cannot make a temporary folder: {error}"))
-        })?;
+    fn assignment(&self, case: Option<String>, deadline: Duration) -> Result<(Assignment, Folder)> {
         let assignment = Assignment {
             trace: case.is_some() && self.trace.is_some(),
             case,
-            folder: folder.path().to_owned(),
             deadline,
         };
-        Ok((assignment, folder))
+        Ok((assignment, Folder::new().map_err(Error::environment)?))
     }
 
     fn rerun(&self, build: &Build, variant: &Variant, gpu: &str) -> String {

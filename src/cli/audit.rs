@@ -5,12 +5,13 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::process::{ExitCode, Stdio};
+use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
 use serde::de::DeserializeOwned;
 
 use super::Global;
+use crate::agent::child::{Folder, STDOUT};
 use crate::audit::EXPERIMENTS;
 use crate::model::audit::{Audit, Step};
 use crate::model::measure::Measurement;
@@ -128,21 +129,15 @@ impl Auditor {
         let mut child = self.options.same_program()?;
         output::write_json(&self.file, &self.audit)?;
         let _ = writeln!(io::stderr(), "waveprobe: running {command}");
-        let ended = child
-            .args(command.split(' '))
-            .args(["--json", "-"])
-            .stdin(Stdio::null())
-            .output();
-        let ended =
-            ended.map_err(|error| Error::environment(format!("cannot run {command}: {error}")))?;
-        let stderr = String::from_utf8_lossy(&ended.stderr);
-        let lines: Vec<&str> = stderr.lines().collect();
+        let failed = |error| Error::environment(format!("cannot run {command}: {error}"));
+        let folder = Folder::new().map_err(failed)?;
+        child.args(command.split(' ')).args(["--json", "-"]);
+        let status = folder.finish(&mut child, true).map_err(failed)?;
         self.audit.steps.push(Step {
             command: command.into(),
-            status: ended.status.to_string(),
-            error: (!ended.status.success())
-                .then(|| lines[lines.len().saturating_sub(LINES_KEPT)..].join("\n")),
+            status: status.to_string(),
+            error: (!status.success()).then(|| folder.last_lines(LINES_KEPT).join("\n")),
         });
-        Ok(serde_json::from_slice(&ended.stdout).ok())
+        Ok(serde_json::from_slice(&folder.read(STDOUT)).ok())
     }
 }

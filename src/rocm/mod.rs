@@ -1,7 +1,6 @@
 //! Finding and installing ROCm's libraries, and safe wrappers over those that launch kernels.
 
 pub(crate) mod hip;
-pub(crate) mod hiprtc;
 pub(crate) mod hsa;
 pub(crate) mod install;
 pub(crate) mod platform;

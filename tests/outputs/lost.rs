@@ -90,6 +90,8 @@ fn a_temporary_folder_that_is_missing_is_named() {
         ("TMPDIR=gone", "run divergence"),
         ("TMPDIR=gone", "run divergence --seeds 1"),
         ("TMPDIR=gone", MEASURE),
+        ("TMPDIR=gone", "check library/version"),
+        ("TMPDIR=gone", "sites late.hip"),
         ("TMPDIR=gone", "exec -- true"),
         ("TMPDIR=gone", "soft -- true"),
         ("TMPDIR=gone", "doctor >&2"),

@@ -4,6 +4,7 @@
 mod common;
 
 mod comparing;
+mod leftovers;
 mod lost;
 mod overwriting;
 

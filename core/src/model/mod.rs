@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod barrier;
+pub mod compilation;
 pub mod dispatch;
 pub mod doctor;
 pub mod dump;

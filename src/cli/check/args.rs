@@ -66,9 +66,6 @@ pub(crate) struct Args {
     pub(super) all: bool,
     #[command(flatten)]
     pub(super) reports: Reports,
-    /// Be the process of one case.
-    #[arg(long, hide = true, value_name = "ASSIGNMENT")]
-    pub(super) child: Option<String>,
 }
 
 fn timeout(text: &str) -> Result<Duration, String> {

@@ -25,8 +25,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const NOTHING_RAN: u8 = 77;
 
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
-    if let Some(assignment) = &args.child {
-        match check::child::run(assignment)? {}
+    if let Some(job) = crate::agent::child::Job::of(check::child::ROLE) {
+        match check::child::run(job)? {}
     }
     let variants = check::select(&args.filters, &args.skip, args.shard)?;
     if args.list {

@@ -38,17 +38,15 @@ pub(super) fn run(mut command: Command, on_quit: impl Fn() -> bool) -> io::Resul
         (awaited, mask, libc::signal(libc::SIGCHLD, libc::SIG_DFL))
     };
     let restore = move || {
-        // SAFETY: these only set the child's own state. SIGKILL is the one signal that cannot be
-        // passed on, so the kernel is asked to.
+        // SAFETY: these only set the child's own state.
         unsafe {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
             libc::signal(libc::SIGCHLD, on_child);
             libc::sigprocmask(libc::SIG_SETMASK, &mask, ptr::null_mut());
         }
         Ok(())
     };
     // SAFETY: the closure allocates nothing, and its calls are safe after a fork.
-    let mut child = unsafe { command.pre_exec(restore) }.spawn()?;
+    let mut child = crate::agent::child::spawn(unsafe { command.pre_exec(restore) })?;
     let pid = child.id().cast_signed();
     loop {
         if let Some(status) = child.try_wait()? {

@@ -1,18 +1,19 @@
 //! `run --seeds`: the same command under one schedule after another, each in a process of its own.
 
 use std::env;
-use std::io::{self, Write};
-use std::process::{ExitCode, Output, Stdio};
+use std::process::ExitCode;
 
+use crate::agent::child::{Folder, Job, STDERR, STDOUT};
 use crate::cli::Global;
+use crate::output::Stream;
 use crate::rocm::platform::{GpuSpec, Options, SoftGpu};
 use crate::{Error, Result};
 
 /// Marks a process that runs one of the schedules.
-const HUNTED_VARIABLE: &str = "WAVEPROBE_HUNTED";
+const ROLE: &str = "seed";
 
 pub(super) fn is_hunted() -> bool {
-    env::var_os(HUNTED_VARIABLE).is_some()
+    Job::of(ROLE).is_some()
 }
 
 /// Shows the first run that fails, or else the last, and ends as that did.
@@ -37,25 +38,16 @@ pub(super) fn hunt(count: u64, options: &Options, global: &Global) -> Result<Exi
             }
         );
         let mut command = options.clone().gpu(&spec).same_program()?;
-        command
-            .args(env::args_os().skip(1))
-            .env(HUNTED_VARIABLE, "1")
-            .stdin(Stdio::null());
-        let Output {
-            status,
-            stdout,
-            stderr,
-        } = command
-            .output()
-            .map_err(|error| Error::environment(format!("cannot run seed {seed}: {error}")))?;
+        let failed = |error| Error::environment(format!("cannot run seed {seed}: {error}"));
+        let folder = Folder::new().map_err(failed)?;
+        command.args(env::args_os().skip(1));
+        folder.ask(&mut command, ROLE, &()).map_err(failed)?;
+        let status = folder.finish(&mut command, true).map_err(failed)?;
         if status.success() && seed < last {
             continue;
         }
-        // A reader that has gone must not cost the exit code.
-        let _ = (
-            io::stderr().write_all(&stderr),
-            io::stdout().write_all(&stdout),
-        );
+        Stream::stderr().put(folder.read(STDERR));
+        Stream::stdout().put(folder.read(STDOUT));
         let code = status.code().and_then(|code| u8::try_from(code).ok());
         match code {
             Some(0) => global.print(format_args!("seeds {first} to {last} pass")),

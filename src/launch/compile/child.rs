@@ -1,38 +1,25 @@
 //! Runs hiprtc in a process of its own, because it can abort.
 //!
-//! No helper program is installed, and forking a process that has ROCm's threads is unsound. So
-//! the object that holds this code is started again, and an initialiser takes the new process over
-//! before any `main`. An executable is simply run again; a shared library is preloaded into a
-//! shell, so that the program it lives in is never run twice.
-//!
-//! The two sides talk through files in a job directory, which also takes comgr's temporary files:
-//! a crash leaves nothing behind.
+//! No helper program is installed, and forking a process that has ROCm's threads is unsound. So the
+//! embedded library is preloaded into a shell, which it takes over (`preload/src/compiler`).
 
-#![allow(unsafe_code)]
-
-use std::ffi::{CStr, CString, OsStr, c_void};
+use std::ffi::{CString, OsString};
 use std::fs::{self, File};
+use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
-use std::process::{Command, Stdio};
-use std::{env, io};
+use std::process::{self, Command};
 
-use crate::rocm::hiprtc::{Hiprtc, HiprtcError};
-use crate::rocm::platform::Installation;
+use rustix::fs::{MemfdFlags, memfd_create};
 
-/// Names the job directory to the child.
-const JOB_VARIABLE: &str = "WAVEPROBE_COMPILE_JOB";
+use crate::agent::child::Folder;
+use crate::model::compilation::{CODE, ROLE, Reply, Request, SOURCE};
+use crate::rocm::platform::{Installation, LIBRARY};
 
-/// The library's path, the source and the options, each ending in a NUL.
-const REQUEST: &str = "request";
-/// What the child printed.
-const OUTPUT: &str = "output";
-// The child's answer is one of these.
-const CODE: &str = "code";
-const REJECTED: &str = "rejected";
-const UNUSABLE: &str = "unusable";
+/// How the shell ends if the library has not taken it over.
+const NEVER_STARTED: i32 = 127;
+const LINES_KEPT: usize = 100;
 
 /// How a compilation ended.
 pub(super) enum Outcome {
@@ -45,133 +32,48 @@ pub(super) enum Outcome {
     Unusable(String),
 }
 
-/// Compiles `text` in a child process, whose working directory is `job`.
+/// Compiles `text` in a child process, whose working directory is `folder`.
 pub(super) fn run(
     installation: &Installation,
-    job: &Path,
+    folder: &Folder,
     text: &[u8],
-    options: &[impl AsRef<OsStr>],
+    options: Vec<OsString>,
 ) -> io::Result<Outcome> {
-    let mut request = Vec::new();
-    let fields = [installation.hiprtc.as_os_str().as_bytes(), text];
-    for field in fields
-        .into_iter()
-        .chain(options.iter().map(|o| o.as_ref().as_bytes()))
-    {
-        request.extend_from_slice(field);
-        request.push(0);
-    }
-    fs::write(job.join(REQUEST), request)?;
-
-    let library = own_shared_library().map(File::open).transpose()?;
-    let mut command = Command::new(library.as_ref().map_or("/proc/self/exe", |_| "/bin/sh"));
+    // A copy in memory needs no cache that can be written, and has a path without spaces.
+    let mut library = File::from(memfd_create("waveprobe", MemfdFlags::CLOEXEC)?);
+    library.write_all(LIBRARY)?;
+    let library_path = format!("/proc/{}/fd/{}", process::id(), library.as_raw_fd());
+    let mut command = Command::new("/bin/sh");
     installation.apply(&mut command);
-    match &library {
-        // By descriptor, since `LD_PRELOAD` cannot carry a path that has a space or a colon.
-        Some(file) => command.args(["-c", "exit 127"]).env(
-            "LD_PRELOAD",
-            format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()),
-        ),
-        None => command.env_remove("LD_PRELOAD"),
-    };
-    let output = File::create(job.join(OUTPUT))?;
-    let mut child = command
-        .env(JOB_VARIABLE, job)
-        .env("TMPDIR", job)
-        .stdin(Stdio::null())
-        .stdout(output.try_clone()?)
-        .stderr(output)
-        .spawn()?;
-    // In a program that ignores SIGCHLD this fails, but only once the child has ended.
-    let status = child.wait().ok();
+    command
+        .args(["-c", &format!("exit {NEVER_STARTED}")])
+        .env("LD_PRELOAD", library_path)
+        .env_remove("WAVEPROBE_SOFT_GPU");
 
-    let text_of = |name| {
-        let bytes = fs::read(job.join(name)).ok()?;
-        Some(String::from_utf8_lossy(&bytes).trim_end().to_owned())
+    let options = options.into_iter().map(|it| CString::new(it.into_vec()));
+    let request = Request {
+        hiprtc: installation.hiprtc.clone().into(),
+        options: options.collect::<Result<_, _>>()?,
     };
-    if let Ok(code) = fs::read(job.join(CODE)) {
-        return Ok(Outcome::Code(code));
-    }
-    if let Some(messages) = text_of(REJECTED) {
-        return Ok(Outcome::Rejected(messages));
-    }
-    if let Some(reason) = text_of(UNUSABLE) {
-        return Ok(Outcome::Unusable(reason));
-    }
-    let ending = status.map_or_else(|| "no status".to_owned(), |status| status.to_string());
-    let report = format!("{ending}\n{}", text_of(OUTPUT).unwrap_or_default());
-    let report = report.trim_end().to_owned();
-    let killed = matches!(
-        status.and_then(|status| status.signal()),
-        Some(libc::SIGKILL | libc::SIGTERM | libc::SIGINT | libc::SIGHUP)
-    );
-    let never_started = job.join(REQUEST).exists();
-    Ok(if killed || never_started {
-        Outcome::Unusable(report)
-    } else {
-        Outcome::Crashed(report)
-    })
-}
-
-/// The path of the shared library that holds this code, or `None` if the executable does.
-fn own_shared_library() -> Option<&'static Path> {
-    let object_at = |address: *const c_void| {
-        // SAFETY: all zeros is a valid `Dl_info`, and `dladdr` accepts any address.
-        unsafe {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            (libc::dladdr(address, &mut info) != 0).then_some(info)
+    fs::write(folder.path().join(SOURCE), text)?;
+    folder.ask(&mut command, ROLE, &request)?;
+    // In a program that ignores SIGCHLD there is no status, but there may be a reply.
+    let status = folder.finish(&mut command, false);
+    Ok(match folder.reply() {
+        Some(Reply::Compiled) => Outcome::Code(fs::read(folder.path().join(CODE))?),
+        Some(Reply::Rejected(messages)) => Outcome::Rejected(messages.trim_end().into()),
+        Some(Reply::Unusable(reason)) => Outcome::Unusable(reason),
+        None => {
+            let status = status?;
+            let report = format!("{status}\n{}", folder.last_lines(LINES_KEPT).join("\n"));
+            let report = report.trim_end().to_owned();
+            match (status.code(), status.signal()) {
+                (Some(0 | NEVER_STARTED), _)
+                | (_, Some(libc::SIGKILL | libc::SIGTERM | libc::SIGINT | libc::SIGHUP)) => {
+                    Outcome::Unusable(report)
+                }
+                _ => Outcome::Crashed(report),
+            }
         }
-    };
-    // Taking the hook's address also keeps the linker from dropping it.
-    let own = object_at(std::hint::black_box(&raw const HOOK).cast())?;
-    // SAFETY: `getauxval` has no preconditions.
-    let executable = object_at(unsafe { libc::getauxval(libc::AT_PHDR) } as *const c_void)?;
-    (own.dli_fbase != executable.dli_fbase && !own.dli_fname.is_null()).then(|| {
-        // SAFETY: the loader keeps an object's name while the object, this code, is loaded.
-        let name = unsafe { CStr::from_ptr(own.dli_fname) };
-        Path::new(OsStr::from_bytes(name.to_bytes()))
     })
-}
-
-// SAFETY: `.init_array` holds pointers to C functions that may ignore their arguments.
-#[unsafe(link_section = ".init_array")]
-#[used]
-static HOOK: extern "C" fn() = take_over;
-
-/// In the compiler's child, does the job and exits. In any other process, does nothing.
-extern "C" fn take_over() {
-    let Some(job) = env::var_os(JOB_VARIABLE) else {
-        return;
-    };
-    // A crash here is an answer, not something to leave a core file for.
-    // SAFETY: `PR_SET_DUMPABLE` takes one integer.
-    unsafe { libc::prctl(libc::PR_SET_DUMPABLE, 0) };
-    let served = serve(Path::new(&job));
-    if let Err(error) = &served {
-        eprintln!("{JOB_VARIABLE}={}: {error}", job.display());
-    }
-    // SAFETY: `_exit` has no preconditions. It skips the destructors of a program that never began.
-    unsafe { libc::_exit(served.is_err().into()) }
-}
-
-fn serve(job: &Path) -> io::Result<()> {
-    let request = fs::read(job.join(REQUEST))?;
-    fs::remove_file(job.join(REQUEST))?;
-    let fields: Vec<CString> = request
-        .split_inclusive(|&byte| byte == 0)
-        .filter_map(|field| CString::from_vec_with_nul(field.to_vec()).ok())
-        .collect();
-    let [library, text, options @ ..] = fields.as_slice() else {
-        return Err(io::ErrorKind::InvalidData.into());
-    };
-    let compiler = Hiprtc::load(Path::new(OsStr::from_bytes(library.to_bytes())));
-    env::set_current_dir(job)?;
-    let (name, answer) = match compiler.and_then(|c| c.compile(c"waveprobe.hip", text, options)) {
-        Ok(code) => (CODE, code),
-        Err(HiprtcError::Rejected(messages)) => (REJECTED, messages.into_bytes()),
-        Err(error) => (UNUSABLE, error.to_string().into_bytes()),
-    };
-    let partial = job.join("partial");
-    fs::write(&partial, answer)?;
-    fs::rename(partial, job.join(name))
 }

@@ -15,6 +15,7 @@ use std::{env, fs, io};
 use self::cache::Entry;
 use self::child::Outcome;
 use super::Source;
+use crate::agent::child::Folder;
 use crate::rocm::platform::{Installation, Options, Platform, cache_dir};
 use crate::{Error, Result, output};
 
@@ -70,13 +71,8 @@ pub(crate) fn compile_with(
     }
 
     let began = SystemTime::now();
-    let (outcome, inputs) = run(installation, source, &text, options).map_err(|error| {
-        let temporary = env::temp_dir();
-        Error::environment(format!(
-            "cannot run the compiler in {}: {error}",
-            temporary.display()
-        ))
-    })?;
+    let (outcome, inputs) = run(installation, source, &text, options)
+        .map_err(|error| Error::environment(format!("cannot run the compiler: {error}")))?;
     let name = source.path.display();
     match outcome {
         Outcome::Code(code) => {
@@ -179,8 +175,8 @@ fn run(
     text: &[u8],
     mut options: Vec<OsString>,
 ) -> io::Result<(Outcome, Option<Vec<PathBuf>>)> {
-    let temporary = tempfile::Builder::new().prefix("waveprobe-").tempdir()?;
-    let job = temporary.path();
+    let folder = Folder::new()?;
+    let job = folder.path();
     let (supplied, rule) = (job.join("include"), job.join("rule"));
     headers::write(&supplied)?;
     // First, so that a `-I` for ROCm's own headers does not declare everything twice.
@@ -188,7 +184,7 @@ fn run(
     options.extend(["-MD", "-MT", "code", "-MF"].map(OsString::from));
     options.push(rule.clone().into());
 
-    let outcome = child::run(installation, job, text, &options)?;
+    let outcome = child::run(installation, &folder, text, options)?;
     let searched = source.directory.iter().chain(&source.include_dirs);
     let searched: Vec<&Path> = searched.chain([&supplied]).map(PathBuf::as_path).collect();
     let inputs = fs::read(rule).map(|rule| inputs::from_rule(&rule, job, &searched));

@@ -1,13 +1,13 @@
 //! Carries prefixes to a machine with no network, as a tar archive with a folder for each.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path};
 use std::process::Command;
 
 use super::library::{self, HSA};
 use super::work::{self, Doing, Work};
 use super::{Prefix, Stack, cache_dir, compiler, dbgapi, debian};
+use crate::agent::child::Folder;
 use crate::{Error, Result};
 
 /// Packs the installed `stacks` into `archive`, which appears only when it is complete.
@@ -17,26 +17,20 @@ pub(crate) fn export(stacks: &[Stack], archive: &Path, with_compiler: bool) -> R
     let writing = format!("write {}", archive.display());
     // tar takes a relative name with a colon for one on another machine.
     let archive = path::absolute(archive).doing(&writing)?;
-    let draft = tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(0o666))
-        .suffix(archive.file_name().unwrap_or_default())
-        .tempfile_in(archive.parent().unwrap_or(&archive))
-        .doing(&writing)?;
+    let folder = Folder::new_in(archive.parent().unwrap_or(&archive), ".waveprobe-");
+    let folder = folder.doing(&writing)?;
+    let draft = folder.path().join(archive.file_name().unwrap_or_default());
 
     let mut tar = Command::new("tar");
     tar.args(["--create", "--auto-compress", "--file"])
-        .arg(draft.path());
+        .arg(&draft);
     let folders = stacks.iter().map(|stack| stack.folder());
     if !with_compiler {
         let exclude = |folder| format!("--exclude={folder}/{}", compiler::FOLDER);
         tar.args(folders.clone().map(exclude));
     }
     work::run(tar.arg("--directory").arg(&cache).args(folders))?;
-    draft
-        .persist(&archive)
-        .map(drop)
-        .map_err(Into::into)
-        .doing(&writing)
+    fs::rename(draft, &archive).doing(&writing)
 }
 
 /// Installs the missing parts of `stacks`, or of all in `archive`, and returns which those were.

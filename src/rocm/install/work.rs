@@ -1,17 +1,17 @@
 //! One installer's turn: its lock, its scratch folder, its progress and the clients that it runs.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Seek};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fmt};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use tempfile::TempDir;
 
 use super::notice;
+use crate::agent::child::Folder;
 use crate::{Error, Result};
 
 const SCRATCH_PREFIX: &str = "setup-";
@@ -20,7 +20,7 @@ const TAIL_LINES: usize = 15;
 
 /// The right to change the prefix. Dropping it removes the scratch folder.
 pub(super) struct Work {
-    scratch: TempDir,
+    scratch: Folder,
     _lock: File,
 }
 
@@ -54,13 +54,11 @@ impl Work {
                 .to_string_lossy()
                 .starts_with(SCRATCH_PREFIX)
             {
-                // A killed installer's client may still be writing there; the next turn retries.
+                // A crash of the machine leaves one. If it stays, the next turn tries again.
                 let _ = fs::remove_dir_all(entry.path());
             }
         }
-        let scratch = tempfile::Builder::new()
-            .prefix(SCRATCH_PREFIX)
-            .tempdir_in(parent)?;
+        let scratch = Folder::new_in(&parent, SCRATCH_PREFIX)?;
         Ok(Self {
             scratch,
             _lock: lock,
@@ -99,28 +97,13 @@ impl Work {
 /// Runs a client quietly. If it fails, the error ends with its last words.
 pub(super) fn run(command: &mut Command) -> Result<()> {
     let program = Path::new(command.get_program()).display().to_string();
-    let mut attempt = || {
-        let mut log = tempfile::tempfile()?;
-        command
-            .stdin(Stdio::null())
-            .stdout(log.try_clone()?)
-            .stderr(log.try_clone()?);
-        let status = command.status()?;
-        let mut text = Vec::new();
-        log.rewind()?;
-        log.read_to_end(&mut text)?;
-        io::Result::Ok((status, text))
-    };
-    let (status, text) = attempt().doing(format_args!("run {program}"))?;
+    let running = format!("run {program}");
+    let folder = Folder::new().doing(&running)?;
+    let status = folder.finish(command, false).doing(&running)?;
     if status.success() {
         return Ok(());
     }
-    let text = String::from_utf8_lossy(&text);
-    let lines: Vec<&str> = text
-        .lines()
-        .filter(|line| !line.trim().is_empty())
-        .collect();
-    let tail = lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n  ");
+    let tail = folder.last_lines(TAIL_LINES).join("\n  ");
     Err(Error::environment(format!(
         "{program} failed ({status}):\n  {tail}"
     )))

@@ -10,7 +10,6 @@ mod prepare;
 pub(crate) use super::install::cache_dir;
 pub(crate) use crate::agent::platform::{GpuSpec, Installation, Platform, SoftGpu};
 use crate::agent::platform::{PLATFORM_VARIABLE, extend_library_path, hardware, variable_of};
-pub(crate) use isolate::end_with_this_thread;
 pub use isolate::isolated;
 pub use options::Options;
-pub(crate) use preload::library;
+pub(crate) use preload::{LIBRARY, library};

@@ -17,7 +17,7 @@ use super::cache_dir;
 use super::{extend_library_path, variable_of};
 use crate::{Error, Result};
 
-static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
+pub(crate) static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 /// The library's file name.
 const NAME: &str = env!("WAVEPROBE_PRELOAD_NAME");
 const STEM: &str = "libwaveprobe-";

@@ -2,38 +2,34 @@
 
 use std::any::Any;
 use std::io::{self, Write};
-use std::os::unix::process::parent_id;
 use std::panic::{self, AssertUnwindSafe};
+use std::process;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::{env, fs, process};
 
-use super::{ASSIGNMENT_VARIABLE, Assignment, BEGIN, Caller, HISTORY, Outcome};
+use super::{Assignment, BEGIN, Caller, HISTORY, Outcome, ROLE};
+use crate::agent::child::Job;
 use crate::rocm::platform::Platform;
 use crate::{Error, Result};
 
 /// What this process was started for, if `isolated` started it.
-pub(super) fn assignment() -> Option<&'static Assignment> {
-    static ASSIGNMENT: OnceLock<Option<Assignment>> = OnceLock::new();
+pub(super) fn assignment() -> Option<&'static (Job, Assignment)> {
+    static ASSIGNMENT: OnceLock<Option<(Job, Assignment)>> = OnceLock::new();
     let read = || {
-        let value = env::var(ASSIGNMENT_VARIABLE).ok()?;
-        let (parent, path) = value.split_once(' ')?;
-        // A program that the closure starts inherits the variable, but it is not meant.
-        if parent != parent_id().to_string() {
-            return None;
-        }
-        let text = fs::read(path).unwrap_or_default();
+        let job = Job::of(ROLE)?;
         // Without it this process would act as a parent, and its child too, without end.
-        Some(serde_json::from_slice(&text).unwrap_or_else(|error| {
-            eprintln!("waveprobe: cannot read {path}: {error}");
+        let assignment = job.request().unwrap_or_else(|error| {
+            eprintln!("waveprobe: cannot read {}: {error}", job.folder.display());
             process::exit(1)
-        }))
+        });
+        Some((job, assignment))
     };
     ASSIGNMENT.get_or_init(read).as_ref()
 }
 
 /// Replays an earlier call's outcome; or, at the assigned call, runs `body` and exits.
 pub(super) fn replay_or_run(
+    job: &Job,
     assignment: &Assignment,
     site: &str,
     body: impl FnOnce() -> Result<()>,
@@ -60,15 +56,7 @@ pub(super) fn replay_or_run(
         run(body)
     };
 
-    let written = serde_json::to_vec(&outcome)
-        .map_err(io::Error::from)
-        .and_then(|report| fs::write(&assignment.report, report));
-    if let Err(error) = written {
-        eprintln!(
-            "waveprobe: cannot write {}: {error}",
-            assignment.report.display()
-        );
-    }
+    job.reply(&outcome);
     process::exit(0)
 }
 

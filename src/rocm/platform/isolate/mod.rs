@@ -10,17 +10,14 @@ mod parent;
 
 use std::cell::RefCell;
 use std::panic::{self, Location};
-use std::path::PathBuf;
 use std::{process, thread};
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::parent::end_with_this_thread;
 use super::Options;
 use crate::{Error, ErrorKind, Result};
 
-/// Holds the parent's process id and the path of its [`Assignment`], with a space between.
-const ASSIGNMENT_VARIABLE: &str = "WAVEPROBE_ISOLATED";
+const ROLE: &str = "isolated";
 
 /// Ends a line on both of the child's streams when the closure starts. The parent has already
 /// printed whatever comes before it.
@@ -70,7 +67,7 @@ impl Options {
     pub fn isolated(&self, body: impl FnOnce() -> Result<()>) -> Result<()> {
         let site = Location::caller().to_string();
         let outcome = match child::assignment() {
-            Some(assignment) => child::replay_or_run(assignment, &site, body),
+            Some((job, assignment)) => child::replay_or_run(job, assignment, &site, body),
             None => parent::run(self, &site).unwrap_or_else(Outcome::from),
         };
         HISTORY.with_borrow_mut(|history| {
@@ -92,8 +89,6 @@ struct Assignment {
     caller: Caller,
     earlier: Vec<Call>,
     site: String,
-    /// Where the child writes its [`Outcome`].
-    report: PathBuf,
 }
 
 /// The thread that makes the call.

@@ -1,21 +1,19 @@
 //! The side of `isolated` that starts the process and watches it.
 
-#![allow(unsafe_code)]
-
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{self, Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, thread};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use crossbeam_channel::{Receiver, Sender};
 
-use super::{ASSIGNMENT_VARIABLE, Assignment, BEGIN, Caller, HISTORY, Outcome};
+use super::{Assignment, BEGIN, Caller, HISTORY, Outcome, ROLE};
+use crate::agent::child::{self, Folder};
 use crate::rocm::platform::Options;
 use crate::{Error, ErrorKind, Result};
 
-/// How often a silent child is checked on.
-const POLL: Duration = Duration::from_millis(50);
+/// How many lines may be waiting to be passed on.
+const BACKLOG: usize = 4096;
 /// How long output is awaited after the child's end, when its own children keep the pipes open.
 const LINGER: Duration = Duration::from_secs(1);
 
@@ -36,57 +34,32 @@ fn supervise(
     site: &str,
     limit: Duration,
 ) -> io::Result<Result<Outcome>> {
-    let folder = tempfile::tempdir()?;
+    let folder = Folder::new()?;
     let assignment = Assignment {
         caller,
         earlier: HISTORY.with_borrow(Vec::clone),
         site: site.to_owned(),
-        report: folder.path().join("outcome"),
     };
-    let path = folder.path().join("assignment");
-    fs::write(&path, serde_json::to_vec(&assignment)?)?;
-    command.env(
-        ASSIGNMENT_VARIABLE,
-        format!("{} {}", process::id(), path.display()),
-    );
-    end_with_this_thread(&mut command);
-
-    let mut child = command
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()?;
+    folder.ask(&mut command, ROLE, &assignment)?;
+    let mut child = child::spawn(command.stdout(Stdio::piped()).stderr(Stdio::piped()))?;
     let mut output = Output::of(&mut child, assignment.caller != Caller::Main);
-    let Some(status) = output.follow(&mut child, limit)? else {
+    let Some(status) = output.follow(child, limit)? else {
         let limit = humantime::format_duration(limit);
         let message = format!("the isolated process of {site} was killed after {limit}");
         return Ok(Err(Error::new(ErrorKind::Timeout, message)));
     };
 
-    let report = fs::read(&assignment.report).unwrap_or_default();
-    let when = match serde_json::from_slice(&report) {
-        Ok(Outcome::Returned) if !status.success() => "after the closure returned".to_owned(),
-        Ok(outcome) => return Ok(Ok(outcome)),
-        Err(_) if output.begun[Stream::Out as usize] => "inside the closure".to_owned(),
-        Err(_) => format!(
+    let when = match folder.reply() {
+        Some(Outcome::Returned) if !status.success() => "after the closure returned".to_owned(),
+        Some(outcome) => return Ok(Ok(outcome)),
+        None if output.begun[Stream::Out as usize] => "inside the closure".to_owned(),
+        None => format!(
             "before it came to the closure, and printed:\n{}",
             output.prelude.trim()
         ),
     };
     let message = format!("the isolated process of {site} ended ({status}) {when}");
     Ok(Err(Error::failed(message)))
-}
-
-/// Has the kernel kill the command's process if the calling thread dies first.
-pub(crate) fn end_with_this_thread(command: &mut Command) {
-    let request = || {
-        // SAFETY: PR_SET_PDEATHSIG takes one integer, and touches no memory.
-        match unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) } {
-            -1 => Err(io::Error::last_os_error()),
-            _ => Ok(()),
-        }
-    };
-    // SAFETY: the closure allocates nothing and makes one system call, which is safe after a fork.
-    unsafe { command.pre_exec(request) };
 }
 
 #[derive(Clone, Copy)]
@@ -106,7 +79,7 @@ struct Output {
 
 impl Output {
     fn of(child: &mut Child, in_test: bool) -> Self {
-        let (sender, lines) = crossbeam_channel::bounded(256);
+        let (sender, lines) = crossbeam_channel::bounded(BACKLOG);
         if let (Some(out), Some(err)) = (child.stdout.take(), child.stderr.take()) {
             read_lines(out, Stream::Out, sender.clone());
             read_lines(err, Stream::Err, sender);
@@ -120,24 +93,14 @@ impl Output {
     }
 
     /// Passes output on until the child ends. `None` if it had to be killed.
-    fn follow(&mut self, child: &mut Child, limit: Duration) -> io::Result<Option<ExitStatus>> {
-        let start = Instant::now();
-        let status = loop {
-            match self.lines.recv_timeout(POLL) {
-                Ok((stream, line)) => self.pass_on(stream, &line),
-                Err(RecvTimeoutError::Timeout) => {}
-                // The pipes close a moment before the process can be waited for.
-                Err(RecvTimeoutError::Disconnected) => thread::sleep(Duration::from_millis(2)),
+    fn follow(&mut self, child: Child, limit: Duration) -> io::Result<Option<ExitStatus>> {
+        let (start, lines) = (Instant::now(), self.lines.clone());
+        let status = child::wait(child, || {
+            for (stream, line) in lines.try_iter().take(BACKLOG) {
+                self.pass_on(stream, &line);
             }
-            if let Some(status) = child.try_wait()? {
-                break Some(status);
-            }
-            if start.elapsed() > limit {
-                child.kill()?;
-                child.wait()?;
-                break None;
-            }
-        };
+            start.elapsed() > limit
+        })?;
         let end = Instant::now() + LINGER;
         while let Ok((stream, line)) = self.lines.recv_deadline(end) {
             self.pass_on(stream, &line);

@@ -1,7 +1,4 @@
 //! A safe interface to hiprtc.
-//!
-//! hiprtc can abort the process that calls it, so only the compiler's child process
-//! (`launch::compile`) uses this module.
 
 #![allow(unsafe_code)]
 
@@ -53,7 +50,7 @@ impl Hiprtc {
         // whose functions have the signatures of the header that the bindings come from.
         let api = unsafe { sys::Hiprtc::new(path) }.map_err(|error| HiprtcError::Load {
             path: path.to_owned(),
-            reason: super::loader_reason(&error),
+            reason: waveprobe_agent::loader_reason(&error),
         })?;
         Ok(Self(Box::leak(Box::new(api))))
     }
