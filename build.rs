@@ -16,6 +16,7 @@ const MANIFESTS: &[&str] = &[
     "preload/Cargo.toml",
     "softgpu/Cargo.toml",
     "softgpu/isa/Cargo.toml",
+    "softgpu/spec/Cargo.toml",
 ];
 
 /// Set when nothing that is compiled will be run. Plain `cargo check` gives no such sign, and

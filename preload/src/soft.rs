@@ -54,6 +54,12 @@ pub(crate) fn driver_of(file: &libc::stat) -> Option<(&'static Driver, bool)> {
         .filter(|(driver, _)| driver.identity() == (file.st_dev, file.st_ino))
 }
 
+/// This process's driver, if it has started one.
+pub(crate) fn running() -> Option<&'static Driver> {
+    let (driver, is_own) = DRIVER.latest()?;
+    is_own.then_some(driver)
+}
+
 /// Opens `path` if the software GPU stands in for it. The descriptor always closes on `exec`.
 pub(crate) fn open(path: &str) -> Option<Result<c_int, c_int>> {
     let render_minor = path

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use kfd_sys as kfd;
 
-use crate::driver::Errno;
+use crate::errno::Errno;
 
 /// Ids of other kinds of event start here. A signal event's id is its slot in the mailbox page.
 const FIRST_OTHER_ID: u32 = 1 << 30;

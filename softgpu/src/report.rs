@@ -10,11 +10,15 @@ use crate::config::Config;
 const LACKING: i32 = 3;
 
 impl Config {
+    fn signed(&self, message: impl Display) -> String {
+        let seed = self.asked.seed.map(|seed| format!(", seed={seed}"));
+        let (name, seed) = (self.asked.arch(), seed.unwrap_or_default());
+        format!("software GPU ({name}{seed}): {message}")
+    }
+
     /// Writes one line to standard error.
     pub(crate) fn warn(&self, message: impl Display) {
-        let seed = self.seed.map(|seed| format!(", seed={seed}"));
-        let (name, seed) = (self.architectures(), seed.unwrap_or_default());
-        let line = format!("software GPU ({name}{seed}): {message}\n");
+        let line = self.signed(message) + "\n";
         // There is nowhere else to report that standard error is closed.
         let _ = std::io::stderr().write_all(line.as_bytes());
     }
@@ -27,7 +31,8 @@ impl Config {
     /// Reports what the model cannot do, and ends the process.
     #[allow(unsafe_code)]
     pub fn fail(&self, message: impl Display) -> ! {
-        self.warn(message);
+        self.warn(&message);
+        (self.on_failure)(&self.signed(&message));
         // SAFETY: `_exit` has no precondition. Exit handlers would wait for this GPU for ever.
         unsafe { libc::_exit(LACKING) }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kfd_sys as kfd;
 
-use crate::chip::{LDS_BYTES, VENDOR_ID, VRAM_BYTES};
+use crate::chip::{VENDOR_ID, VRAM_BYTES};
 use crate::config::Config;
 
 /// The driver's directory, and the link to it that sysfs keeps by class.
@@ -109,7 +109,7 @@ impl Topology {
             ("cpu_core_id_base", 0),
             ("simd_id_base", first_simd),
             ("max_waves_per_simd", chip.waves_per_simd),
-            ("lds_size_in_kb", LDS_BYTES >> 10),
+            ("lds_size_in_kb", chip.lds_bytes >> 10),
             ("gds_size_in_kb", 0),
             ("num_gws", 64),
             ("wave_front_size", chip.lanes),
@@ -121,7 +121,7 @@ impl Topology {
             ("gfx_target_version", chip.target_version),
             ("vendor_id", VENDOR_ID),
             ("device_id", chip.device_id),
-            ("location_id", Config::location(index)),
+            ("location_id", config.location(index)),
             ("domain", 0),
             ("drm_render_minor", Config::render_minor(index)),
             ("hive_id", u32::from(config.is_hive())),
@@ -136,7 +136,7 @@ impl Topology {
             ("capability", chip.capability()),
             ("debug_prop", chip.debug_properties()),
             ("sdma_fw_version", 0),
-            ("unique_id", Config::gpu_id(index)),
+            ("unique_id", Config::gpu_id(config.device(index))),
             ("num_xcc", shape.xccs),
         ];
         let properties = properties.map(|(name, value)| (name, u64::from(value)));

@@ -195,9 +195,9 @@ impl Runner<'_> {
         variant: &Variant,
         seed: Option<u64>,
     ) -> Result<Option<(CaseResult, Tally)>> {
-        let gpu = build.software().map_or("hw".into(), |gpu| {
-            format!("soft:{}", SoftGpu { seed, ..gpu })
-        });
+        let gpu = build
+            .software()
+            .map_or("hw".into(), |gpu| format!("soft:{}", gpu.with_seed(seed)));
         let start = Instant::now();
         let report = match self.why_not(build, variant) {
             Some(reason) => Some(Report::bare(Status::Unsupported, reason)),

@@ -118,7 +118,7 @@ fn compile(args: &Args, global: &Global) -> Result<Vec<Embedded>> {
     let targets = match options.gpu_spec()? {
         _ if !args.arch.is_empty() => args.arch.clone(),
         GpuSpec::Software(gpu) => gpu.architectures().map(String::from).collect(),
-        GpuSpec::Auto | GpuSpec::Hardware => vec![SoftGpu::default().arch],
+        GpuSpec::Auto | GpuSpec::Hardware => vec![SoftGpu::default().arch()],
     };
     let installation = installation::find(&options)?;
     let build = |target: String| {

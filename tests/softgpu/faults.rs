@@ -3,7 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 
 use crate::common::Finished;
-use crate::{ARCHITECTURES, passes, run};
+use crate::{ARCHITECTURES, passes, run, run_with};
 
 #[track_caller]
 fn aborts(finished: Finished) -> Finished {
@@ -21,6 +21,8 @@ fn an_unmapped_access_is_a_gpu_fault_at_its_address() {
         ("gfx90a", "unregistered", "write"),
         ("gfx942", "freed", "write"),
         ("gfx90a", "unmapped_by_host", "write"),
+        ("gfx90a", "replaced_by_host", "write"),
+        ("gfx90a", "read_only", "write"),
         ("gfx90a", "unmapped_in_use", "read"),
         ("gfx942", "protected_in_use", "write"),
         ("gfx942", "closed_in_use", "read"),
@@ -29,7 +31,7 @@ fn an_unmapped_access_is_a_gpu_fault_at_its_address() {
         let finished = aborts(run(gpu, "faults", &[case]));
         let address = finished.stdout.trim_end().to_owned();
         let reason = match case {
-            "protected_in_use" => "Write access to a read-only page",
+            "protected_in_use" | "read_only" => "Write access to a read-only page",
             _ => "Page not present",
         };
         finished
@@ -99,17 +101,25 @@ fn a_waves_exception_reaches_the_runtime_with_the_seed() {
 }
 
 #[test]
-fn a_debug_trap_is_ignored_and_read_only_pages_cannot_be_registered() {
+fn a_debug_trap_is_ignored() {
     for arch in ARCHITECTURES {
-        passes(arch, "faults", &["debug_trap", "read_only_is_refused"]);
+        passes(arch, "faults", &["debug_trap"]);
     }
 }
 
 #[test]
+fn without_shared_virtual_memory_the_runtime_registers_user_pointers() {
+    let run = |program, case| run_with(&[("HSA_USE_SVM", "0")], "gfx90a", program, &[case]);
+    run("runtime", "host_memory").succeeds();
+    run("faults", "read_only_is_refused").succeeds();
+    aborts(run("faults", "unmapped_by_host")).says("Page not present");
+}
+
+#[test]
 fn what_the_model_lacks_is_named() {
-    run("gfx90a,seed=6", "faults", &["matrix"])
+    run("gfx90a,seed=6", "faults", &["graphics"])
         .exits(3)
-        .says("(gfx90a, seed=6): the instruction v_mfma_f32_4x4x1f32 at 0x");
+        .says("(gfx90a, seed=6): the instruction v_cubeid_f32 at 0x");
     crate::common::waveprobe(["run", "divergence", "--gpu", "soft:gfx1100"])
         .exits(3)
         .says("this instruction set is not implemented");

@@ -41,6 +41,12 @@ fn the_runtime_hides_and_reorders_gpus_and_may_not_know_their_clock() {
     );
 }
 
+#[test]
+fn the_partitions_of_a_device_are_on_one_bus() {
+    let expected = [1, 1, 2, 2].map(|bus| format!("{GFX942}, bus {bus}, 64 lanes, 100000 kHz"));
+    assert_eq!(describe(&[], "gfx942,partitions=2,count=4"), expected);
+}
+
 fn grid_sync(gpu: &str, visible: Option<&str>) -> Value {
     let mut command = command();
     command.args(["run", "grid-sync", "--json", "-", "--gpu", gpu]);

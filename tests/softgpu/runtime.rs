@@ -51,6 +51,20 @@ fn every_kind_of_memory() {
 }
 
 #[test]
+fn virtual_memory_pools_and_managed_memory() {
+    let cases = [
+        "remapping",
+        "sharing",
+        "peer_mapping",
+        "own_pool",
+        "graph_allocation",
+        "managed_variable",
+        "advice",
+    ];
+    passes("gfx942,count=2", "memory", &cases);
+}
+
+#[test]
 fn peers() {
     passes("gfx90a,count=2", "runtime", &["peer_copies", "peer_access"]);
     passes("gfx942+gfx90a", "runtime", &["peer_copies"]);

@@ -34,6 +34,7 @@ pub const PLATFORM_VARIABLE: &str = "WAVEPROBE_PLATFORM";
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Platform {
     pub installation: Installation,
+    #[serde(with = "spec::as_text")]
     pub software: Option<SoftGpu>,
     pub device: usize,
     pub preload: PathBuf,

@@ -22,7 +22,7 @@ const _: () = assert!(size_of::<GpuInfo>() == 416);
 
 /// Finds libdrm's own function. A program that loads the runtime with `dlopen` keeps libdrm out of
 /// the global scope, where `RTLD_NEXT` would look, so the library is then asked by name.
-fn original(library: &CStr, name: &CStr) -> *mut c_void {
+pub(super) fn original(library: &CStr, name: &CStr) -> *mut c_void {
     // SAFETY: both are C strings, and `RTLD_NOLOAD` runs no code.
     unsafe {
         let next = libc::dlsym(libc::RTLD_NEXT, name.as_ptr());
@@ -43,12 +43,12 @@ fn original(library: &CStr, name: &CStr) -> *mut c_void {
 /// returns `$missing` if there is none.
 macro_rules! replace {
     ($library:literal: fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty,
-     or $missing:expr, |$config:pat_param| $soft:expr) => {
+     or $missing:expr, |$config:pat_param| $(if $applies:expr =>)? { $($soft:tt)* }) => {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> $result {
             type Original = unsafe extern "C" fn($($type),*) -> $result;
-            if let Some($config) = soft::config() {
-                return $soft;
+            if let Some($config) = soft::config() $(&& $applies)? {
+                return { $($soft)* };
             }
             let name = concat!(stringify!($name), "\0").as_bytes();
             let found = original($library, CStr::from_bytes_with_nul(name).unwrap_or_default());
@@ -60,15 +60,20 @@ macro_rules! replace {
         }
     };
 }
+pub(super) use replace;
 
 fn descriptor(device: usize) -> c_int {
     c_int::try_from(device).map_or(-1, |handle| handle - 1)
 }
 
-/// The number of a device's GPU, which its descriptor has as its file position.
-fn gpu(device: usize) -> u32 {
+/// The number of a render node's GPU, which the descriptor has as its file position.
+pub(super) fn gpu_behind(fd: c_int) -> u32 {
     // SAFETY: this only reads the position.
-    u32::try_from(unsafe { libc::lseek(descriptor(device), 0, libc::SEEK_CUR) }).unwrap_or(0)
+    u32::try_from(unsafe { libc::lseek(fd, 0, libc::SEEK_CUR) }).unwrap_or(0)
+}
+
+pub(super) fn gpu(device: usize) -> u32 {
+    gpu_behind(descriptor(device))
 }
 
 fn close(fd: c_int) -> c_int {
@@ -80,7 +85,7 @@ replace!(c"libdrm.so.2": fn drmOpenRender(minor: c_int) -> c_int, or -libc::ENOS
     as_system_call(|| soft::open(&format!("/dev/dri/renderD{minor}")).unwrap_or(Err(libc::ENOENT)))
 });
 
-replace!(c"libdrm.so.2": fn drmClose(fd: c_int) -> c_int, or -libc::ENOSYS, |_| close(fd));
+replace!(c"libdrm.so.2": fn drmClose(fd: c_int) -> c_int, or -libc::ENOSYS, |_| { close(fd) });
 
 replace!(c"libdrm_amdgpu.so.1":
     fn amdgpu_device_initialize(fd: c_int, major: *mut u32, minor: *mut u32, device: *mut usize) -> c_int,
@@ -96,13 +101,13 @@ replace!(c"libdrm_amdgpu.so.1":
 });
 
 replace!(c"libdrm_amdgpu.so.1": fn amdgpu_device_deinitialize(device: usize) -> c_int,
-    or -libc::ENOSYS, |_| close(descriptor(device)));
+    or -libc::ENOSYS, |_| { close(descriptor(device)) });
 
 replace!(c"libdrm_amdgpu.so.1": fn amdgpu_device_get_fd(device: usize) -> c_int,
-    or -1, |_| descriptor(device));
+    or -1, |_| { descriptor(device) });
 
 replace!(c"libdrm_amdgpu.so.1": fn amdgpu_get_marketing_name(device: usize) -> *const c_char,
-    or std::ptr::null(), |config| config.chip(gpu(device)).marketing_name.as_ptr());
+    or std::ptr::null(), |config| { config.chip(gpu(device)).marketing_name.as_ptr() });
 
 replace!(c"libdrm_amdgpu.so.1": fn amdgpu_query_gpu_info(device: usize, info: *mut GpuInfo) -> c_int,
     or -libc::ENOSYS, |config| {

@@ -51,7 +51,7 @@ fn is_real_kfd(file: &libc::stat) -> bool {
         && device().is_some_and(|it| it.st_rdev == file.st_rdev)
 }
 
-fn status(fill: impl FnOnce(*mut libc::stat) -> c_int) -> Option<libc::stat> {
+pub(super) fn status(fill: impl FnOnce(*mut libc::stat) -> c_int) -> Option<libc::stat> {
     // SAFETY: the structure is plain integers.
     let mut status = unsafe { std::mem::zeroed() };
     (fill(&raw mut status) == 0).then_some(status)

@@ -14,8 +14,10 @@
 mod directories;
 mod drm;
 mod files;
+mod gem;
 mod ioctl;
 mod signals;
+mod unmap;
 
 pub(crate) use signals::catch_faults;
 

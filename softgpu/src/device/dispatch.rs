@@ -147,7 +147,7 @@ impl Dispatch {
             since_polling: 0,
             blocked: false,
             owed: false,
-            random: gpu.config.seed.map(fastrand::Rng::with_seed),
+            random: gpu.config.asked.seed.map(fastrand::Rng::with_seed),
             kernel,
         }
     }

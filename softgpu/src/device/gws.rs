@@ -1,8 +1,7 @@
 //! Global wave sync: 64 counters that the waves of one queue share, as barriers or semaphores.
 
+use soft_spec::GwsPolicy;
 use softgpu_isa::GwsOp;
-
-use crate::config::GwsPolicy;
 
 /// A resource's counter has 12 bits.
 const COUNTER_MASK: u32 = 0xfff;

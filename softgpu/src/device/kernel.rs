@@ -2,7 +2,7 @@
 //! specifies both.
 
 use kfd_sys as kfd;
-use softgpu_isa::{Arch, Wave, mode, sreg, status};
+use softgpu_isa::{Wave, mode, sreg, status};
 
 use super::packet::{Launch, QueueError};
 use super::placement::Needs;
@@ -10,7 +10,6 @@ use super::{Fields, Gpu, field, halves};
 use crate::memory::View;
 
 const LANES: u32 = 64;
-const LDS_GRANULE: u32 = 512;
 
 /// A kernel with preloaded arguments begins with this much code for firmware that cannot preload.
 const PRELOAD_HEADER_BYTES: u64 = 256;
@@ -61,6 +60,7 @@ pub(super) struct Kernel {
 
 impl Kernel {
     pub(super) fn load(
+        gpu: &Gpu,
         launch: Launch,
         origin: Origin,
         scratch: Scratch,
@@ -74,11 +74,11 @@ impl Kernel {
         let needs = Needs {
             vector_registers: (field(rsrc1, 0, 6) + 1) * 8,
             scalar_registers: (field(rsrc1, 7, 3) + 1) * 16,
-            lds_bytes: launch.lds_bytes.next_multiple_of(LDS_GRANULE),
+            lds_bytes: launch.lds_bytes.next_multiple_of(gpu.rules().lds_granule),
         };
         let vgprs = (field(rsrc3, 0, 6) + 1) * 4;
         let waves = waves_in(launch.group_size);
-        if vgprs > needs.vector_registers || !needs.can_ever_fit(waves) {
+        if vgprs > needs.vector_registers || !gpu.units.can_ever_fit(needs, waves) {
             return Err(QueueError::Packet(
                 kfd::EC_QUEUE_PACKET_DISPATCH_REGISTER_INVALID,
                 format!(
@@ -103,7 +103,7 @@ impl Kernel {
             .filter(|(bit, _)| properties >> bit & 1 != 0);
         let mut user_sgprs: Vec<u32> = wanted.flat_map(|(_, words)| words).copied().collect();
         let mut entry = launch.descriptor.wrapping_add(descriptor.u64_at(16));
-        if field(preload, 0, 7) != 0 {
+        if field(preload, 0, 7) != 0 && gpu.config.asked.preload != Some(false) {
             entry = entry.wrapping_add(PRELOAD_HEADER_BYTES);
             for word in (field(preload, 7, 9)..).take(field(preload, 0, 7) as usize) {
                 let address = launch.arguments.saturating_add(4 * u64::from(word));
@@ -154,8 +154,7 @@ impl Kernel {
     fn set_sgprs(&self, wave: &mut Wave, gpu: &Gpu, at: Position, waves: u32) {
         let scratch = self.scratch.unwrap_or_default();
         let offset = u64::from(at.scratch_slot) * u64::from(scratch.bytes_per_wave);
-        // gfx942 is given its scratch address, where gfx90a adds an offset to a base itself.
-        let architected = gpu.chip.isa == Some(Arch::Gfx942);
+        let architected = gpu.rules().architected_scratch;
         if architected {
             // COMPUTE_TMPRING_SIZE describes one XCC's share, and the shares follow each other.
             let earlier_slots = u64::from(at.xcc) * u64::from(scratch.slots_per_xcc);
@@ -203,12 +202,9 @@ impl Kernel {
     fn set_ttmps(&self, wave: &mut Wave, gpu: &Gpu, at: Position) {
         let ttmp = &mut wave.sgpr[sreg::TTMP0..];
         ttmp[8..11].copy_from_slice(&at.group);
-        if gpu.chip.isa == Some(Arch::Gfx942) {
-            ttmp[11] = field(self.ring_slot, 0, 25) << 6 | at.wave;
-        } else {
-            ttmp[6] = field(self.ring_slot, 0, 25);
-            ttmp[11] = at.wave;
-        }
+        ttmp[11] = at.wave;
+        let (register, bit) = gpu.rules().ring_slot_at;
+        ttmp[register] |= field(self.ring_slot, 0, 25) << bit;
     }
 }
 

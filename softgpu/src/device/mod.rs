@@ -15,9 +15,10 @@ mod trap;
 
 use std::sync::Arc;
 
+use soft_spec::InstructionCache;
 use softgpu_isa::{Interpreter, Watch, Wave};
 
-use crate::chip::{Chip, Shape};
+use crate::chip::{Chip, Shape, WaveRules};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::memory::{AddressSpace, PageFault, View};
@@ -78,9 +79,10 @@ pub(crate) struct Gpu {
 impl Gpu {
     pub(crate) fn new(config: Arc<Config>, index: u32) -> Result<Self, String> {
         let (chip, shape) = (config.chip(index), config.shape(index));
-        let mut interpreter = chip.isa.map(Interpreter::new).transpose()?;
+        let isa = chip.waves.as_ref().map(|rules| rules.isa);
+        let mut interpreter = isa.map(Interpreter::new).transpose()?;
         if let Some(interpreter) = &mut interpreter {
-            interpreter.keep_stale_code(config.stale_code);
+            interpreter.keep_stale_code(config.asked.icache == Some(InstructionCache::Stale));
         }
         Ok(Self {
             chip,
@@ -91,7 +93,7 @@ impl Gpu {
             runtime_wants_ttmps: false,
             debug: DebugRegisters::default(),
             interrupts: Vec::new(),
-            units: ComputeUnits::new(shape),
+            units: ComputeUnits::new(shape, chip.lds_bytes),
             spare: Vec::new(),
             last_ended: Box::new(Wave::new(0, 0)),
             interpreter,
@@ -106,6 +108,11 @@ impl Gpu {
             self.flush_tlb();
         }
         space.view(self.index, self.clock)
+    }
+
+    fn rules(&self) -> &'static WaveRules {
+        let rules = self.chip.waves.as_ref();
+        rules.expect("only a GPU that runs code starts dispatches")
     }
 
     fn flush_tlb(&mut self) {

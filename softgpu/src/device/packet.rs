@@ -4,7 +4,7 @@ use kfd_sys as kfd;
 
 use super::signal::Signal;
 use super::{Fields, field};
-use crate::chip::LDS_BYTES;
+use crate::chip::Chip;
 use crate::memory::{PageFault, View};
 
 pub(super) const PACKET_BYTES: u64 = 64;
@@ -17,6 +17,8 @@ const MAX_WORKGROUP_SIZE: u64 = 1024;
 /// Why the packet processor stops for good.
 #[derive(Debug)]
 pub(super) enum QueueError {
+    /// Something that hardware has, and the model does not.
+    Lacking(String),
     Page(PageFault),
     /// One of the driver's exception codes, and the reason in words.
     Packet(u32, String),
@@ -64,16 +66,20 @@ impl Packet {
         Signal::new(bytes.u64_at(56))
     }
 
-    pub(super) fn parse(bytes: &[u8; 64], memory: View<'_>) -> Result<Self, QueueError> {
+    pub(super) fn parse(
+        bytes: &[u8; 64],
+        chip: &Chip,
+        memory: View<'_>,
+    ) -> Result<Self, QueueError> {
         let signals = || std::array::from_fn(|index| Signal::new(bytes.u64_at(8 + 8 * index)));
         let vendor = |what| QueueError::Packet(kfd::EC_QUEUE_PACKET_VENDOR_UNSUPPORTED, what);
         match (bytes[0], bytes[2]) {
-            (2, _) => Launch::parse(bytes).map(Self::Launch),
+            (2, _) => Launch::parse(bytes, chip).map(Self::Launch),
             (3, _) => Ok(Self::BarrierAnd(signals())),
             (5, _) => Ok(Self::BarrierOr(signals())),
             (0, 1) => match foreign_pm4_opcode(bytes, memory)? {
                 None => Ok(Self::CacheControl),
-                Some(opcode) => Err(vendor(format!("PM4 opcode {opcode:#x} is not implemented"))),
+                Some(opcode) => Err(QueueError::Lacking(format!("PM4 opcode {opcode:#x}"))),
             },
             (0, 2) => Ok(Self::BarrierValue {
                 signal: Signal::new(bytes.u64_at(8)),
@@ -87,7 +93,7 @@ impl Packet {
                     other => return Err(vendor(format!("{other} is no signal condition"))),
                 },
             }),
-            (0, format) => Err(vendor(format!("vendor format {format} is not implemented"))),
+            (0, format) => Err(vendor(format!("vendor format {format} is unknown"))),
             (kind, _) => Err(QueueError::Packet(
                 kfd::EC_QUEUE_PACKET_UNSUPPORTED,
                 format!("packet type {kind} is not supported"),
@@ -139,7 +145,7 @@ fn foreign_pm4_opcode(bytes: &[u8; 64], memory: View<'_>) -> Result<Option<u32>,
 }
 
 impl Launch {
-    fn parse(bytes: &[u8; 64]) -> Result<Self, QueueError> {
+    fn parse(bytes: &[u8; 64], chip: &Chip) -> Result<Self, QueueError> {
         let launch = Self {
             group_size: [4, 6, 8].map(|offset| bytes.u16_at(offset).into()),
             grid_size: [12, 16, 20].map(|offset| bytes.u32_at(offset)),
@@ -155,7 +161,7 @@ impl Launch {
         } else if !(1..=MAX_WORKGROUP_SIZE).contains(&size) {
             let code = kfd::EC_QUEUE_PACKET_DISPATCH_WORK_GROUP_SIZE_INVALID;
             (code, format!("a workgroup cannot have {size} work-items"))
-        } else if launch.lds_bytes > LDS_BYTES {
+        } else if launch.lds_bytes > chip.lds_bytes {
             let code = kfd::EC_QUEUE_PACKET_DISPATCH_GROUP_SEGMENT_SIZE_INVALID;
             (
                 code,

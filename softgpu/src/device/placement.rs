@@ -4,7 +4,7 @@
 //! suspended queue gives its resources up, and takes them back on resume even if others now hold
 //! them.
 
-use crate::chip::{LDS_BYTES, Shape};
+use crate::chip::Shape;
 
 const SIMDS: usize = 4;
 const WAVES_PER_SIMD: i32 = 8;
@@ -21,13 +21,6 @@ pub(super) struct Needs {
     pub(super) vector_registers: u32,
     pub(super) scalar_registers: u32,
     pub(super) lds_bytes: u32,
-}
-
-impl Needs {
-    /// Whether an empty compute unit holds a workgroup of `waves`.
-    pub(super) fn can_ever_fit(self, waves: u32) -> bool {
-        self.scalar_registers <= MAX_SCALAR_REGISTERS && Unit::EMPTY.fits(self, waves)
-    }
 }
 
 /// Whether resources are being taken or given back.
@@ -64,15 +57,17 @@ struct Unit {
 }
 
 impl Unit {
-    const EMPTY: Self = Self {
-        simds: [Simd {
-            waves: WAVES_PER_SIMD,
-            vector_registers: VECTOR_REGISTERS_PER_SIMD,
-            scalar_registers: SCALAR_REGISTERS_PER_SIMD,
-        }; SIMDS],
-        lds_bytes: LDS_BYTES.cast_signed(),
-        barriers: BARRIERS_PER_CU,
-    };
+    fn empty(lds_bytes: u32) -> Self {
+        Self {
+            simds: [Simd {
+                waves: WAVES_PER_SIMD,
+                vector_registers: VECTOR_REGISTERS_PER_SIMD,
+                scalar_registers: SCALAR_REGISTERS_PER_SIMD,
+            }; SIMDS],
+            lds_bytes: lds_bytes.cast_signed(),
+            barriers: BARRIERS_PER_CU,
+        }
+    }
 
     fn fits(&self, needs: Needs, waves: u32) -> bool {
         self.lds_bytes >= needs.lds_bytes.cast_signed()
@@ -85,15 +80,18 @@ impl Unit {
 #[derive(Debug)]
 pub(super) struct ComputeUnits {
     shape: Shape,
+    empty: Unit,
     units: Vec<Unit>,
     releases: u64,
 }
 
 impl ComputeUnits {
-    pub(super) fn new(shape: Shape) -> Self {
+    pub(super) fn new(shape: Shape, lds_bytes: u32) -> Self {
+        let empty = Unit::empty(lds_bytes);
         Self {
             shape,
-            units: vec![Unit::EMPTY; shape.cus as usize],
+            empty,
+            units: vec![empty; shape.cus as usize],
             releases: 0,
         }
     }
@@ -101,6 +99,11 @@ impl ComputeUnits {
     /// Changes whenever something is released, so a failed placement need not be tried before.
     pub(super) fn releases(&self) -> u64 {
         self.releases
+    }
+
+    /// Whether an empty compute unit holds a workgroup of `waves`.
+    pub(super) fn can_ever_fit(&self, needs: Needs, waves: u32) -> bool {
+        needs.scalar_registers <= MAX_SCALAR_REGISTERS && self.empty.fits(needs, waves)
     }
 
     pub(super) fn fits(&self, cu: u32, needs: Needs, waves: u32) -> bool {
@@ -155,11 +158,7 @@ mod tests {
             scalar_registers,
             lds_bytes,
         };
-        let mut units = ComputeUnits::new(Shape {
-            cus: 1,
-            xccs: 1,
-            engines_per_xcc: 1,
-        });
+        let mut units = ComputeUnits::new(Shape::new(1, 1), 64 << 10);
         let mut groups = 0;
         while units.fits(0, needs, waves) {
             units.change_group(Change::Take, 0, needs, waves as usize);

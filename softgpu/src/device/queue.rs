@@ -16,6 +16,7 @@ use super::packet::{INVALID, Launch, PACKET_BYTES, Packet, QueueError};
 use super::save::SaveArea;
 use super::signal::Signal;
 use super::{Fields, Gpu, Interrupt, field, halves};
+use crate::chip::Chip;
 use crate::memory::{PageFault, View};
 
 /// Offsets in `amd_queue_t`.
@@ -154,6 +155,10 @@ impl Queue {
     fn fail(&mut self, gpu: &mut Gpu, error: QueueError) {
         self.stop(gpu);
         gpu.interrupts.push(match error {
+            QueueError::Lacking(what) => gpu.config.fail(format_args!(
+                "{what}, in the ring at {:#x}, is not implemented",
+                self.ring.address
+            )),
             QueueError::Page(fault) => Interrupt::PageFault(fault),
             QueueError::Packet(code, reason) => {
                 let ring = self.ring.address;
@@ -190,7 +195,7 @@ impl Queue {
         polls: usize,
     ) -> Result<bool, QueueError> {
         self.phase = match self.phase {
-            Phase::Fetch => match self.fetch(memory)? {
+            Phase::Fetch => match self.fetch(gpu, memory)? {
                 Some((current, packet)) => Phase::Wait(current, packet),
                 None => return Ok(false),
             },
@@ -230,7 +235,7 @@ impl Queue {
         Ok(true)
     }
 
-    fn fetch(&self, memory: View<'_>) -> Result<Option<(Current, Packet)>, QueueError> {
+    fn fetch(&self, gpu: &Gpu, memory: View<'_>) -> Result<Option<(Current, Packet)>, QueueError> {
         let id = memory.u64_at(self.ring.read_index)?.load(Relaxed);
         if id >= memory.u64_at(self.ring.write_index)?.load(Acquire) {
             return Ok(None);
@@ -251,7 +256,7 @@ impl Queue {
             completion: Packet::completion_signal(&bytes),
             started: memory.clock.realtime(),
         };
-        Ok(Some((current, Packet::parse(&bytes, memory)?)))
+        Ok(Some((current, Packet::parse(&bytes, gpu.chip, memory)?)))
     }
 
     /// Starts a dispatch, or first asks the runtime for enough scratch.
@@ -265,8 +270,9 @@ impl Queue {
         if gpu.interpreter.is_none() {
             gpu.config.fail(format_args!(
                 "the packet at {:#x} dispatches a kernel, but this instruction set is not \
-                 implemented; gfx90a and gfx942 run code",
-                current.origin.packet
+                 implemented; these run code: {}",
+                current.origin.packet,
+                Chip::that_run_code().join(", ")
             ));
         }
         let bytes = memory.read::<192>(self.descriptor())?;
@@ -291,7 +297,7 @@ impl Queue {
         }
         // The host may have unmapped a user pointer since the last dispatch, which no ioctl tells.
         gpu.flush_tlb();
-        let kernel = Kernel::load(launch, current.origin, scratch, memory)?;
+        let kernel = Kernel::load(gpu, launch, current.origin, scratch, memory)?;
         let dispatch = Dispatch::new(kernel, gpu, &self.cu_mask);
         let started = memory.clock.realtime();
         Ok(Phase::Run(

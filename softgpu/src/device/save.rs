@@ -122,7 +122,7 @@ fn control_stack(gpu: &Gpu, dispatch: &Dispatch, xcc: u32) -> Vec<u32> {
     let state = STATE_WORD
         | (kernel.needs.vector_registers / 8 - 1)
         | (kernel.needs.scalar_registers / 16) << 6
-        | (kernel.needs.lds_bytes / 512) << 9
+        | (kernel.needs.lds_bytes / gpu.rules().lds_granule) << 9
         | (kernel.vgprs / 4 - 1) << 24;
     // Readers skip the first two words, which are a PM4 packet on hardware.
     let mut stack = vec![0, 0, state];
@@ -154,7 +154,7 @@ impl Dispatch {
         for slot in self.groups.iter_mut().flat_map(|group| &mut group.slots) {
             slot.bring_to_life(&self.kernel, context.gpu);
             if let (State::AtGws(ticket, _), Some(gws)) = (slot.state, &mut context.gws) {
-                slot.kept = gws.preempt(ticket, context.gpu.config.gws);
+                slot.kept = gws.preempt(ticket, context.gpu.config.asked.gws.unwrap_or_default());
             }
             if slot.state != State::Ended {
                 (slot.state, slot.polling) = (State::Ready, false);

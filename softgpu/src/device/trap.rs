@@ -1,15 +1,13 @@
 //! Trap entry: what the hardware and the driver's first-level handler do before the runtime's
 //! handler, which is ordinary code, takes over.
 
-use softgpu_isa::{Access, Arch, Wave, sreg, status, trapsts};
+use softgpu_isa::{Access, Wave, sreg, status, trapsts};
 
 use super::{Gpu, Interrupt, field, halves};
 use crate::memory::PageFault;
 
 /// TRAPSTS: the page tables refused an access.
 const XNACK_ERROR: u32 = 1 << 28;
-/// TRAPSTS, on gfx942: the trap follows a single step.
-const TRAP_AFTER_INSTRUCTION: u32 = 1 << 25;
 
 /// Where the first-level handler says that a debugger is attached, below the saved IB_STS.
 const DEBUGGER_ATTACHED: u32 = 1 << 23;
@@ -36,11 +34,7 @@ pub(super) fn enter(gpu: &Gpu, wave: &mut Wave, id: u8) {
     };
     wave.status |= status::PRIV;
     wave.pc = handler;
-    let flags = if gpu.chip.isa == Some(Arch::Gfx942) {
-        13
-    } else {
-        11
-    };
+    let flags = gpu.rules().flags_ttmp;
     let ttmp = &mut wave.sgpr[sreg::TTMP0..];
     ttmp[..2].copy_from_slice(&halves(pc & 0xffff_ffff_ffff | u64::from(id) << 48));
     ttmp[12] = wave.status;
@@ -51,8 +45,8 @@ pub(super) fn enter(gpu: &Gpu, wave: &mut Wave, id: u8) {
 
 /// Traps after an instruction that completed: for an exception that it raised, or for a step.
 pub(super) fn after_instruction(gpu: &Gpu, wave: &mut Wave) {
-    if wave.is_stepping() && gpu.chip.isa == Some(Arch::Gfx942) {
-        wave.trapsts |= TRAP_AFTER_INSTRUCTION;
+    if wave.is_stepping() {
+        wave.trapsts |= gpu.rules().step_status;
     }
     enter(gpu, wave, 0);
 }

@@ -205,7 +205,7 @@ impl Process {
         let memory = self.gpus[queue.gpu as usize].view(&self.memory);
         let field = |offset: usize| queue.hardware.save_area.address + offset as u64;
         // The runtime ends the process, with a message that cannot name the seed.
-        if self.config.seed.is_some() && !std::mem::replace(&mut self.reported, true) {
+        if self.config.asked.seed.is_some() && !std::mem::replace(&mut self.reported, true) {
             self.config
                 .warn(format_args!("queue {id} raised {}", names(exceptions)));
         }

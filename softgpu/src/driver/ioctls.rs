@@ -1,4 +1,4 @@
-//! The table of ioctls, and the handlers of those that concern neither queues nor debugging.
+//! The table of ioctls, and the handlers of those that concern no queue, memory or debugger.
 
 use std::ffi::c_ulong;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,10 +12,10 @@ use crate::chip::{APERTURE_BYTES, GPUVM_BASE, GPUVM_LIMIT, LDS_BASE, SCRATCH_BAS
 use crate::clock::host_ns;
 use crate::config::Config;
 use crate::events::Events;
-use crate::memory::AddressSpace;
 
-/// The first version with event ages. Later ones add only what the model lacks.
-const VERSION: (u32, u32) = (1, 14);
+/// The first version in which the render node maps buffers for KFD's queues. Later ones add only what
+/// the model lacks.
+const VERSION: (u32, u32) = (1, 15);
 
 enum Handler {
     /// Returns 0 when it succeeds.
@@ -98,16 +98,15 @@ const IOCTLS: &[(c_ulong, Handler)] = &[
         kfd::AMDKFD_IOC_GET_QUEUE_WAVE_STATE,
         Lacking("GET_QUEUE_WAVE_STATE"),
     ),
-    (kfd::AMDKFD_IOC_GET_DMABUF_INFO, Lacking("GET_DMABUF_INFO")),
-    (kfd::AMDKFD_IOC_IMPORT_DMABUF, Lacking("IMPORT_DMABUF")),
+    (kfd::AMDKFD_IOC_GET_DMABUF_INFO, locked!(describe_dma_buf)),
+    (kfd::AMDKFD_IOC_IMPORT_DMABUF, locked!(import_dma_buf)),
     (kfd::AMDKFD_IOC_ALLOC_QUEUE_GWS, locked!(allocate_gws)),
     (kfd::AMDKFD_IOC_SMI_EVENTS, Lacking("SMI_EVENTS")),
-    // As in a kernel built without shared virtual memory.
-    (kfd::AMDKFD_IOC_SVM, Refused(libc::EPERM)),
+    (kfd::AMDKFD_IOC_SVM, locked!(svm, call)),
     (kfd::AMDKFD_IOC_SET_XNACK_MODE, Plain(set_xnack_mode)),
     (kfd::AMDKFD_IOC_CRIU_OP, Lacking("CRIU_OP")),
     (kfd::AMDKFD_IOC_AVAILABLE_MEMORY, locked!(available_memory)),
-    (kfd::AMDKFD_IOC_EXPORT_DMABUF, Lacking("EXPORT_DMABUF")),
+    (kfd::AMDKFD_IOC_EXPORT_DMABUF, locked!(export_dma_buf)),
     (kfd::AMDKFD_IOC_RUNTIME_ENABLE, Plain(debug::runtime_enable)),
     (kfd::AMDKFD_IOC_DBG_TRAP, Counting(debug::perform)),
 ];
@@ -257,60 +256,6 @@ impl Process {
     ) -> Result<(), Errno> {
         self.gpu(args.gpu_id)?.trap_handler =
             (args.tba_addr != 0).then_some((args.tba_addr, args.tma_addr));
-        Ok(())
-    }
-
-    fn available_memory(
-        &self,
-        args: &mut kfd::kfd_ioctl_get_available_memory_args,
-    ) -> Result<(), Errno> {
-        args.available = self.memory.available(self.gpu_index(args.gpu_id)?);
-        Ok(())
-    }
-
-    fn allocate(
-        &mut self,
-        args: &mut kfd::kfd_ioctl_alloc_memory_of_gpu_args,
-    ) -> Result<(), Errno> {
-        self.memory.allocate(self.gpu_index(args.gpu_id)?, args)
-    }
-
-    fn free(&mut self, args: &kfd::kfd_ioctl_free_memory_of_gpu_args) -> Result<(), Errno> {
-        self.memory.free(args.handle)
-    }
-
-    fn map(
-        &mut self,
-        call: Call,
-        args: &mut kfd::kfd_ioctl_map_memory_to_gpu_args,
-    ) -> Result<(), Errno> {
-        self.on_each_gpu(call, args, AddressSpace::map)
-    }
-
-    /// Unmapping has an argument of the same layout as mapping.
-    fn unmap(
-        &mut self,
-        call: Call,
-        args: &mut kfd::kfd_ioctl_map_memory_to_gpu_args,
-    ) -> Result<(), Errno> {
-        self.on_each_gpu(call, args, AddressSpace::unmap)
-    }
-
-    fn on_each_gpu(
-        &mut self,
-        call: Call,
-        args: &mut kfd::kfd_ioctl_map_memory_to_gpu_args,
-        action: fn(&mut AddressSpace, u64, u32) -> Result<(), Errno>,
-    ) -> Result<(), Errno> {
-        if args.n_devices == 0 || args.n_success > args.n_devices {
-            return Err(Errno(libc::EINVAL));
-        }
-        let ids: Vec<u32> = call.read_array(args.device_ids_array_ptr, args.n_devices)?;
-        for &id in &ids[args.n_success as usize..] {
-            let gpu = self.gpu_index(id)?;
-            action(&mut self.memory, args.handle, gpu)?;
-            args.n_success += 1;
-        }
         Ok(())
     }
 

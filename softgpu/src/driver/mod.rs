@@ -9,6 +9,7 @@ mod engine;
 mod environment;
 mod exceptions;
 mod ioctls;
+mod memory;
 mod queues;
 mod user;
 
@@ -16,29 +17,32 @@ use std::collections::BTreeMap;
 use std::ffi::{c_ulong, c_void};
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
+use std::ops::Range;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use kfd_sys as kfd;
 
 use crate::config::Config;
 use crate::device::Gpu;
+use crate::errno::Errno;
 use crate::events::Events;
 use crate::memory::{AddressSpace, memory_file};
 use engine::Shared;
 use exceptions::{Debugger, DeviceStatus};
 use queues::UserQueue;
 
-/// Why an ioctl failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Errno(pub i32);
+/// How many of the host's unmappings can wait for the driver to see them.
+const UNMAPPINGS: usize = 4096;
 
 /// Everything that the lock covers.
 struct Process {
     config: Arc<Config>,
     events: Arc<Events>,
     memory: AddressSpace,
+    unmapped: Receiver<Range<u64>>,
     gpus: Vec<Gpu>,
     devices: Vec<DeviceStatus>,
     queues: BTreeMap<u32, UserQueue>,
@@ -73,6 +77,7 @@ pub struct Driver {
     identity: (u64, u64),
     events: Arc<Events>,
     shared: Arc<Shared>,
+    unmapped: SyncSender<Range<u64>>,
 }
 
 impl Driver {
@@ -86,10 +91,12 @@ impl Driver {
         let metadata = file.metadata()?;
         let events = Arc::new(Events::default());
         let gpus = (0..config.count).map(|index| Gpu::new(Arc::clone(&config), index));
+        let (sender, unmapped) = sync_channel(UNMAPPINGS);
         let process = Process {
             config: Arc::clone(&config),
             events: Arc::clone(&events),
             memory: AddressSpace::new(Arc::clone(&file), config.count)?,
+            unmapped,
             gpus: gpus.collect::<Result<_, _>>().map_err(io::Error::other)?,
             devices: vec![DeviceStatus::default(); config.count as usize],
             queues: BTreeMap::new(),
@@ -106,6 +113,7 @@ impl Driver {
             identity: (metadata.dev(), metadata.ino()),
             events,
             shared: Arc::new(Shared::new(process)),
+            unmapped: sender,
         })
     }
 

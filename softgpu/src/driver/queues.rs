@@ -183,6 +183,7 @@ impl Process {
 
     /// Gives each runnable queue a turn, in which at most `polls` waves poll. Returns whether any had work.
     pub(super) fn take_turns(&mut self, polls: usize) -> bool {
+        self.forget_unmapped();
         let (mut worked, mut next) = (false, 0);
         while let Some((&id, queue)) = self.queues.range(next..).next() {
             next = id + 1;

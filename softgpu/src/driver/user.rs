@@ -36,7 +36,8 @@ plain! {
     kfd_ioctl_set_memory_policy_args kfd_ioctl_set_scratch_backing_va_args
     kfd_ioctl_set_trap_handler_args kfd_ioctl_set_xnack_mode_args kfd_ioctl_update_queue_args
     kfd_ioctl_wait_events_args kfd_process_device_apertures kfd_queue_snapshot_entry
-    kfd_runtime_info
+    kfd_runtime_info kfd_ioctl_export_dmabuf_args kfd_ioctl_get_dmabuf_info_args
+    kfd_ioctl_import_dmabuf_args kfd_ioctl_svm_attribute
 }
 
 /// One ioctl in progress. Holding it is the licence to follow the pointers in its argument.
@@ -61,13 +62,25 @@ impl Call {
         handler: impl FnOnce(&mut A) -> Result<R, Errno>,
     ) -> Result<R, Errno> {
         const READS_BACK: c_ulong = 2 << 30;
-        let size = to_usize(self.request >> 16 & 0x3fff);
+        let size = self.size();
         let mut argument = self.read(self.argument, size)?;
         let result = handler(&mut argument);
         if self.request & READS_BACK != 0 {
             self.write(self.argument, &argument, size)?;
         }
         result
+    }
+
+    /// The size of the argument, as the request gives it.
+    fn size(self) -> usize {
+        to_usize(self.request >> 16 & 0x3fff)
+    }
+
+    /// The address of `len` bytes that start `offset` bytes into the argument.
+    pub(super) fn tail(self, offset: usize, len: usize) -> Result<u64, Errno> {
+        let fits = offset + len <= self.size();
+        fits.then(|| self.argument + offset as u64)
+            .ok_or(Errno(libc::EINVAL))
     }
 
     /// Reads at most `size` bytes of a value. The rest is zero.

@@ -154,8 +154,9 @@ fn merge(reports: Vec<Report>, program: Program, platform: &Platform) -> (Outcom
     outcomes.sort_by_key(|(outcome, is_final)| (!is_final, outcome.dump.is_none()));
     let mut outcomes = outcomes.into_iter();
     let Some((mut outcome, is_final)) = outcomes.next() else {
-        let arch = platform.software().map_or("unknown", |gpu| &gpu.arch);
-        let environment = platform.environment(arch, 0, "not loaded");
+        let arch = platform.software().map(|gpu| gpu.arch());
+        let environment =
+            platform.environment(arch.as_deref().unwrap_or("unknown"), 0, "not loaded");
         let summary = format!("{}, unobserved", program.verdict().summary);
         let verdict = Verdict::new(VerdictKind::Unknown, summary, Vec::new());
         let mut outcome = Observation::default().outcome(environment, verdict);

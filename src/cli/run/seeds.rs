@@ -30,13 +30,7 @@ pub(super) fn hunt(count: u64, options: &Options, global: &Global) -> Result<Exi
     let first = gpu.seed.unwrap_or(1);
     let last = first.saturating_add(count - 1);
     for seed in first..=last {
-        let spec = format!(
-            "soft:{}",
-            SoftGpu {
-                seed: Some(seed),
-                ..gpu.clone()
-            }
-        );
+        let spec = format!("soft:{}", gpu.clone().with_seed(Some(seed)));
         let mut command = options.clone().gpu(&spec).same_program()?;
         let failed = |error| Error::environment(format!("cannot run seed {seed}: {error}"));
         let folder = Folder::new().map_err(failed)?;

@@ -66,18 +66,9 @@ impl Options {
 
         let software = match &choice {
             Choice::Software(asked) => {
-                let mut gpu = asked.with_room_for(self.gpus_needed.max(device.saturating_add(1)));
-                let most = match gpu.arch.as_str() {
-                    "gfx942" => 304,
-                    arch if arch.contains("gfx1100") => 96,
-                    _ => 120,
-                };
-                // Every chip can be built from a multiple of eight.
-                let wanted = self
-                    .cus_wanted
-                    .map(|cus| cus.clamp(16, most).next_multiple_of(8));
-                gpu.cus = gpu.cus.or(wanted);
-                self.check_count(device, gpu.count.unwrap_or(1))?;
+                let gpus = self.gpus_needed.max(device.saturating_add(1));
+                let gpu = asked.with_room_for(gpus, self.cus_wanted);
+                self.check_count(device, gpu.count() as usize)?;
                 command.env(SOFT_GPU_VARIABLE, gpu.to_string());
                 command.env(GPU_VARIABLE, format!("soft:{asked}"));
                 // The model has no image instructions. Told so, HIP does not spend a quarter of its

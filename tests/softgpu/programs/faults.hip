@@ -148,6 +148,16 @@ static void sent_by_kill() {
   raise(SIGSEGV);
 }
 
+// Shared virtual memory takes such pages, and the GPU gets no more rights than the host has.
+static void read_only() { store_at(registered(host_pages(1, PROT_READ), 1)); }
+
+// Other memory has taken the place of what was registered.
+static void replaced_by_host() {
+  char *page = registered(host_pages(1, PROT_READ | PROT_WRITE), 1);
+  EXPECT(munmap(page, 4096), 0);
+  store_at(mmap(page, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+}
+
 static void read_only_is_refused() {
   for (int rights : {PROT_READ, PROT_NONE}) {
     EXPECT(hipHostRegister(host_pages(2, rights), 2 * 4096, hipHostRegisterMapped) != hipSuccess, 1);
@@ -168,7 +178,7 @@ KERNEL_CASE(trap, __builtin_trap())
 KERNEL_CASE(debug_trap, __builtin_debugtrap())
 KERNEL_CASE(assertion, assert(blockIdx.x + threadIdx.x != zero + 64))
 KERNEL_CASE(illegal, asm volatile(".long 0xffffffff"))
-KERNEL_CASE(matrix, asm volatile("v_mfma_f32_4x4x1f32 v[0:3], v0, v1, v[0:3]" ::: "v0", "v1", "v2", "v3"))
+KERNEL_CASE(graphics, asm volatile("v_cubeid_f32 v0, v0, v0, v0" ::: "v0"))
 
 int main(int argc, char **argv) {
   // The runtime aborts, and would leave core files behind.
@@ -177,7 +187,8 @@ int main(int argc, char **argv) {
   return run_cases(argc, argv,
                    {CASE(unregistered), CASE(freed), CASE(unmapped_by_host), CASE(unmapped_in_use),
                     CASE(protected_in_use), CASE(truncated_in_use), CASE(guard_page_is_not_touched),
-                    CASE(closed_in_use), CASE(host_fault), CASE(sent_by_kill),
-                    CASE(read_only_is_refused), CASE(beyond_the_apertures), CASE(jump), CASE(trap),
-                    CASE(debug_trap), CASE(assertion), CASE(illegal), CASE(matrix)});
+                    CASE(closed_in_use), CASE(host_fault), CASE(sent_by_kill), CASE(read_only),
+                    CASE(replaced_by_host), CASE(read_only_is_refused), CASE(beyond_the_apertures),
+                    CASE(jump), CASE(trap), CASE(debug_trap), CASE(assertion), CASE(illegal),
+                    CASE(graphics)});
 }

@@ -153,7 +153,7 @@ static void copies() {
     EXPECT(back[size], 0xee);
   }
 
-  // The driver cannot pin read-only pages, so the runtime must find another way.
+  // A GPU can only read these pages.
   EXPECT(mprotect(source, MOST, PROT_READ), 0);
   HIP(hipMemcpy(first, source + 4, MOST - 4, hipMemcpyHostToDevice));
   EXPECT(std::memcmp(fetch(first, MOST - 4).data(), source + 4, MOST - 4), 0);

@@ -133,7 +133,7 @@ impl Process {
                 gpuvm_base: apertures.gpuvm_base,
                 gpuvm_limit: apertures.gpuvm_limit,
                 gpu_id: apertures.gpu_id,
-                location_id: Config::location(index),
+                location_id: self.config.location(index),
                 vendor_id: VENDOR_ID,
                 device_id: chip.device_id,
                 subsystem_vendor_id: VENDOR_ID,

@@ -1,0 +1,5 @@
+//! The driver's errors.
+
+/// Why an ioctl failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Errno(pub i32);
