@@ -4,7 +4,7 @@
 
 use std::mem::MaybeUninit;
 
-use crate::kernel::{Input, Output};
+use crate::lane::{Input, Output};
 use crate::simd::{HALF, sign_bits};
 use crate::{LANES, Lanes, Simd};
 

@@ -6,9 +6,9 @@
 use std::collections::HashMap;
 
 use crate::cpu::Site;
-use crate::lower::{Builder, Pool};
+use crate::lower::{Builder, Context, Pool};
 use crate::step::Steps;
-use crate::{Arch, Instruction, Simd, Wave, mode, sreg};
+use crate::{Arch, Instruction, Simd};
 
 const MAX_BLOCK_INSTRUCTIONS: usize = 128;
 
@@ -19,31 +19,6 @@ const MAX_BLOCK_STEPS: usize = 192;
 const MAX_CACHED_INSTRUCTIONS: usize = 1 << 19;
 
 const RECENT_ENTRIES: usize = 4096;
-
-/// The wave state that lowering depends on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Context {
-    pub(crate) mode: u32,
-    /// While VGPR indexing is on, the low half of M0; otherwise zero.
-    pub(crate) indexing: u32,
-    /// The wave's VGPRs and AGPRs.
-    pub(crate) allocation: [u32; 2],
-}
-
-impl Context {
-    #[inline]
-    pub(crate) fn of(wave: &Wave) -> Self {
-        let indexing = match wave.mode & mode::GPR_IDX_EN {
-            0 => 0,
-            _ => wave.sgpr[sreg::M0] & 0xffff,
-        };
-        Self {
-            mode: wave.mode & !mode::DEBUG_EN,
-            indexing,
-            allocation: [wave.vgpr_count, wave.vector.len() - wave.vgpr_count].map(|n| n as u32),
-        }
-    }
-}
 
 /// Totals for a block up to the end of one instruction.
 #[derive(Clone, Copy)]

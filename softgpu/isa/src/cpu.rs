@@ -8,8 +8,8 @@ use std::marker::PhantomData;
 use std::sync::atomic::{Ordering, compiler_fence};
 
 use crate::apply::expand;
-use crate::memory::Tlb;
 use crate::operand::Special;
+use crate::tlb::Tlb;
 use crate::{Access, Device, Env, Exit, Lanes, Simd, Watch, Wave, mode, sreg, status};
 
 /// The pool's layout: work space, two tables, a broadcast copy of each scalar register, and

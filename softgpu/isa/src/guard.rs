@@ -16,10 +16,13 @@ thread_local! {
     static WAY_OUT: Cell<*mut ()> = const { Cell::new(ptr::null_mut()) };
 }
 
-/// Runs `action`, or gives the host address at which it was abandoned. Whatever is on its stack then
-/// is not dropped, so nothing there may need to be.
+/// Runs `action`, or gives the host address at which it was abandoned.
+///
+/// # Safety
+///
+/// Whatever is on its stack then is not dropped, so nothing there may need to be.
 #[inline(always)]
-pub(crate) fn guarded<T>(action: impl FnOnce() -> T) -> Result<T, usize> {
+pub(crate) unsafe fn guarded<T>(action: impl FnOnce() -> T) -> Result<T, usize> {
     struct Close<'a>(&'a Cell<*mut ()>);
     impl Drop for Close<'_> {
         fn drop(&mut self) {

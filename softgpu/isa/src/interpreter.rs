@@ -1,12 +1,12 @@
 //! The fetch and execute loop.
 #![allow(unsafe_code)]
 
-use crate::cache::{Block, Cache, Context};
+use crate::cache::{Block, Cache};
 use crate::cpu::{Active, Cpu, Stop};
 use crate::guard::guarded;
-use crate::lower::Pool;
-use crate::memory::Tlb;
+use crate::lower::{Context, Pool};
 use crate::simd::for_each_path;
+use crate::tlb::Tlb;
 use crate::{Access, Arch, Env, Exit, Simd, Wave, trapsts};
 
 /// One execution unit: a TLB and a cache of decoded code, for one address space and one thread at
@@ -103,8 +103,8 @@ impl Interpreter {
                 self.simd,
             );
             let (run, cache) = (RUN_CACHED[self.simd as usize], &mut self.cache);
-            // SAFETY: `with_simd` has checked that the host has the path.
-            let exit = guarded(|| unsafe { run(&mut cpu, cache, &mut progress) });
+            // SAFETY: `with_simd` has checked that the host has the path, and steps own nothing.
+            let exit = unsafe { guarded(|| run(&mut cpu, cache, &mut progress)) };
             let exit = exit.unwrap_or_else(|host| {
                 // A block may have been left cut short.
                 *cache = Cache::default();
@@ -117,7 +117,9 @@ impl Interpreter {
             if self.cache.is_full() || self.pool.is_full() {
                 (self.cache, self.pool) = Default::default();
             }
-            let fetch = |address| guarded(|| self.tlb.fetch(env.device, address)).ok()?;
+            // SAFETY: a fetch owns nothing.
+            let fetch =
+                |address| unsafe { guarded(|| self.tlb.fetch(env.device, address)) }.ok()?;
             let context = Context::of(wave);
             match Block::build(
                 self.arch,

@@ -10,6 +10,9 @@
 //! Code passes through four stages: `table` has a row for each opcode, `decode` splits words into
 //! fields, `lower` turns an instruction into steps, and `cache` keeps those steps by block. A `step`
 //! is a lane `kernel`, a bitwise scalar operation or a closure.
+//!
+//! Imports point one way: `interpreter`, `cache`, `lower`, `decode`, `table`, `kernel`, then `step` and
+//! `memory`, then `cpu`, and last the modules of plain values.
 #![allow(
     clippy::cast_possible_truncation,
     reason = "taking the low bits of a register is what most instructions do"
@@ -25,6 +28,7 @@ mod exit;
 mod guard;
 mod interpreter;
 mod kernel;
+mod lane;
 mod lower;
 mod memory;
 mod operand;
@@ -32,7 +36,10 @@ mod simd;
 mod softfloat;
 mod step;
 mod table;
+mod tlb;
+mod transfer;
 mod wave;
+mod wide;
 
 pub use arch::Arch;
 pub use decode::Instruction;

@@ -3,11 +3,12 @@
 mod print;
 pub(crate) mod vector;
 
-use crate::Arch;
+use crate::arch::{Arch, FlatFlag};
 use crate::operand::{LITERAL, Operand, Ty};
-use crate::table::memory::{Smem, Transfer};
+use crate::table::memory::Smem;
 use crate::table::scalar::{Action, Scalar};
 use crate::table::{Op, Row, Space, Table};
+use crate::transfer::Transfer;
 use vector::VectorFields;
 
 /// One decoded instruction. It displays in LLVM's syntax.
@@ -300,8 +301,7 @@ fn decode_flat(arch: Arch, space: Space, first: u32, second: u32) -> Option<Memo
         OFF => Some(None),
         index => Operand::scalar(index, count).map(|_| Some(index as u8)),
     };
-    // Bit 13 sends a load to LDS on gfx90a, and enables scratch's vector address on gfx942.
-    let flag = bit(first, 13);
+    let (flag, meaning) = (bit(first, 13), arch.facts().flat_flag);
     let addressing = match space {
         Space::Flat => Addressing::Flat { pair: vector },
         Space::Global => Addressing::Global {
@@ -310,10 +310,9 @@ fn decode_flat(arch: Arch, space: Space, first: u32, second: u32) -> Option<Memo
         },
         _ => {
             let scalar = scalar(1)?;
-            let has_vector = if arch == Arch::Gfx942 {
-                flag
-            } else {
-                scalar.is_none()
+            let has_vector = match meaning {
+                FlatFlag::HasScratchVgpr => flag,
+                FlatFlag::LoadsToLds => scalar.is_none(),
             };
             Addressing::Scratch {
                 vector: has_vector.then_some(vector),
@@ -333,7 +332,7 @@ fn decode_flat(arch: Arch, space: Space, first: u32, second: u32) -> Option<Memo
         data: register(8),
         dst: register(24),
         returns: bit(first, 16),
-        to_lds: flag && arch == Arch::Gfx90a,
+        to_lds: flag && meaning == FlatFlag::LoadsToLds,
     })
 }
 

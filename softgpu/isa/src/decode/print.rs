@@ -10,12 +10,12 @@ use super::{
     Addressing, DsFields, Fields, Instruction, MemoryFields, ScalarFields, SmemFields,
     data_registers,
 };
-use crate::Arch;
 use crate::operand::{INLINE_FLOATS, Operand, Special, Ty};
-use crate::table::memory::{Ds, Smem, Transfer};
+use crate::table::memory::{Ds, Smem};
 use crate::table::scalar::{Action, Scalar};
 use crate::table::vector::{Form, Vector, flag};
 use crate::table::{Op, Space};
+use crate::transfer::Transfer;
 
 /// The text after the mnemonic.
 #[derive(Default)]
@@ -36,12 +36,7 @@ impl fmt::Display for Instruction {
             (Op::Memory(row), Fields::Memory(fields)) => {
                 line.memory(row, fields);
                 line.flag(fields.to_lds, "lds");
-                let returns = if self.arch == Arch::Gfx90a {
-                    "glc"
-                } else {
-                    "sc0"
-                };
-                line.flag(fields.returns, returns);
+                line.flag(fields.returns, self.arch.facts().returns_flag);
             }
             (Op::LoadToLds(row), Fields::Memory(fields)) => line.memory(row, fields),
             _ => {}

@@ -10,7 +10,8 @@ use crate::memory::{self, Descriptor, Region, Request, Stream};
 use crate::operand::{Operand, Ty};
 use crate::step::Step;
 use crate::table::integer::{AND, MOVE, SHIFT_ADD};
-use crate::table::memory::{Ds, Smem, Transfer, store};
+use crate::table::memory::{Ds, Smem};
+use crate::transfer::{Transfer, store};
 use crate::wave::first_lane;
 use crate::{Exit, GwsOp, sreg};
 

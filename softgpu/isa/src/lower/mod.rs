@@ -6,6 +6,7 @@
 //! Kernels run unchecked, so the builder refuses one that names a register beyond the wave's
 //! allocation: [`Builder::kernel`] is the only way to add one.
 
+mod context;
 mod cross_lane;
 mod memory;
 mod peephole;
@@ -16,9 +17,9 @@ mod vector;
 
 use std::collections::HashMap;
 
+pub(crate) use self::context::Context;
 use self::peephole::Peephole;
 use self::uniform::{Read, Source};
-use crate::cache::Context;
 use crate::cpu::{Bank, Cpu, Flow, Site, Slot, pool};
 use crate::decode::Fields;
 use crate::kernel::Kernel;

@@ -340,7 +340,7 @@ impl HardwareField {
             6 => HardwareRegister::LdsAlloc,
             7 => HardwareRegister::IbSts,
             15 => HardwareRegister::ShMemBases,
-            20 if arch == Arch::Gfx942 => HardwareRegister::XccId,
+            20 if arch.facts().has_xcc_id => HardwareRegister::XccId,
             _ => return Err(Refusal::Unimplemented),
         };
         let offset = u32::from(immediate >> 6 & 31);

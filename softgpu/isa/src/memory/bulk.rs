@@ -10,7 +10,7 @@ use super::{Attempt, Request, Stream};
 use crate::apply::write;
 use crate::cpu::{Cpu, Slot};
 use crate::simd::for_each_path;
-use crate::table::memory::Transfer;
+use crate::transfer::Transfer;
 use crate::wave::first_lane;
 use crate::{LANES, Lanes};
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use super::region::{Place, Region};
 use super::{Request, fault, merge_loaded, store_shift};
 use crate::cpu::Cpu;
-use crate::table::memory::{Atomic, Transfer};
+use crate::transfer::{Atomic, Transfer};
 use crate::wave::lanes_of;
 use crate::{Access, Exit, LANES, WatchMode, trapsts};
 

@@ -10,16 +10,14 @@ mod general;
 mod region;
 mod row;
 mod stream;
-mod tlb;
 mod window;
 
 pub(crate) use general::{add_in_lds, scalar};
 pub(crate) use region::{Descriptor, Region};
 pub(crate) use stream::Stream;
-pub(crate) use tlb::Tlb;
 
 use crate::cpu::{Cpu, Flow, Site, Slot};
-use crate::table::memory::{Part, Transfer};
+use crate::transfer::{Part, Transfer};
 use crate::{Access, Exit};
 
 /// The operands of a vector access.

@@ -6,7 +6,7 @@ use super::region::SCRATCH_ROW;
 use super::{Request, merge_loaded, store_shift};
 use crate::apply::write;
 use crate::cpu::Cpu;
-use crate::table::memory::{Atomic, Part, Transfer};
+use crate::transfer::{Atomic, Part, Transfer};
 use crate::wave::lanes_of;
 use crate::{LANES, Lanes};
 

@@ -6,7 +6,7 @@ use std::ptr::with_exposed_provenance_mut;
 use super::{Handler, Step, Work, aligned, go_on, own_work, repeats};
 use crate::apply::{Target, expand, read};
 use crate::cpu::{Cpu, Slot};
-use crate::kernel::{Input, LaneFn, Output};
+use crate::lane::{Input, LaneFn, Output};
 use crate::simd::for_each_path;
 use crate::{LANES, Lanes, Simd};
 

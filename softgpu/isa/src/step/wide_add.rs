@@ -8,10 +8,9 @@ use super::vector::EXPAND_EXEC;
 use super::{Handler, Step, go_on, own_work};
 use crate::apply::{Target, read};
 use crate::cpu::Cpu;
-use crate::kernel::Pair;
+use crate::lane::Pair;
 use crate::simd::for_each_path;
-use crate::table::wide;
-use crate::{Lanes, Simd};
+use crate::{Lanes, Simd, wide};
 
 /// Handlers for the first step, which do the second's work too. Both must write registers, and the
 /// second must not read the first's result but for its carry, whose place its own then takes.

@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::memory::{Atomic, AtomicFn, Transfer};
 use crate::softfloat::Format;
+use crate::transfer::{Atomic, AtomicFn, Transfer};
 
 pub(super) const fn atomic(bytes: u8, operands: u8, apply: AtomicFn) -> Transfer {
     Transfer::Atomic(Atomic {

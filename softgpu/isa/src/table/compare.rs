@@ -3,9 +3,11 @@
 
 use super::float_kernels::{double, single};
 use super::vector::{Form, Vector, flag};
-use super::{ALL, Op, Space, Table, wide};
-use crate::kernel::{Kernel, Pair, kernel};
+use super::{ALL, Op, Space, Table};
+use crate::kernel::{Kernel, kernel};
+use crate::lane::Pair;
 use crate::operand::Ty::{self, F16, F32, F64, I16, I32, I64, U16, U32, U64, Void};
+use crate::wide;
 
 const NEVER: Kernel = kernel!(|_a: ()| -> bool { false });
 

@@ -11,7 +11,8 @@ use super::vector::flag::{
 };
 use super::vector::{Entry, FloatFn, Form, Vector};
 use super::{ALL, GFX90A, GFX942, VOP1, VOP2};
-use crate::kernel::{Kernel, kernel, truncate};
+use crate::kernel::{Kernel, kernel};
+use crate::lane::truncate;
 use crate::operand::Ty::{self, F16, F16x2, F32, F64, I16, I32, U16, U32, U64};
 use crate::softfloat::Fpu;
 

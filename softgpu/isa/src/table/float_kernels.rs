@@ -3,7 +3,8 @@
 //! Each gives what its row's precise function does in the default mode, without branches. The
 //! kernel of a row that always flushes does so itself.
 
-use crate::kernel::{Kernel, Shortcut, kernel, truncate};
+use crate::kernel::{Kernel, kernel};
+use crate::lane::{Shortcut, truncate};
 
 #[inline(always)]
 pub(super) fn flush(a: f32) -> f32 {

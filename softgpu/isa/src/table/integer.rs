@@ -2,9 +2,11 @@
 
 use super::vector::flag::{ACCUMULATES, BITWISE, CARRY_OUT, FROM_AGPR, KEEPS_HALF, TO_AGPR};
 use super::vector::{Entry, Form, Vector};
-use super::{ALL, GFX942, VOP1, VOP2, wide};
-use crate::kernel::{Kernel, Pair, Role, kernel};
+use super::{ALL, GFX942, VOP1, VOP2};
+use crate::kernel::{Kernel, Role, kernel};
+use crate::lane::Pair;
 use crate::operand::Ty::{self, F16, F32, I16, I16x2, I32, I64, Mask, U16, U32, U64, U128, Void};
+use crate::wide;
 
 // Kernels that lowering also uses for modifiers.
 pub(crate) const MOVE: Kernel = kernel!(|a: u32| -> u32 { a });

@@ -5,68 +5,9 @@ use super::atomic::{
     INC, OR, SMAX, SMIN, SUB, SWAP, UMAX, UMIN, XOR, atomic, both,
 };
 use super::{ALL, GFX90A, GFX942, Op, Space, Table};
-use crate::{Access, Arch, GwsOp};
-
-/// The part of a register that a load or store of one or two bytes uses.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Part {
-    Whole,
-    Low,
-    High,
-}
-
-/// Gives the new value from the old one and up to two operands, all zero-extended.
-pub(crate) type AtomicFn = fn(u64, u64, u64) -> u64;
-
-#[derive(Clone, Copy)]
-pub(crate) struct Atomic {
-    pub(crate) bytes: u8,
-    pub(crate) operands: u8,
-    pub(crate) apply: AtomicFn,
-    /// What LDS does instead when MODE flushes single-precision denormals.
-    pub(crate) flushing: AtomicFn,
-}
-
-/// What each lane moves.
-#[derive(Clone, Copy)]
-pub(crate) enum Transfer {
-    Load { bytes: u8, signed: bool, part: Part },
-    Store { bytes: u8, part: Part },
-    Atomic(Atomic),
-}
-
-impl Transfer {
-    pub(crate) fn access(self) -> Access {
-        match self {
-            Self::Load { .. } => Access::Read,
-            Self::Store { .. } => Access::Write,
-            Self::Atomic(_) => Access::Atomic,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn bytes(self) -> usize {
-        match self {
-            Self::Load { bytes, .. } | Self::Store { bytes, .. } => bytes.into(),
-            Self::Atomic(atomic) => atomic.bytes.into(),
-        }
-    }
-
-    /// The registers that one value occupies.
-    #[inline]
-    pub(crate) fn registers(self) -> usize {
-        self.bytes().div_ceil(4)
-    }
-
-    /// The values that go to memory.
-    pub(crate) fn operands(self) -> usize {
-        match self {
-            Self::Load { .. } => 0,
-            Self::Store { .. } => 1,
-            Self::Atomic(atomic) => atomic.operands.into(),
-        }
-    }
-}
+use crate::GwsOp;
+use crate::arch::Set;
+use crate::transfer::{AtomicFn, Part, Transfer, load, narrow_load, store, store_high};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Smem {
@@ -107,32 +48,6 @@ pub(crate) enum Ds {
         has_data: bool,
     },
     Nothing,
-}
-
-const fn load(bytes: u8) -> Transfer {
-    narrow_load(bytes, false, Part::Whole)
-}
-
-const fn narrow_load(bytes: u8, signed: bool, part: Part) -> Transfer {
-    Transfer::Load {
-        bytes,
-        signed,
-        part,
-    }
-}
-
-pub(crate) const fn store(bytes: u8) -> Transfer {
-    Transfer::Store {
-        bytes,
-        part: Part::Whole,
-    }
-}
-
-const fn store_high(bytes: u8) -> Transfer {
-    Transfer::Store {
-        bytes,
-        part: Part::High,
-    }
 }
 
 /// Name and operand count of the integer atomics outside LDS, in opcode order.
@@ -179,7 +94,7 @@ static LOADS_AND_STORES: [(&str, Transfer); 22] = [
     ("load_short_d16_hi", narrow_load(2, false, Part::High)),
 ];
 
-type FloatAtomic = (Option<Arch>, &'static [Space], u16, &'static str, Transfer);
+type FloatAtomic = (Set, &'static [Space], u16, &'static str, Transfer);
 
 #[rustfmt::skip]
 static FLOAT_ATOMICS: &[FloatAtomic] = {
@@ -242,7 +157,7 @@ const fn gws(op: GwsOp, has_data: bool) -> Ds {
 }
 
 #[rustfmt::skip]
-static DS: &[(Option<Arch>, u16, &str, Ds)] = &[
+static DS: &[(Set, u16, &str, Ds)] = &[
     (ALL, 13, "ds_write_b32", access(store(4))),
     (ALL, 14, "ds_write2_b32", pair(store(4), 1)),
     (ALL, 15, "ds_write2st64_b32", pair(store(4), 64)),
@@ -304,7 +219,7 @@ static DS: &[(Option<Arch>, u16, &str, Ds)] = &[
     (ALL, 255, "ds_read_b128", access(load(16))),
 ];
 
-static CONTROL: &[(Option<Arch>, Space, u16, &str, Op)] = &[
+static CONTROL: &[(Set, Space, u16, &str, Op)] = &[
     (ALL, Space::Smem, 32, "s_dcache_inv", Op::Smem(Smem::Fence)),
     (ALL, Space::Smem, 33, "s_dcache_wb", Op::Smem(Smem::Fence)),
     (
@@ -345,11 +260,11 @@ static CONTROL: &[(Option<Arch>, Space, u16, &str, Op)] = &[
 pub(super) fn add_rows(table: &mut Table) {
     add_scalar_rows(table);
     add_vector_rows(table);
-    for &(only, space, opcode, name, op) in CONTROL {
-        table.add(only, space, opcode, &[name], op);
+    for &(set, space, opcode, name, op) in CONTROL {
+        table.add(set, space, opcode, &[name], op);
     }
-    for &(only, opcode, name, ds) in DS {
-        table.add(only, Space::Ds, opcode, &[name], Op::Ds(ds));
+    for &(set, opcode, name, ds) in DS {
+        table.add(set, Space::Ds, opcode, &[name], Op::Ds(ds));
     }
     for &(opcode, name, kind, operands, apply) in DS_ATOMICS {
         for form in 0..4 {
@@ -404,10 +319,10 @@ fn add_vector_rows(table: &mut Table) {
         if space != Scratch {
             add_integer_atomics(table, space, 64, prefix, &Op::Memory);
         }
-        for &(only, spaces, opcode, name, transfer) in FLOAT_ATOMICS {
+        for &(set, spaces, opcode, name, transfer) in FLOAT_ATOMICS {
             if spaces.contains(&space) {
                 table.add(
-                    only,
+                    set,
                     space,
                     opcode,
                     &[prefix, "atomic_", name],

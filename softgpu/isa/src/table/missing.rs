@@ -3,15 +3,15 @@
 
 use super::Space::{self, Ds, Mimg, Mtbuf, Mubuf, Smem, Sop1, Sop2, Sopk, Sopp, Vop3, Vop3p};
 use super::{ALL, GFX90A, GFX942, Op, Table, VOP1};
-use crate::Arch;
+use crate::arch::Set;
 
 pub(super) fn add_rows(table: &mut Table) {
-    for &(only, space, opcode, name) in ROWS {
-        table.add(only, space, opcode, &[name], Op::Missing);
+    for &(set, space, opcode, name) in ROWS {
+        table.add(set, space, opcode, &[name], Op::Missing);
     }
 }
 
-static ROWS: &[(Option<Arch>, Space, u16, &str)] = &[
+static ROWS: &[(Set, Space, u16, &str)] = &[
     (ALL, Sop2, 41, "s_cbranch_g_fork"),
     (ALL, Sop2, 43, "s_rfe_restore_b64"),
     (ALL, Sopk, 16, "s_cbranch_i_fork"),

@@ -12,11 +12,11 @@ pub(crate) mod memory;
 mod missing;
 pub(crate) mod scalar;
 pub(crate) mod vector;
-pub(crate) mod wide;
 
 use std::sync::OnceLock;
 
-use crate::Arch;
+use crate::arch::{Arch, Set};
+use crate::transfer::Transfer;
 
 /// An opcode space. Every vector ALU opcode but the packed ones is filed under its VOP3 number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,9 +50,9 @@ pub(crate) enum Op {
     Vector(vector::Vector),
     Ds(memory::Ds),
     /// A flat, global, scratch or buffer access.
-    Memory(memory::Transfer),
+    Memory(Transfer),
     /// A load whose result goes to LDS.
-    LoadToLds(memory::Transfer),
+    LoadToLds(Transfer),
     /// A write-back or invalidation of a vector cache.
     Fence,
     Missing,
@@ -82,7 +82,7 @@ impl Table {
             scalar::add_rows(&mut table);
             memory::add_rows(&mut table);
             compare::add_rows(&mut table);
-            vector::add_rows(&mut table);
+            add_vector_rows(&mut table);
             missing::add_rows(&mut table);
             table
         })
@@ -92,10 +92,10 @@ impl Table {
         self.rows[space as usize].get(opcode as usize)?.as_ref()
     }
 
-    /// Adds a row, unless it is `only` for another architecture. The name is `parts`, joined.
+    /// Adds a row, if the architecture has its `set`. The name is `parts`, joined.
     #[inline(never)]
-    fn add(&mut self, only: Option<Arch>, space: Space, opcode: u16, parts: &[&str], op: Op) {
-        if only.is_some_and(|arch| arch != self.arch) {
+    fn add(&mut self, set: Set, space: Space, opcode: u16, parts: &[&str], op: Op) {
+        if !self.arch.facts().sets.contains(&set) {
             return;
         }
         let (rows, opcode) = (&mut self.rows[space as usize], usize::from(opcode));
@@ -108,6 +108,19 @@ impl Table {
     }
 }
 
-const ALL: Option<Arch> = None;
-const GFX90A: Option<Arch> = Some(Arch::Gfx90a);
-const GFX942: Option<Arch> = Some(Arch::Gfx942);
+fn add_vector_rows(table: &mut Table) {
+    for (space, entries) in [
+        (Space::Vop3, integer::ROWS),
+        (Space::Vop3, float::ROWS),
+        (Space::Vop3p, integer::PACKED_ROWS),
+        (Space::Vop3p, float::PACKED_ROWS),
+    ] {
+        for &(set, opcode, name, vector) in entries {
+            table.add(set, space, opcode, &[name], Op::Vector(vector));
+        }
+    }
+}
+
+const ALL: Set = Set::Common;
+const GFX90A: Set = Set::Gfx90a;
+const GFX942: Set = Set::Gfx942;

@@ -3,8 +3,7 @@
 //! A row may say what it does twice. Its kernel is fast, and covers the usual case. Its `Precise`
 //! function takes one lane at a time, and also covers clamping, rounding modes and exceptions.
 
-use super::{Op, Space, Table, float, integer};
-use crate::Arch;
+use crate::arch::Set;
 use crate::kernel::Kernel;
 use crate::operand::Ty;
 use crate::softfloat::Fpu;
@@ -165,18 +164,5 @@ impl Vector {
     }
 }
 
-/// The architectures, the opcode, the name, and the rest.
-pub(super) type Entry = (Option<Arch>, u16, &'static str, Vector);
-
-pub(super) fn add_rows(table: &mut Table) {
-    for (space, entries) in [
-        (Space::Vop3, integer::ROWS),
-        (Space::Vop3, float::ROWS),
-        (Space::Vop3p, integer::PACKED_ROWS),
-        (Space::Vop3p, float::PACKED_ROWS),
-    ] {
-        for &(only, opcode, name, vector) in entries {
-            table.add(only, space, opcode, &[name], Op::Vector(vector));
-        }
-    }
-}
+/// The set, the opcode, the name, and the rest.
+pub(super) type Entry = (Set, u16, &'static str, Vector);
