@@ -6,6 +6,7 @@ mod common;
 mod debugger;
 mod faults;
 mod machines;
+mod rocm7;
 mod runtime;
 mod schedules;
 mod tap;
@@ -15,6 +16,12 @@ use common::Finished;
 /// The architectures that run code.
 const ARCHITECTURES: [&str; 2] = ["gfx90a", "gfx942"];
 
+const OPTIONS: [&str; 3] = ["-O1", "--offload-arch=gfx90a", "--offload-arch=gfx942"];
+
+fn source_of(program: &str) -> String {
+    format!("tests/softgpu/programs/{program}.hip")
+}
+
 /// Runs one of `programs/` on `soft:GPU`, with `environment` added.
 #[track_caller]
 fn run_with(
@@ -23,8 +30,7 @@ fn run_with(
     program: &str,
     arguments: &[&str],
 ) -> Finished {
-    let options = ["-O1", "--offload-arch=gfx90a", "--offload-arch=gfx942"];
-    let program = common::build_hip(format!("tests/softgpu/programs/{program}.hip"), &options);
+    let program = common::build_hip(source_of(program), &OPTIONS);
     let mut command = common::command();
     command.args(["soft", "--gpu", &format!("soft:{gpu}"), "--"]);
     common::finish(
@@ -43,8 +49,13 @@ fn run(gpu: &str, program: &str, arguments: &[&str]) -> Finished {
 /// Runs cases that check themselves and print nothing else.
 #[track_caller]
 fn passes(gpu: &str, program: &str, cases: &[&str]) {
+    expect_passed(run(gpu, program, cases), gpu, cases);
+}
+
+#[track_caller]
+fn expect_passed(finished: Finished, gpu: &str, cases: &[&str]) {
     let expected: String = cases.iter().map(|case| format!("ok {case}\n")).collect();
-    let finished = run(gpu, program, cases).succeeds();
+    let finished = finished.succeeds();
     assert_eq!(
         (finished.stdout, finished.stderr),
         (expected, String::new()),

@@ -50,18 +50,19 @@ fn every_kind_of_memory() {
     }
 }
 
+pub const MEMORY_CASES: [&str; 7] = [
+    "remapping",
+    "sharing",
+    "peer_mapping",
+    "own_pool",
+    "graph_allocation",
+    "managed_variable",
+    "advice",
+];
+
 #[test]
 fn virtual_memory_pools_and_managed_memory() {
-    let cases = [
-        "remapping",
-        "sharing",
-        "peer_mapping",
-        "own_pool",
-        "graph_allocation",
-        "managed_variable",
-        "advice",
-    ];
-    passes("gfx942,count=2", "memory", &cases);
+    passes("gfx90a,count=2", "memory", &MEMORY_CASES);
 }
 
 #[test]

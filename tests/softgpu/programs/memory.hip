@@ -98,6 +98,19 @@ static void sharing() {
   if (HIP_VERSION_MAJOR >= 7) EXPECT(free_bytes(), while_held + CHUNK);
 }
 
+// Prints an address, and then faults there.
+static void unmapped() {
+  unsigned *range = reserved(CHUNK);
+  std::printf("%p\n", (void *)range);
+  std::fflush(stdout);
+  map(range, physical(CHUNK));
+  number<<<1, 1>>>(range, 0);
+  HIP(hipDeviceSynchronize());
+  HIP(hipMemUnmap(range, CHUNK));
+  number<<<1, 1>>>(range, 0);
+  HIP(hipDeviceSynchronize());
+}
+
 static void peer_mapping() {
   unsigned *range = reserved(CHUNK);
   map(range, physical(CHUNK));
@@ -201,6 +214,6 @@ static void advice() {
 
 int main(int argc, char **argv) {
   return run_cases(argc, argv,
-                   {CASE(remapping), CASE(sharing), CASE(peer_mapping), CASE(own_pool),
-                    CASE(graph_allocation), CASE(managed_variable), CASE(advice)});
+                   {CASE(remapping), CASE(sharing), CASE(unmapped), CASE(peer_mapping),
+                    CASE(own_pool), CASE(graph_allocation), CASE(managed_variable), CASE(advice)});
 }
