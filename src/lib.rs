@@ -22,7 +22,7 @@ mod rocm;
 mod scenario;
 
 use waveprobe_agent::{self as agent, observe};
-use waveprobe_core::{capture, code, model, output, report};
+use waveprobe_core::{arch, capture, code, model, output, report};
 
 pub use agent::{Breakpoint, BreakpointId, Show, Space, StepSize, StoppedWave, dbgapi};
 pub use launch::{

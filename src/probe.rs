@@ -51,7 +51,7 @@ impl Probe {
     pub fn attach() -> Result<Self> {
         let platform = Platform::current()?;
         let device = Gpu::open(platform.device())?.index();
-        let gpus = (0..Gpu::count()?).map(|index| Ok(Gpu::open(index)?.pci_location()));
+        let gpus = (0..Gpu::count()?).map(|index| Gpu::open(index)?.pci_address());
         let dbgapi = platform.installation().dbgapi.clone();
         let agent = Agent::start(Setup {
             dbgapi,

@@ -4,7 +4,7 @@
 use std::ffi::CStr;
 
 /// The exported [`Table`].
-pub const SYMBOL: &CStr = c"waveprobe_tap_v1";
+pub const SYMBOL: &CStr = c"waveprobe_tap_v2";
 
 /// The `operation` of an ioctl other than DBG_TRAP. In a rule, it matches every operation.
 pub const NO_OPERATION: u32 = u32::MAX;
@@ -36,6 +36,8 @@ pub struct Counters {
     pub bytes_saved: u64,
     /// Ioctls that an injected fault changed.
     pub faults_injected: u64,
+    /// How often the driver has said `EBUSY` to a debugger, or to a queue that asked for GWS.
+    pub debugger_refusals: u64,
 }
 
 /// One finished ioctl.
@@ -112,6 +114,6 @@ impl Counters {
             };
         }
         subtract!(ioctls debug_ioctls suspends resumes suspend_ns resume_ns queues_suspended
-                  waves_saved bytes_saved faults_injected)
+                  waves_saved bytes_saved faults_injected debugger_refusals)
     }
 }

@@ -19,8 +19,10 @@ pub mod observe;
 pub mod options;
 pub mod own_memory;
 pub mod platform;
+pub mod refusal;
 mod runtime;
 mod show;
+pub mod stranded;
 pub mod tap;
 pub mod thread;
 mod wave;
@@ -33,11 +35,6 @@ pub use breakpoint::{Breakpoint, BreakpointId};
 pub use handle::{Agent, Event};
 pub use show::Show;
 pub use wave::{Space, StepSize, StoppedWave};
-
-/// Whether KFD lets a process have both a cooperative queue and a debugger.
-pub fn debugs_cooperative(arch: &str) -> bool {
-    !matches!(arch, "gfx1100" | "gfx1101" | "gfx1102" | "gfx1103")
-}
 
 /// Why a library did not load, in the dynamic loader's own words.
 pub fn loader_reason(error: &libloading::Error) -> String {

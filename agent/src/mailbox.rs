@@ -23,6 +23,8 @@ const FOLDER_VARIABLE: &str = "WAVEPROBE_MAILBOX";
 /// Where `exec` was started, and so where the user's relative paths do.
 const DIRECTORY_VARIABLE: &str = "WAVEPROBE_DIRECTORY";
 const NOT_LOADED: &str = "not-loaded";
+const ENDED: &str = "ended";
+const RISKY_SHUTDOWN: &str = "shutdown";
 
 /// What one attachment has to say. `O` is an [`Outcome`] without its stops, or a reference to one.
 #[derive(Debug, Serialize, Deserialize)]
@@ -78,6 +80,34 @@ impl Mailbox {
     pub fn note_not_loaded(&self) {
         // There is nobody else to tell.
         let _ = File::create(self.0.join(NOT_LOADED));
+    }
+
+    /// Says whether this process is shutting down a runtime whose cooperative queue holds scratch.
+    pub fn note_risky_shutdown(&self, is_under_way: bool) {
+        let path = self
+            .0
+            .join(format!("{}.{RISKY_SHUTDOWN}", std::process::id()));
+        // Without the note, a crash is only left unexplained.
+        let _ = match is_under_way {
+            true => File::create(path).map(drop),
+            false => fs::remove_file(path),
+        };
+    }
+
+    /// Whether some process has ended in the middle of such a shutdown.
+    pub fn has_risky_shutdown(&self) -> bool {
+        !self.files(RISKY_SHUTDOWN).is_empty()
+    }
+
+    /// Says why the probe is about to end this process.
+    pub fn note_ended(&self, why: &str) {
+        // It has been printed at least.
+        let _ = fs::write(self.0.join(ENDED), why);
+    }
+
+    /// Why the probe has ended a process, if it has for a failure of its own.
+    pub fn why_ended(&self) -> Option<String> {
+        fs::read_to_string(self.0.join(ENDED)).ok()
     }
 
     /// Whether some process has used a GPU without the probe.
@@ -163,7 +193,13 @@ impl Slot {
             is_final,
             error: error.map(|error| (error.kind(), error.to_string())),
         };
-        let posted = output::write_json(&self.0.with_extension("report"), &report);
+        // A bare error must not replace what has been seen.
+        let extension = if report.outcome.is_some() {
+            "report"
+        } else {
+            "error.report"
+        };
+        let posted = output::write_json(&self.0.with_extension(extension), &report);
         if let Some((outcome, stops)) = outcome.zip(stops) {
             outcome.stops = stops;
         }

@@ -127,9 +127,13 @@ impl Link {
 
     /// Why the thread does not answer.
     pub fn gone(&self) -> Error {
+        let state = match crate::stranded::reason() {
+            Some(_) => "the probe has failed, and could not detach",
+            None => "the probe has detached",
+        };
         match self.0.failure.get() {
-            Some((kind, reason)) => Error::new(*kind, format!("the probe has detached: {reason}")),
-            None => Error::failed("the probe has detached"),
+            Some((kind, reason)) => Error::new(*kind, format!("{state}: {reason}")),
+            None => Error::failed(state),
         }
     }
 

@@ -6,6 +6,7 @@
     reason = "`pub` here means shared between our own crates"
 )]
 
+pub mod arch;
 pub mod capture;
 pub mod code;
 pub mod diagnose;

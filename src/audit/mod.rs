@@ -73,6 +73,8 @@ impl Experiment {
             include_str!("../../kernels/audit.hip"),
         ))?;
         let probe = Box::leak(Box::new(Probe::attach()?));
+        let caveat = crate::agent::dbgapi::library::caveat(probe.dbgapi_version());
+        caveat.into_iter().for_each(crate::agent::platform::notice);
         let (observed, agrees) = (self.run)(probe, &module)?;
         Ok(Observation {
             agrees,

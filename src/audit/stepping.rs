@@ -16,12 +16,7 @@ pub(super) fn step_in_barrier(probe: &mut Probe, module: &Module) -> Result<Find
     check_cooperative(module.gpu())?;
     probe.set(Breakpoint::at("entry")?)?;
     let launch = module.launch("barriers");
-    // From gfx12 on, a wave signals the barrier and waits for it in two instructions.
-    let wait = if module.gpu().arch().starts_with("gfx12") {
-        "s_barrier_wait"
-    } else {
-        "s_barrier"
-    };
+    let wait = module.gpu().architecture()?.generation.barrier_mnemonic();
     let mut trials = vec![(wait, launch.clone().block(2 * module.gpu().wave_size()))];
     if uses_gws(module)? {
         trials.push(("ds_gws_barrier", launch.grid(2)));

@@ -51,6 +51,7 @@ pub(super) fn take(context: &Context, folder: &Path) -> Outcome {
     };
     let (gpu, platform) = (context.gpu()?, context.platform);
     let mut notes = Vec::from_iter(check_cooperative(&gpu).err().map(|why| why.to_string()));
+    notes.extend(crate::agent::dbgapi::library::caveat(version));
     if let Some(abi) = hsa::debug_abi(&platform.installation().hsa)
         && let Some(newest) = newest_runtime(version).filter(|&newest| newest < abi)
     {

@@ -1,8 +1,8 @@
 use std::fmt::Write;
 
-use super::{ARCHITECTURES, Line, Noise, builds, disassemble, fixture, tool};
+use super::{ARCHITECTURES, Line, Noise, builds, disassemble, fixture, stack_for, tool_of};
+use crate::arch::Architecture;
 use crate::code::CodeObject;
-use crate::code::arch::Generation;
 use crate::code::isa::{self, Op};
 
 /// What an instruction is, as far as both a mnemonic and an [`Op`] tell.
@@ -25,14 +25,21 @@ fn class_of_op(op: Op) -> &'static str {
     }
 }
 
+fn is_integer(word: &str) -> bool {
+    word.contains("0x") || word.parse::<i64>().is_ok()
+}
+
 fn class_of_line(line: &Line) -> &'static str {
     let name = line.mnemonic.as_str();
     match name {
         "s_sleep" => "sleep",
         "s_branch" => "jump",
-        "s_getpc_b64" => "getpc",
-        "s_setpc_b64" => "setpc",
-        "s_swappc_b64" | "s_call_b64" => "call",
+        // By a distance that is not a constant, it goes where we cannot follow.
+        "s_add_pc_i64" if is_integer(&line.words[0]) => "jump",
+        "s_add_pc_i64" => "end",
+        "s_getpc_b64" | "s_get_pc_i64" => "getpc",
+        "s_setpc_b64" | "s_set_pc_i64" => "setpc",
+        "s_swappc_b64" | "s_call_b64" | "s_swap_pc_i64" | "s_call_i64" => "call",
         "ds_gws_barrier" => "gws",
         "v_readlane_b32" => "readlane",
         "v_writelane_b32" => "writelane",
@@ -48,10 +55,10 @@ fn class_of_line(line: &Line) -> &'static str {
 
 #[test]
 fn compiled_code_decodes_as_llvm_disassembles_it() {
-    for (arch, level) in builds() {
+    for (arch, level) in builds().chain([("gfx1250", 3)]) {
         let fixture = fixture("barriers.hip", arch, level);
         assert_eq!(fixture.object.arch(), arch);
-        let generation = Generation::of(arch).unwrap();
+        let generation = Architecture::named(arch).unwrap().generation;
         for line in &fixture.lines {
             let code = fixture.object.read(line.address, line.length).unwrap();
             let decoded = isa::decode(generation, code, line.address)
@@ -92,7 +99,10 @@ fn compiled_code_decodes_as_llvm_disassembles_it() {
 #[test]
 fn any_instruction_that_llvm_knows_has_the_same_length_and_class() {
     const SAMPLES: usize = 12_000;
-    for arch in ARCHITECTURES.into_iter().chain(["gfx1010", "gfx1151"]) {
+    for arch in ARCHITECTURES
+        .into_iter()
+        .chain(["gfx950", "gfx1010", "gfx1151", "gfx1250"])
+    {
         let mut noise = Noise(1);
         let mut assembly = String::new();
         let mut samples = Vec::new();
@@ -113,16 +123,20 @@ fn any_instruction_that_llvm_knows_has_the_same_length_and_class() {
             samples.push(words);
         }
         let cpu = format!("-mcpu={arch}");
-        let object = tool(
+        let object = tool_of(
+            stack_for(arch),
             "llvm-mc",
             &["-triple=amdgcn-amd-amdhsa", &cpu, "-filetype=obj", "INPUT"],
             assembly.as_bytes(),
         );
-        let mut lines = disassemble(&object);
+        let mut lines = disassemble(arch, &object);
         // Only each sample's first instruction; LLVM marks operands that are not allowed.
         lines.retain(|line| {
             line.address % 20 == 0
                 && line.mnemonic != ".long"
+// LLVM 22 shows a literal after gfx9's VOP3 and after VOPD3, but assembles neither.
+&& !(arch == "gfx950" && line.length == 12)
+&& !(line.mnemonic.starts_with("v_dual_") && line.length == 16)
                 && !line.words.iter().any(|word| word.contains("/*"))
         });
         assert!(lines.len() > SAMPLES / 4, "{arch}: {}", lines.len());
@@ -130,7 +144,11 @@ fn any_instruction_that_llvm_knows_has_the_same_length_and_class() {
         for line in &lines {
             let words = samples[usize::try_from(line.address / 20).unwrap()];
             let code: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-            let decoded = isa::decode(Generation::of(arch).unwrap(), &code, line.address);
+            let decoded = isa::decode(
+                Architecture::named(arch).unwrap().generation,
+                &code,
+                line.address,
+            );
             let found = decoded.map(|decoded| (u64::from(decoded.length), class_of_op(decoded.op)));
             if found != Some((line.length, class_of_line(line))) {
                 wrong.push(format!(
@@ -151,6 +169,33 @@ fn any_instruction_that_llvm_knows_has_the_same_length_and_class() {
     }
 }
 
+#[test]
+fn a_scaled_matrix_instruction_is_one_instruction() {
+    let operands = "f32_16x16x128_f8f6f4 v[0:7], v[8:23], v[24:39], v[40:47]";
+    for (arch, text) in [
+        (
+            "gfx950",
+            "v_mfma_scale_f32_16x16x128_f8f6f4 v[0:3], v[4:11], v[12:19], v[20:23], v24, v25"
+                .into(),
+        ),
+        ("gfx1250", format!("v_wmma_scale_{operands}, v1, v2")),
+        (
+            "gfx1250",
+            format!("v_wmma_scale16_{operands}, v[2:3], v[4:5]"),
+        ),
+    ] {
+        let cpu = format!("-mcpu={arch}");
+        let args = ["-triple=amdgcn", &cpu, "-show-encoding", "INPUT"];
+        let shown = tool_of(stack_for(arch), "llvm-mc", &args, text.as_bytes());
+        let shown = String::from_utf8(shown).unwrap();
+        let bytes = shown.split("0x").skip(1);
+        let code = Vec::from_iter(bytes.map(|byte| u8::from_str_radix(&byte[..2], 16).unwrap()));
+        let generation = Architecture::named(arch).unwrap().generation;
+        let decoded = isa::decode(generation, &code, 0).unwrap();
+        assert_eq!((code.len(), decoded.length), (16, 16), "{text}");
+    }
+}
+
 fn with_machine(arch: &'static str, machine: u8) -> CodeObject {
     const FLAGS: usize = 48;
     let mut bytes = fixture("barriers.hip", arch, 3).object.bytes().to_vec();
@@ -159,17 +204,39 @@ fn with_machine(arch: &'static str, machine: u8) -> CodeObject {
 }
 
 #[test]
-fn a_gfx1250_object_is_read() {
-    let object = with_machine("gfx1201", 0x49);
-    assert_eq!(object.arch(), "gfx1250");
-    assert_eq!(object.sites().len(), 1);
+fn the_barriers_of_gfx1250_are_where_llvm_shows_them() {
+    let fixture = fixture("barriers.hip", "gfx1250", 3);
+    // The library's loops sleep for 1 or 2, and so does that of `hand_written`.
+    let waits = fixture.lines.iter().filter(|line| {
+        let polls = line.mnemonic == "s_sleep" && ["1", "2"].contains(&line.words[0].as_str());
+        line.is_barrier() || (polls && line.function != "hand_written")
+    });
+    let found = fixture.object.barriers().iter();
     assert_eq!(
-        object.barriers(),
-        fixture("barriers.hip", "gfx1201", 3).object.barriers()
+        Vec::from_iter(found.map(|barrier| barrier.address)),
+        Vec::from_iter(waits.map(|line| line.address))
+    );
+    let syncs = |name| {
+        fixture
+            .object
+            .syncs_grid(fixture.object.find_kernel(name).unwrap())
+    };
+    assert_eq!(
+        ["plain", "grid", "nested<int>"].map(|name| syncs(name).is_some()),
+        [false, true, true]
     );
 }
 
 #[test]
-fn an_unlisted_machine_is_named_by_the_metadata() {
-    assert_eq!(with_machine("gfx1100", 0xfe).arch(), "gfx1100");
+fn an_unlisted_machine_is_named_by_the_metadata_and_nothing_is_guessed() {
+    let object = with_machine("gfx1100", 0xfe);
+    assert_eq!(object.arch(), "gfx1100");
+    let listing = object.listing(String::new());
+    let grid = listing
+        .kernels
+        .iter()
+        .find(|kernel| kernel.name == "grid")
+        .unwrap();
+    assert_eq!(grid.grid_sync.as_deref(), Some("unknown"));
+    assert!(grid.occupancy.is_none() && listing.barriers.is_empty());
 }

@@ -46,11 +46,23 @@ fn line_of(name: &str, mark: &str) -> u32 {
     u32::try_from(index.unwrap_or_else(|| panic!("no `{mark}` in {name}")) + 1).unwrap()
 }
 
-/// Runs one of LLVM's tools and returns its output. The argument `INPUT` is a file holding `input`.
+/// The oldest stack whose LLVM knows `arch`.
+fn stack_for(arch: &str) -> Stack {
+    match arch {
+        "gfx950" | "gfx1250" => Stack::Rocm7,
+        _ => Stack::Rocm6,
+    }
+}
+
 fn tool(name: &str, args: &[&str], input: &[u8]) -> Vec<u8> {
-    static BIN: OnceLock<PathBuf> = OnceLock::new();
-    let bin = BIN.get_or_init(|| {
-        let prefix = Prefix::of(Stack::Rocm6).unwrap();
+    tool_of(Stack::Rocm6, name, args, input)
+}
+
+/// Runs one of LLVM's tools and returns its output. The argument `INPUT` is a file holding `input`.
+fn tool_of(stack: Stack, name: &str, args: &[&str], input: &[u8]) -> Vec<u8> {
+    static BINS: [OnceLock<PathBuf>; 2] = [const { OnceLock::new() }; 2];
+    let bin = BINS[usize::from(stack == Stack::Rocm7)].get_or_init(|| {
+        let prefix = Prefix::of(stack).unwrap();
         prefix
             .install(&Request {
                 compiler: true,
@@ -78,7 +90,11 @@ fn tool(name: &str, args: &[&str], input: &[u8]) -> Vec<u8> {
 }
 
 fn compile(source: &Source, arch: &str) -> crate::Result<CodeObject> {
-    let installation = installation::find(&Options::default().gpu("soft").setup(true))?;
+    let mut options = Options::default().gpu("soft").setup(true);
+    if stack_for(arch) == Stack::Rocm7 {
+        options = options.rocm("7.2");
+    }
+    let installation = installation::find(&options)?;
     CodeObject::parse(compile_with(&installation, source, arch)?.into())
 }
 
@@ -114,14 +130,15 @@ fn fixture(name: &'static str, arch: &'static str, level: u8) -> &'static Fixtur
             .opt_level(level);
         let object = compile(&source, arch).unwrap();
         Fixture {
-            lines: disassemble(object.bytes()),
+            lines: disassemble(arch, object.bytes()),
             object,
         }
     })
 }
 
-fn disassemble(elf: &[u8]) -> Vec<Line> {
-    let text = String::from_utf8(tool("llvm-objdump", &["-dz", "INPUT"], elf)).unwrap();
+fn disassemble(arch: &str, elf: &[u8]) -> Vec<Line> {
+    let text = tool_of(stack_for(arch), "llvm-objdump", &["-dz", "INPUT"], elf);
+    let text = String::from_utf8(text).unwrap();
     let mut function = "";
     let mut lines = Vec::new();
     for line in text.lines() {

@@ -8,6 +8,8 @@ use crossbeam_channel::{Receiver, Sender};
 
 use super::events::{ModuleEvent, announce};
 use super::{Buffer, Memory, Module, Scalar, Source, release};
+use crate::agent::dbgapi::pci::PciAddress;
+use crate::arch::{Architecture, Dispatcher};
 use crate::rocm::hip::{self, Device, Hip, Properties, Stream};
 use crate::rocm::platform::Platform;
 use crate::{Error, Result};
@@ -87,6 +89,12 @@ impl Gpu {
         self.target().split(':').next().unwrap_or_default()
     }
 
+    /// What we know of its architecture.
+    pub(crate) fn architecture(&self) -> Result<&'static Architecture> {
+        let unknown = || Error::unsupported(format!("waveprobe does not know {}", self.arch()));
+        Architecture::named(self.arch()).ok_or_else(unknown)
+    }
+
     /// The architecture with its features, such as `gfx90a:sramecc+:xnack-`.
     pub fn target(&self) -> &str {
         &self.0.properties.target
@@ -107,9 +115,8 @@ impl Gpu {
         Some(self.0.properties.wall_clock_khz).filter(|&khz| khz > 0)
     }
 
-    /// PCI domain, bus and device.
-    pub(crate) fn pci_location(&self) -> [u32; 3] {
-        self.0.properties.pci
+    pub(crate) fn pci_address(&self) -> Result<PciAddress> {
+        self.0.properties.pci.parse()
     }
 
     /// Whether a kernel here can sync its grid.
@@ -148,8 +155,9 @@ impl Gpu {
     pub(crate) fn cooperative_compute_units(&self) -> u32 {
         // With this variable, ROCr has applied the cap already.
         let capped = std::env::var_os("HSA_COOP_CU_COUNT").is_some_and(|value| value == "1");
-        if self.arch() == "gfx90a" && !capped {
-            gfx90a_cooperative_cap(self.compute_units())
+        let dispatcher = self.architecture().map(|row| row.dispatcher);
+        if dispatcher.is_ok_and(|it| it == Dispatcher::Uneven) && !capped {
+            cooperative_cap(self.compute_units())
         } else {
             self.compute_units()
         }
@@ -182,7 +190,7 @@ impl Gpu {
 
 /// After a context save, gfx90a may not restore a full grid onto unevenly harvested shader
 /// engines. This is the count that ROCr reports under `HSA_COOP_CU_COUNT=1`.
-fn gfx90a_cooperative_cap(compute_units: u32) -> u32 {
+fn cooperative_cap(compute_units: u32) -> u32 {
     (compute_units / 8 * 8).saturating_sub(8)
 }
 
@@ -225,7 +233,7 @@ impl Drop for StreamLease {
 mod tests {
     #[test]
     fn the_cap_rounds_down_to_eight_and_leaves_eight_out() {
-        let caps = [1, 8, 16, 104, 110].map(super::gfx90a_cooperative_cap);
+        let caps = [1, 8, 16, 104, 110].map(super::cooperative_cap);
         assert_eq!(caps, [0, 0, 8, 96, 96]);
     }
 }

@@ -76,8 +76,9 @@ pub(super) fn check_residency(
     );
     if units < gpu.compute_units() {
         problem += &format!(
-            " (of its {}, gfx90a can count only on those once a queue has been suspended)",
-            gpu.compute_units()
+            " (of its {}, {} can count only on those once a queue has been suspended)",
+            gpu.compute_units(),
+            gpu.arch()
         );
     }
     Err(Error::input(problem))

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::direct::{Direct, Mistakes};
 use super::events::{ModuleEvent, announce};
 use super::{Dim, Gpu, Launch, heap, release};
+use crate::arch::Architecture;
 use crate::code::{self, CodeObject, Embedded, Kernel};
 use crate::rocm::hip::{Function, LoadedModule};
 use crate::{Error, Result};
@@ -215,13 +216,12 @@ fn fit(code: &str, gpu: &str) -> Option<usize> {
     let (arch, own) = (wanted.next()?, offered.next()?);
     let offered: Vec<&str> = offered.collect();
     let features = wanted.try_fold(0, |n, feature| offered.contains(&feature).then_some(n + 1))?;
-    match arch.strip_suffix("-generic") {
-        // HIP knows the family's exact members.
-        Some(family) => own
-            .starts_with(&family.replace('-', ""))
-            .then_some(features),
-        None => (arch == own).then_some(100 + features),
+    if arch == own {
+        return Some(100 + features);
     }
+    let generic = Architecture::named(arch).filter(|row| row.is_generic())?;
+    // Of a chip that we do not know, HIP is the judge.
+    (Architecture::named(own).is_none_or(|chip| generic.covers(chip))).then_some(features)
 }
 
 #[cfg(test)]
@@ -236,6 +236,9 @@ mod tests {
         assert_eq!(fit("gfx90a:xnack+", gpu), None);
         assert_eq!(fit("gfx908", gpu), None);
         assert_eq!(fit("gfx11-generic", gpu), None);
+        assert_eq!(fit("gfx9-generic", gpu), None);
+        assert_eq!(fit("gfx12-generic", "gfx1250"), None);
+        assert!(fit("gfx9-4-generic", "gfx950").is_some());
         assert!(fit("gfx10-3-generic", "gfx1030").is_some());
         assert!(fit("gfx10-3-generic", "gfx1030") < fit("gfx1030", "gfx1030"));
     }

@@ -2,6 +2,7 @@
 
 use super::release::InFlight;
 use super::{Arg, Dim, Module, Running, arg, direct, limits};
+use crate::agent::refusal;
 use crate::code::Kernel;
 use crate::rocm::hip::{Dispatch, Stream};
 use crate::{Error, Result};
@@ -73,6 +74,10 @@ impl Launch {
     ///
     /// A GPU's cooperative launches share one queue, so each runs after the one before has ended.
     pub fn start(&self) -> Result<Running> {
+        refusal::explaining(|| self.queue())
+    }
+
+    fn queue(&self) -> Result<Running> {
         if self.module.direct().is_some() {
             self.check()?;
             return direct::start(std::slice::from_ref(self), false);
@@ -100,15 +105,13 @@ impl Launch {
         let kernel = self.metadata()?;
         Ok(self
             .cooperative
-            .unwrap_or_else(|| self.module.code().syncs_grid(kernel).is_some()))
+            .unwrap_or_else(|| self.module.code().may_sync_grid(kernel)))
     }
 
     /// What may go wrong although the launch is allowed.
     pub(crate) fn warning(&self) -> Option<String> {
         let (kernel, _) = self.metadata().ok().zip(self.module.direct())?;
-        direct::may_call_host(self.module.code(), kernel).then(|| {
-            "only HIP serves printf, assert and malloc: through HSA, a wave that reaches one faults".into()
-        })
+        direct::warning(self.module.code(), kernel).map(Into::into)
     }
 
     /// Reports what [`start`](Self::start) would refuse.
@@ -169,6 +172,10 @@ pub fn start_together(launches: impl IntoIterator<Item = Launch>) -> Result<Runn
         .into_iter()
         .map(|launch| launch.cooperative(true))
         .collect();
+    refusal::explaining(|| queue_together(launches))
+}
+
+fn queue_together(launches: Vec<Launch>) -> Result<Running> {
     if launches.is_empty() {
         return Err(Error::input(
             "a multi-device launch needs at least one launch",

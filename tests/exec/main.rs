@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod blame;
 mod captures;
 mod disturbing;
 mod dumps;

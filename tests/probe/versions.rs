@@ -70,6 +70,30 @@ fn the_changed_functions_work_on_every_version() -> Result<()> {
 }
 
 #[test]
+fn the_suite_passes_a_newer_version_that_keeps_to_its_header() {
+    let macros = [("MINOR", 80), ("SIZES_IN_BYTES", 1)];
+    let library = wrapped_dbgapi(kernel("newer_dbgapi.c"), &macros);
+    let mut check = crate::common::command();
+    check.args(["check", "memory/bounds", "architecture/address-spaces"]);
+    check.args(["--gpu", "soft:gfx90a", "--json", "-", "--dbgapi"]);
+    let result = crate::common::finish(check.arg(library)).succeeds().json();
+    let statuses = [0, 1].map(|case| &result["cases"][case]["status"]);
+    assert_eq!(statuses, ["pass"; 2]);
+}
+
+#[test]
+fn a_version_whose_header_is_unknown_is_served_with_a_warning() {
+    for (minor, warnings) in [(83, 0), (85, 1)] {
+        let library = newer(minor);
+        let result = run("divergence", "--dbgapi", &[library.to_str().unwrap()]);
+        let result = result.succeeds().json();
+        let given = result["warnings"].as_array().unwrap().iter();
+        let given = given.filter(|text| text.as_str().unwrap().contains("newer than any"));
+        assert_eq!(given.count(), warnings, "0.{minor}");
+    }
+}
+
+#[test]
 fn a_version_with_unknown_signatures_is_refused() {
     for minor in [69, 72, 90] {
         let library = newer(minor);

@@ -4,6 +4,8 @@
 mod common;
 
 mod architectures;
+mod kpack;
+mod occupancy;
 
 use std::ffi::OsStr;
 use std::fs;

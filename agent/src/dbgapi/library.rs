@@ -49,6 +49,19 @@ impl Version {
     }
 }
 
+/// The newest minor version whose header we have read.
+const NEWEST_KNOWN: u32 = 84;
+
+/// What a user must know of a version that is served on trust.
+pub fn caveat(version: Version) -> Option<String> {
+    version.at_least(NEWEST_KNOWN + 1).then(|| {
+        format!(
+            "dbgapi {version} is newer than any that waveprobe knows, and is called as \
+             0.{NEWEST_KNOWN} is; if its interface has changed, a failure may come from that alone"
+        )
+    })
+}
+
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}.{}", self.major, self.minor, self.patch)

@@ -22,6 +22,8 @@ pub mod journal;
 pub mod library;
 mod memory;
 mod owned;
+#[doc(hidden)]
+pub mod pci;
 mod process;
 mod queries;
 #[doc(hidden)]

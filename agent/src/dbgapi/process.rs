@@ -54,6 +54,12 @@ impl Process {
 
     #[doc(hidden)]
     pub fn attach_with(library: Library) -> Result<Self> {
+        let process = crate::refusal::explaining(|| Self::claim(library))?;
+        crate::stranded::clear();
+        Ok(process)
+    }
+
+    fn claim(library: Library) -> Result<Self> {
         if CLAIMED.swap(true, Ordering::Acquire) {
             return Err(Error::input(
                 "waveprobe is already attached to this process",
@@ -95,7 +101,8 @@ impl Process {
         match std::mem::replace(&mut self.id, ProcessId::NONE) {
             ProcessId::NONE => Ok(()),
             // SAFETY: takes a handle.
-            id => unsafe { call!(self.library, amd_dbgapi_process_detach(id.raw())) },
+            id => unsafe { call!(self.library, amd_dbgapi_process_detach(id.raw())) }
+                .inspect_err(crate::stranded::note),
         }
     }
 

@@ -12,6 +12,7 @@ mod objects;
 mod patches;
 mod pulse;
 mod registers;
+mod strays;
 mod survey;
 mod symbols;
 mod teardown;
@@ -38,9 +39,9 @@ use crate::{Error, Result};
 /// What the engine needs in order to attach.
 pub struct Setup {
     pub dbgapi: std::path::PathBuf,
-    /// PCI domain, bus and device of each GPU, in the order that results number them. If empty,
+    /// The address of each GPU, in the order that results number them. If empty,
     /// the driver's order is used.
-    pub gpus: Vec<[u32; 3]>,
+    pub gpus: Vec<crate::dbgapi::pci::PciAddress>,
 }
 
 /// What the engine tells its owner, once the batch in which it happened is over.

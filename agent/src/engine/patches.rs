@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use waveprobe_core::arch::Architecture;
+
 use super::Engine;
 use super::objects::Object;
 use crate::code::CodeObject;
@@ -74,16 +76,11 @@ fn addresses(breakpoint: &Breakpoint, code: &CodeObject) -> Result<Vec<u64>> {
     }
 }
 
-/// Whose trap goes into code for `arch`, which dbgapi may know as `own`. `None` if the code is for a
-/// GPU that dbgapi cannot debug, where a trap would end the program.
-fn trap_architecture(
-    arch: &str,
-    own: Option<ArchitectureId>,
-    supported: &[ArchitectureId],
-) -> Option<ArchitectureId> {
-    // An older dbgapi knows no generic code, but the trap is the same throughout a family.
-    let member = supported.first().filter(|_| arch.ends_with("-generic"));
-    own.or(member.copied())
+/// The machine number of a chip, among `supported`, that runs `generic` code. An older dbgapi
+/// knows no generic target, but the trap is the same on all its chips.
+fn chip_of(generic: &Architecture, supported: &[u32]) -> Option<u32> {
+    let mut machines = supported.iter().copied();
+    machines.find(|&machine| Architecture::of_machine(machine).is_some_and(|it| generic.covers(it)))
 }
 
 impl Engine {
@@ -156,6 +153,20 @@ impl Engine {
             .try_for_each(|id| self.plant(id, object_id, object))
     }
 
+    /// Whose trap goes into `code`. `None` if it is for a GPU that dbgapi cannot debug, where a
+    /// trap would end the program.
+    fn trap_architecture(&self, code: &CodeObject) -> Result<Option<ArchitectureId>> {
+        let process = &self.process;
+        if let Ok(own) = process.architecture(code.elf_machine()) {
+            return Ok(Some(own));
+        }
+        let supported = self.topology.architectures().iter();
+        let supported = supported.map(|&id| process.architecture_elf_amdgpu_machine(id));
+        let supported = supported.collect::<Result<Vec<_>, _>>()?;
+        let chip = code.architecture().and_then(|row| chip_of(row, &supported));
+        Ok(chip.map(|chip| process.architecture(chip)).transpose()?)
+    }
+
     fn plant(&mut self, id: BreakpointId, object_id: CodeObjectId, object: &Object) -> Result<()> {
         let Some(code) = object.code() else {
             return Ok(());
@@ -164,9 +175,7 @@ impl Engine {
         if addresses.is_empty() {
             return Ok(());
         }
-        let own = self.process.architecture(code.elf_machine()).ok();
-        let Some(architecture) = trap_architecture(code.arch(), own, self.topology.architectures())
-        else {
+        let Some(architecture) = self.trap_architecture(code)? else {
             return Ok(());
         };
         let trap = self.process.breakpoint_instruction(architecture)?;
@@ -269,13 +278,11 @@ mod tests {
 
     #[test]
     fn of_code_that_dbgapi_does_not_know_only_the_generic_gets_a_trap() {
-        let [gpu, own] = [1, 2].map(ArchitectureId::from_number);
-        assert_eq!(
-            trap_architecture("gfx11-generic", Some(own), &[gpu]),
-            Some(own)
-        );
-        assert_eq!(trap_architecture("gfx11-generic", None, &[gpu]), Some(gpu));
-        assert_eq!(trap_architecture("gfx11-generic", None, &[]), None);
-        assert_eq!(trap_architecture("gfx1201", None, &[gpu]), None);
+        let (gfx90a, gfx1100) = (0x3f, 0x41);
+        let chip = |name, supported| chip_of(Architecture::named(name).unwrap(), supported);
+        let both = [gfx90a, gfx1100];
+        assert_eq!(chip("gfx11-generic", &both), Some(gfx1100));
+        assert_eq!(chip("gfx11-generic", &both[..1]), None);
+        assert_eq!(chip("gfx1201", &both), None);
     }
 }

@@ -136,9 +136,13 @@ impl Engine {
         }
         if let Some(number) = stop.dispatch {
             let id = DispatchId::from_number(number);
-            survey.grids.entry(number).or_insert_with(|| Grid {
-                footprint: self.footprint(wave, id, stop.lanes).ok(),
-                rank: self.rank(wave, id),
+            survey.grids.entry(number).or_insert_with(|| {
+                let record = self.record(wave, id);
+                Grid {
+                    footprint: self.footprint(wave, id, stop.lanes).ok(),
+                    rank: record.and_then(|record| self.rank(wave, record.0)),
+                    record_is_overwritten: record.is_some_and(|record| record.1),
+                }
             });
         }
     }
@@ -163,12 +167,23 @@ impl Engine {
         })
     }
 
-    fn rank(&self, wave: WaveId, dispatch: DispatchId) -> Option<(u32, u32)> {
+    /// The address of a cooperative launch's record, and whether the barrier's fields in it lie
+    /// within the kernel's arguments.
+    fn record(&self, wave: WaveId, dispatch: DispatchId) -> Option<(u64, bool)> {
         let entry = self.process.dispatch_entry_address(dispatch).ok()?;
         let (code, at) = self.objects.locate(entry)?;
-        let argument = code.kernel_at(at)?.hidden_arg("multigrid_sync_arg")?;
+        let kernel = code.kernel_at(at)?;
+        let argument = kernel.hidden_arg("multigrid_sync_arg")?;
         let arguments = self.process.dispatch_argument_address(dispatch).ok()?;
         let record = u64::from_le_bytes(self.global(wave, arguments, argument.offset.into()).ok()?);
+        let is_overwritten = code.record_layout(kernel).is_some_and(|layout| {
+            let counter = record.wrapping_add(layout.counter as u64);
+            counter.wrapping_sub(arguments) < kernel.kernarg_size.into()
+        });
+        Some((record, is_overwritten))
+    }
+
+    fn rank(&self, wave: WaveId, record: u64) -> Option<(u32, u32)> {
         let word = |offset| self.global(wave, record, offset).map(u32::from_le_bytes);
         let (rank, count) = (word(RANK_FIELD).ok()?, word(RANK_FIELD + 4).ok()?);
         // The device library counts GPUs in eight bits.

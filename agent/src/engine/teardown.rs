@@ -24,13 +24,18 @@ impl Engine {
             self.suspend_all().map(drop),
             self.serve_events(),
             self.resume_everything(),
+            match self.broken {
+                Some(_) => self.mend_strays(),
+                None => Ok(()),
+            },
             self.process
                 .set_wave_creation(WaveCreation::NORMAL)
                 .map_err(Into::into),
-            // This resumes the queues. It is FATAL if a wave has stopped since events were served.
-            self.process.detach().map_err(Into::into),
         ];
-        steps.into_iter().collect()
+        let undone: Result<()> = steps.into_iter().collect();
+        let undone = undone.inspect_err(crate::stranded::note);
+        // This resumes the queues. It is FATAL if a wave has stopped since events were served.
+        undone.and(self.process.detach().map_err(Into::into))
     }
 
     /// Removes every breakpoint and watchpoint.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::dbgapi::pci::PciAddress;
 use crate::dbgapi::{AgentId, AgentState, ArchitectureId, Process};
 use crate::{Error, Result};
 
@@ -13,30 +14,17 @@ pub(super) struct Topology {
 
 impl Topology {
     /// Numbers the agents by their place in `gpus`, since HIP may hide or reorder them.
-    pub(super) fn new(process: &Process, gpus: &[[u32; 3]]) -> Result<Self> {
+    pub(super) fn new(process: &Process, gpus: &[PciAddress]) -> Result<Self> {
         let mut agents = process.agents()?;
         // Handles are given out in the driver's order.
         agents.sort_unstable();
-        let mut unclaimed: Vec<_> = gpus.iter().copied().map(Some).collect();
-        let mut hidden = gpus.len()..;
+        let addresses = agents.iter().map(|&agent| PciAddress::of(process, agent));
+        let indices = number(&addresses.collect::<Result<Vec<_>, _>>()?, gpus);
         let mut topology = Self {
-            indices: BTreeMap::new(),
+            indices: agents.iter().copied().zip(indices).collect(),
             architectures: Vec::new(),
         };
         for agent in agents {
-            let slot = u32::from(process.agent_pci_slot(agent)?);
-            let pci = [
-                process.agent_pci_domain(agent)?.into(),
-                slot >> 8,
-                slot >> 3 & 0x1f,
-            ];
-            // The partitions of one board share an address, and keep their order.
-            let index = unclaimed
-                .iter_mut()
-                .position(|gpu| gpu.take_if(|gpu| *gpu == pci).is_some());
-            topology
-                .indices
-                .extend(index.or_else(|| hidden.next()).map(|index| (agent, index)));
             if process.agent_state(agent)? == AgentState::SUPPORTED {
                 topology
                     .architectures
@@ -75,10 +63,49 @@ impl Topology {
     }
 }
 
+/// Each agent's place in `gpus`. Those that are not there are numbered on from its end.
+fn number(agents: &[PciAddress], gpus: &[PciAddress]) -> Vec<usize> {
+    let mut unclaimed: Vec<_> = gpus.iter().copied().map(Some).collect();
+    let mut claim = |is_it: &dyn Fn(PciAddress) -> bool| {
+        let mut all = unclaimed.iter_mut();
+        all.position(|gpu| gpu.take_if(|gpu| is_it(*gpu)).is_some())
+    };
+    let exact = agents.iter().map(|&agent| claim(&|gpu| gpu == agent));
+    let exact: Vec<_> = exact.collect();
+    let mut hidden = gpus.len()..;
+    // HIP before 6.2 gives every partition function 0, which leaves only their order.
+    let place = |(&agent, index): (&PciAddress, Option<usize>)| {
+        let on_board = || claim(&|gpu| gpu.shares_board_with(agent));
+        index.or_else(on_board).or_else(|| hidden.next())
+    };
+    agents.iter().zip(exact).filter_map(place).collect()
+}
+
 fn unsupported(process: &Process, what: &str) -> Error {
     Error::unsupported(format!(
         "dbgapi {} cannot debug {what}: it is too old for the architecture, or the firmware or \
          driver has no debug support",
         process.version()
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn partitions_are_told_apart_by_their_function() {
+        let parse = |texts: &[&str]| -> Vec<PciAddress> {
+            texts.iter().map(|text| text.parse().unwrap()).collect()
+        };
+        let agents = parse(&["0:c1:0.0", "0:c1:0.1", "0:c1:0.2", "10000:c2:0.0"]);
+        for (gpus, expected) in [
+            (&["0:c1:0.2", "0:c1:0.0"][..], [1, 2, 0, 3]),
+            (&["10000:c2:0.0", "0:c1:0.1"], [2, 1, 3, 0]),
+            (&["0:c1:0.0"; 3], [0, 1, 2, 3]),
+            (&[], [0, 1, 2, 3]),
+        ] {
+            assert_eq!(number(&agents, &parse(gpus)), expected, "{gpus:?}");
+        }
+    }
 }

@@ -67,6 +67,8 @@ impl<'a, 's> Observer<'a, 's> {
     /// The held workgroup is the one on `gpu`.
     pub fn new(probe: &'a mut Agent, plan: &'a Plan, gpu: usize, sight: Sight<'a>) -> Self {
         let watchdog = plan.patience().map(Watchdog::new);
+        let mut seen = Observation::default();
+        seen.warn_of(crate::dbgapi::library::caveat(probe.dbgapi_version()));
         Self {
             probe,
             plan,
@@ -90,7 +92,7 @@ impl<'a, 's> Observer<'a, 's> {
             inquiry: None,
             disturbance: plan.suspend_every.map(|_| Instant::now()),
             started: Started::default(),
-            seen: Observation::default(),
+            seen,
         }
     }
 

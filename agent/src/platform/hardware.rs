@@ -17,6 +17,8 @@ pub const RESERVED_VARIABLE: &str = "WAVEPROBE_RESERVED";
 #[derive(Debug)]
 pub struct Hardware {
     nodes: Vec<Node>,
+    /// Every GPU that the driver gives this process, in its order, be it hidden or closed.
+    attached: Vec<Node>,
 }
 
 #[derive(Debug, Clone)]
@@ -24,6 +26,7 @@ struct Node {
     index: usize,
     directory: PathBuf,
     unique_id: u64,
+    render_minor: u64,
 }
 
 /// GPUs that no other job will take while `locks` stay open.
@@ -47,6 +50,7 @@ impl Hardware {
         root: &Path,
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Option<Self>, String> {
+        let attached = listed(root).0;
         let (nodes, refusal) = usable(root);
         if nodes.is_empty() && refusal.is_none() {
             return Ok(None);
@@ -57,26 +61,22 @@ impl Hardware {
         }
 
         let nodes = shown(nodes, variable)?;
-        Ok(Some(Self { nodes }))
+        Ok(Some(Self { nodes, attached }))
     }
 
     pub fn count(&self) -> usize {
         self.nodes.len()
     }
 
-    /// Waits until no other waveprobe job, of any user, has `device`, or with `None` any GPU.
+    /// Waits until no other waveprobe job, of any user, has any of this process's GPUs.
     ///
-    /// Suspending a queue disturbs every queue on its GPU, and some GPUs admit one debugger.
-    pub fn reserve(&self, device: Option<usize>) -> Result<Reservation> {
-        let mut wanted: Vec<&Node> = match device {
-            Some(device) => self.nodes.get(device).into_iter().collect(),
-            None => self.nodes.iter().collect(),
-        };
-        // One order for all jobs, so that none deadlock.
-        wanted.sort_by_key(|node| node.index);
+    /// The driver attaches a debugger to all of them or to none, whichever the runtime is told to
+    /// use (`kfd_dbg_trap_activate`). That disturbs each, and some admit only one debugger.
+    pub fn reserve(&self) -> Result<Reservation> {
         let mut names = env::var(RESERVED_VARIABLE).unwrap_or_default();
         let mut locks = Vec::new();
-        for node in wanted {
+        // One order for all jobs, so that none deadlock.
+        for node in &self.attached {
             let name = format!("[{}]", node.index);
             if !names.contains(&name) {
                 locks.push(node.lock().map_err(|error| {
@@ -97,20 +97,30 @@ pub fn driver_index(device: usize) -> Option<usize> {
     all.iter().position(|node| node.index == wanted.index)
 }
 
-/// The GPUs that this process can open, in the driver's order, and why it cannot open another.
-fn usable(root: &Path) -> (Vec<Node>, Option<String>) {
+/// The GPUs that the driver gives this process, in its order, and why it withholds another.
+fn listed(root: &Path) -> (Vec<Node>, Option<String>) {
     let (mut nodes, mut refusal) = (Vec::new(), None);
     for index in 0.. {
         let directory = root.join(TOPOLOGY).join(index.to_string());
         if fs::read_dir(&directory).is_err() {
             break;
         }
-        // As in ROCr, a GPU that is closed to this process has no index.
-        match Node::read(root, index, directory) {
+        match Node::read(index, directory) {
             Ok(node) => nodes.extend(node),
             Err(reason) => refusal = Some(reason),
         }
     }
+    (nodes, refusal)
+}
+
+/// The GPUs that this process can open, in the driver's order, and why it cannot open another.
+fn usable(root: &Path) -> (Vec<Node>, Option<String>) {
+    let (mut nodes, mut refusal) = listed(root);
+    // As in ROCr, a GPU that is closed to this process has no index.
+    nodes.retain(|node| {
+        let opened = open_device(&root.join(format!("dev/dri/renderD{}", node.render_minor)));
+        opened.map_err(|reason| refusal = Some(reason)).is_ok()
+    });
     (nodes, refusal)
 }
 
@@ -137,7 +147,7 @@ fn shown(
 
 impl Node {
     /// `None` for a CPU's node.
-    fn read(root: &Path, index: usize, directory: PathBuf) -> Result<Option<Self>, String> {
+    fn read(index: usize, directory: PathBuf) -> Result<Option<Self>, String> {
         let path = directory.join("properties");
         let properties = fs::read_to_string(&path)
             .map_err(|error| format!("{} cannot be read: {error}", path.display()))?;
@@ -149,11 +159,12 @@ impl Node {
         if property("simd_count") == 0 {
             return Ok(None);
         }
-        open_device(&root.join(format!("dev/dri/renderD{}", property("drm_render_minor"))))?;
+
         Ok(Some(Self {
             index,
             directory,
             unique_id: property("unique_id"),
+            render_minor: property("drm_render_minor"),
         }))
     }
 
@@ -277,19 +288,20 @@ mod tests {
     }
 
     #[test]
-    fn a_reservation_excludes_others_from_its_gpus_only() {
-        let root = machine(2);
-        let hardware = Hardware::find_under(root.path(), |_| None)
+    fn a_reservation_takes_every_gpu_that_the_driver_would_attach_to() {
+        // The first is visible, the second hidden, the third closed, and the fourth withheld.
+        let root = machine(4);
+        let node = |index: usize| root.path().join(format!("{TOPOLOGY}/{index}"));
+        fs::remove_file(root.path().join("dev/dri/renderD130")).unwrap();
+        fs::remove_file(node(4).join("properties")).unwrap();
+        let only_first = |name: &str| (name == "ROCR_VISIBLE_DEVICES").then(|| "0".into());
+        let hardware = Hardware::find_under(root.path(), only_first)
             .unwrap()
             .unwrap();
-        let taken = || {
-            let busy = |node: &Node| File::open(&node.directory).unwrap().try_lock().is_err();
-            hardware.nodes.iter().map(busy).collect::<Vec<_>>()
-        };
-        let second = hardware.reserve(Some(1)).unwrap();
-        assert_eq!(taken(), [false, true]);
-        drop(second);
-        let _all = hardware.reserve(None).unwrap();
-        assert_eq!(taken(), [true, true]);
+        let taken = || [1, 2, 3, 4].map(|it| File::open(node(it)).unwrap().try_lock().is_err());
+        let reservation = hardware.reserve().unwrap();
+        assert_eq!((hardware.count(), taken()), (1, [true, true, true, false]));
+        drop(reservation);
+        assert_eq!(taken(), [false; 4]);
     }
 }

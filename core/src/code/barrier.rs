@@ -6,13 +6,18 @@
 //! that polls it with `s_sleep 1`. A multi-grid sync has two steps, with a loop between them that
 //! polls with `s_sleep 2`. Optimised, all this is inlined and has no debug information of its own,
 //! so it is recognised by its shape.
+//!
+//! From ROCm 7.2 a sync can be split, with the user's code between its arrival and its wait. That
+//! uses the counter on every architecture. The arrival waits only for its own workgroup, so its
+//! `s_barrier` is a plain one, and the sync is the loop with the exit barrier.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::flow::{Body, Direction};
 use super::isa::{Alu, Op, Operand};
-use super::{CodeObject, Function, Kernel};
+use super::{CodeObject, Function, Kernel, RecordLayout};
+use crate::arch::Generation;
 use crate::model::dispatch::Mechanism;
 
 /// What an `s_barrier` is for.
@@ -53,6 +58,8 @@ pub struct GridSync {
     pub address: u64,
     pub mechanism: Mechanism,
     pub multi_grid: bool,
+    /// Where an atomic step finds its counter, if the code shows that.
+    pub layout: Option<RecordLayout>,
 }
 
 /// Where a pc is, relative to a barrier instruction.
@@ -96,6 +103,8 @@ pub(super) struct Analysis {
 struct Candidate<'a> {
     entries: BTreeSet<usize>,
     exits: BTreeSet<usize>,
+    /// Whether it is the wait of a split sync.
+    split: bool,
     gws: Vec<usize>,
     /// Each loop with its `s_sleep`.
     grid_polls: Vec<(usize, &'a BTreeSet<usize>)>,
@@ -103,14 +112,17 @@ struct Candidate<'a> {
 }
 
 impl CodeObject {
-    /// How the kernel syncs its grid, if it may, through any chain of calls.
-    pub fn syncs_grid(&self, kernel: &Kernel) -> Option<Mechanism> {
-        if self.generation.is_none() {
-            // Without a decoder, go by the argument that every sync since gfx11 reads.
-            return kernel
-                .hidden_arg("multigrid_sync_arg")
-                .map(|_| Mechanism::Atomic);
+    /// Whether the kernel may sync its grid, through any chain of calls, and so needs a cooperative
+    /// launch. In code that we cannot decode, any kernel may that asks for the launch's record.
+    pub fn may_sync_grid(&self, kernel: &Kernel) -> bool {
+        match self.architecture {
+            Some(_) => self.syncs_grid(kernel).is_some(),
+            None => kernel.hidden_arg("multigrid_sync_arg").is_some(),
         }
+    }
+
+    /// How the kernel syncs its grid, if it is known to.
+    pub fn syncs_grid(&self, kernel: &Kernel) -> Option<Mechanism> {
         self.syncs_of(kernel)
             .map(|sync| sync.mechanism)
             .min_by_key(|&mechanism| mechanism != Mechanism::Gws)
@@ -119,6 +131,11 @@ impl CodeObject {
     /// Whether the kernel may sync across GPUs.
     pub fn syncs_multi_grid(&self, kernel: &Kernel) -> bool {
         self.syncs_of(kernel).any(|sync| sync.multi_grid)
+    }
+
+    /// The layout of the launch's record that the kernel's code expects, if it shows one.
+    pub fn record_layout(&self, kernel: &Kernel) -> Option<RecordLayout> {
+        self.syncs_of(kernel).find_map(|sync| sync.layout)
     }
 
     fn syncs_of(&self, kernel: &Kernel) -> impl Iterator<Item = GridSync> {
@@ -188,15 +205,17 @@ impl CodeObject {
         let mut analysis = Analysis::default();
         let library = is_library_sync(&function.symbol);
         for mut candidate in candidates(body, &loops) {
-            if !library && !self.counts_like_the_library(function, body, &candidate) {
+            if function.symbol == LIBRARY_WAIT || self.is_split(function, body, &candidate) {
+                candidate.begin_at_its_wait(body);
+            } else if !library && !self.counts_like_the_library(function, body, &candidate) {
                 candidate.grid_polls.clear();
             }
             if !library && candidate.entries.is_empty() && !has_constant(body, &[0x100]) {
                 candidate.multi_grid_polls.clear();
             }
             if !candidate.gws.is_empty() && !candidate.grid_polls.is_empty() {
-                match self.generation {
-                    Some(generation) if generation.prefers_gws() => candidate.grid_polls.clear(),
+                match self.generation().map(Generation::grid_sync) {
+                    Some(Mechanism::Gws) => candidate.grid_polls.clear(),
                     _ => candidate.gws.clear(),
                 }
             }
@@ -227,21 +246,34 @@ impl CodeObject {
         body: &Body,
         candidate: &Candidate,
     ) -> bool {
+        self.may_hold_a_step(function, body) && candidate.atomics(body) >= 2
+    }
+
+    fn may_hold_a_step(&self, function: &Function, body: &Body) -> bool {
         let kernel = self.kernel_starting_at(function.address);
-        let atomics = match candidate.region(body) {
-            Some(region) => region
-                .iter()
-                .filter(|&&index| body.op(index) == Op::Atomic)
-                .count(),
-            None => body
-                .instructions
-                .iter()
-                .filter(|instruction| instruction.op == Op::Atomic)
-                .count(),
-        };
         kernel.is_none_or(|kernel| kernel.hidden_arg("multigrid_sync_arg").is_some())
-            && atomics >= 2
             && has_constant(body, &[0x1_0000, 0xffff_0000])
+    }
+
+    /// Whether the candidate polls the library's counter apart from its arrival: the additions are
+    /// elsewhere, or the user has stored something since, or called the two on different lines.
+    fn is_split(&self, function: &Function, body: &Body, candidate: &Candidate) -> bool {
+        let Some(&(sleep, members)) = candidate.grid_polls.first() else {
+            return false;
+        };
+        let alone = candidate.gws.is_empty() && candidate.multi_grid_polls.is_empty();
+        if !alone
+            || RecordLayout::polled_in(body, members).is_none()
+            || !self.may_hold_a_step(function, body)
+        {
+            return false;
+        }
+        let line = |index: usize| self.user_source_at(body.instructions[index].address);
+        let elsewhere = |&entry: &usize| line(entry).zip(line(sleep)).is_some_and(|(a, b)| a != b);
+        let region = candidate.region(body).unwrap_or_default();
+        candidate.atomics(body) < 2
+            || region.iter().any(|&index| body.op(index) == Op::Store)
+            || candidate.entries.iter().any(elsewhere)
     }
 
     fn polls(&self, body: &Body, members: &BTreeSet<usize>) -> bool {
@@ -280,8 +312,10 @@ impl CodeObject {
     }
 }
 
+const LIBRARY_WAIT: &str = "__ockl_grid_bar_wait";
+
 fn is_library_sync(symbol: &str) -> bool {
-    matches!(symbol, "__ockl_grid_sync" | "__ockl_multi_grid_sync")
+    ["__ockl_grid_sync", "__ockl_multi_grid_sync", LIBRARY_WAIT].contains(&symbol)
 }
 
 fn is_shared_read(op: Op) -> bool {
@@ -338,17 +372,47 @@ fn candidates<'a>(body: &Body, polling_loops: &'a [BTreeSet<usize>]) -> Vec<Cand
 }
 
 impl Candidate<'_> {
-    /// The instructions between the entry and exit barriers, if there are such.
+    /// The instructions from the entry barriers, or a split sync's loop, to the exit barriers.
     fn region(&self, body: &Body) -> Option<BTreeSet<usize>> {
-        self.entries.first()?;
+        self.exits.first()?;
         let stop = |index| body.op(index) == Op::Barrier;
-        let after_entry = body
-            .reach(self.entries.iter().copied(), Direction::Forward, stop)
-            .passed;
+        let sleeps = self.grid_polls.iter().map(|poll| poll.0);
+        let starts = self.entries.iter().copied();
+        let starts = starts.chain(sleeps.filter(|_| self.split));
+        let after_entry = body.reach(starts, Direction::Forward, stop).passed;
         let before_exit = body
             .reach(self.exits.iter().copied(), Direction::Backward, stop)
             .passed;
         Some(&after_entry & &before_exit)
+    }
+
+    /// Its region, or the whole function if it has none.
+    fn surroundings(&self, body: &Body) -> BTreeSet<usize> {
+        let whole = || (0..body.instructions.len()).collect();
+        self.region(body).unwrap_or_else(whole)
+    }
+
+    fn atomics(&self, body: &Body) -> usize {
+        let around = self.surroundings(body).into_iter();
+        around.filter(|&index| body.op(index) == Op::Atomic).count()
+    }
+
+    fn layout(&self, body: &Body) -> Option<RecordLayout> {
+        let &(_, members) = self.grid_polls.first()?;
+        // At -O0, only the first addition has the offset in it.
+        RecordLayout::polled_in(body, members)
+            .or_else(|| RecordLayout::counted_in(body, &self.surroundings(body)))
+    }
+
+    /// Makes it the wait of a split sync.
+    fn begin_at_its_wait(&mut self, body: &Body) {
+        let sleeps = self.grid_polls.iter().map(|poll| poll.0);
+        let stop = |index| body.op(index) == Op::Barrier;
+        let after = body.reach(sleeps, Direction::Forward, stop);
+        self.exits = after.stops;
+        self.exits.retain(|_| !after.escaped);
+        self.entries.clear();
+        self.split = true;
     }
 }
 
@@ -364,6 +428,7 @@ impl Analysis {
             address: body.instructions[first].address,
             mechanism,
             multi_grid,
+            layout: candidate.layout(body),
         };
         let region = if whole_function {
             (0..body.instructions.len()).collect()

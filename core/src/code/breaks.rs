@@ -104,7 +104,15 @@ impl CodeObject {
         if offset >= function.size {
             return refuse(format!("its code is {:#x} bytes long", function.size));
         }
-        let address = function.address + offset;
+        let (address, start) = (function.address + offset, self.start_of(function));
+        if offset == 0 {
+            return Ok(start);
+        } else if address < start {
+            return refuse(format!(
+                "a GPU that preloads the kernel's arguments skips this header, and starts at +{:#x}",
+                start - function.address
+            ));
+        }
         let instructions = self
             .body(function)
             .map_or(&[][..], |body| &body.instructions);
@@ -112,7 +120,6 @@ impl CodeObject {
             .iter()
             .find(|instruction| instruction.end() > address)
         {
-            _ if offset == 0 => Ok(address),
             Some(instruction) if instruction.address == address => Ok(address),
             Some(instruction) => refuse(format!(
                 "that is inside the instruction at +{:#x}; the next starts at +{:#x}",
@@ -169,25 +176,29 @@ impl CodeObject {
                 (has_line || !inside.is_empty()).then_some(inside),
             );
         }
-        for (start, instance) in copies {
+        for (symbol, instance) in copies {
+            let Some(function) = self.function_at(symbol) else {
+                continue;
+            };
             let owner = |address| {
-                rows.range(start..=address)
+                rows.range(symbol..=address)
                     .next_back()?
                     .1
                     .as_ref()
                     .map(|inside| inside.contains(&instance))
             };
-            match self
-                .function_at(start)
-                .and_then(|function| self.body(function))
-            {
-                Some(body) => addresses.extend(passes(body, owner)),
-                None => addresses.extend(
-                    rows.range(start..)
-                        .map(|row| *row.0)
-                        .find(|&row| owner(row) == Some(true)),
-                ),
+            let start = self.start_of(function);
+            let owned = |row: &u64| owner(*row) == Some(true);
+            let first = |range| rows.range(range).map(|row| *row.0).find(owned);
+            let mut found = match self.body(function) {
+                Some(body) => passes(body, owner),
+                None => Vec::from_iter(first(start..u64::MAX)),
+            };
+            // A preloading kernel's first line may have code in the header alone.
+            if found.is_empty() && first(symbol..start).is_some() {
+                found.push(start);
             }
+            addresses.append(&mut found);
         }
         if !addresses.is_empty() {
             return Ok(addresses);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use object::{Object, ObjectSection};
 
-use super::{CodeObject, elf};
+use super::{CodeObject, elf, kpack};
 use crate::{Error, Result};
 
 const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
@@ -37,7 +37,7 @@ impl Embedded {
 
 /// Whether `bytes` start like something that [`extract`] reads, as opposed to source text.
 pub fn is_binary(bytes: &[u8]) -> bool {
-    [elf::MAGIC, BUNDLE, COMPRESSED]
+    [elf::MAGIC, BUNDLE, COMPRESSED, kpack::MAGIC]
         .iter()
         .any(|magic| bytes.starts_with(magic))
 }
@@ -55,6 +55,8 @@ pub fn extract(bytes: &[u8]) -> Result<Vec<Embedded>> {
     let mut found = Found::default();
     if bytes.starts_with(elf::MAGIC) {
         found.read_bundles(fat_binary(bytes)?)?;
+    } else if bytes.starts_with(kpack::MAGIC) {
+        return Err(kpack::archive_error());
     } else if is_binary(bytes) {
         found.read_bundles(bytes)?;
     } else {
@@ -74,6 +76,7 @@ pub fn extract(bytes: &[u8]) -> Result<Vec<Embedded>> {
 fn fat_binary(bytes: &[u8]) -> Result<&[u8]> {
     let unreadable = |cause| Error::input(format!("cannot read the ELF file: {cause}"));
     let file = elf::File::parse(bytes).map_err(unreadable)?;
+    kpack::refuse_split(&file)?;
     let section = file.section_by_name(".hip_fatbin");
     let section =
         section.ok_or_else(|| Error::input("no GPU code: the file has no .hip_fatbin section"))?;

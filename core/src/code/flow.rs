@@ -5,14 +5,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::arch::Generation;
 use super::isa::{self, Alu, Instruction, Op, Operand};
+use crate::arch::Generation;
 
 /// Larger loops are not looked at; none that only waits comes near this, even at -O0.
 const LARGEST_LOOP: usize = 600;
 
 pub(super) struct Body {
     pub instructions: Vec<Instruction>,
+    /// Where the graph begins. What lies before it is a preloading kernel's header.
+    entry: usize,
     /// Whether decoding reached the function's end.
     pub complete: bool,
     /// Every address formed from the pc: functions, variables and slots of the GOT.
@@ -40,24 +42,32 @@ pub(super) struct Reach {
 }
 
 impl Body {
-    pub(super) fn decode(generation: Generation, code: &[u8], address: u64) -> Self {
+    /// `code` lies at `address`, and is entered at `start`.
+    pub(super) fn decode(generation: Generation, code: &[u8], address: u64, start: u64) -> Self {
         let mut instructions = Vec::new();
         let mut offset = 0;
-        while let Some(instruction) =
-            isa::decode(generation, &code[offset..], address + offset as u64)
-        {
-            offset += usize::from(instruction.length);
-            instructions.push(instruction);
+        // A header is decoded apart, since its padding need not be instructions.
+        let header = usize::try_from(start - address).map_or(0, |size| size.min(code.len()));
+        let mut entry = 0;
+        for (from, to) in [(0, header), (header, code.len())] {
+            (offset, entry) = (from, instructions.len());
+            while let Some(instruction) =
+                isa::decode(generation, &code[offset..to], address + offset as u64)
+            {
+                offset += usize::from(instruction.length);
+                instructions.push(instruction);
+            }
         }
         let mut body = Self {
             predecessors: vec![Vec::new(); instructions.len()],
             instructions,
+            entry,
             complete: offset == code.len(),
             references: Vec::new(),
             calls: Vec::new(),
         };
         body.trace_addresses();
-        for index in 0..body.instructions.len() {
+        for index in entry..body.instructions.len() {
             for next in body.successors(index) {
                 body.predecessors[next].push(index);
             }
@@ -112,7 +122,7 @@ impl Body {
             };
             reach.escaped |= match direction {
                 Direction::Forward => neighbours.is_empty(),
-                Direction::Backward => index == 0,
+                Direction::Backward => index == self.entry,
             };
             for next in neighbours {
                 if stop(next) {
@@ -128,14 +138,15 @@ impl Body {
     /// The reachable instructions in depth-first order, and the edges that close a cycle.
     pub(super) fn depth_first(&self) -> (Vec<usize>, Vec<(usize, usize)>) {
         let (mut order, mut back_edges) = (Vec::new(), Vec::new());
-        if self.instructions.is_empty() {
+        let entry = self.entry;
+        if entry == self.instructions.len() {
             return (order, back_edges);
         }
         let mut seen = vec![false; self.instructions.len()];
         let mut open = seen.clone();
-        let mut stack = vec![(0, self.successors(0))];
-        (seen[0], open[0]) = (true, true);
-        order.push(0);
+        let mut stack = vec![(entry, self.successors(entry))];
+        (seen[entry], open[entry]) = (true, true);
+        order.push(entry);
         while let Some((index, successors)) = stack.last_mut() {
             match successors.next() {
                 Some(next) if open[next] => back_edges.push((*index, next)),
@@ -164,7 +175,7 @@ impl Body {
             let mut members = BTreeSet::from([header]);
             while let Some(index) = pending.pop() {
                 if members.insert(index) {
-                    (index != 0 && members.len() <= LARGEST_LOOP).then_some(())?;
+                    (index != self.entry && members.len() <= LARGEST_LOOP).then_some(())?;
                     pending.extend(&self.predecessors[index]);
                 }
             }

@@ -65,13 +65,20 @@ impl CodeObject {
         Some((function, body, body.index_of(address)?))
     }
 
+    /// The first instruction that every wave which enters `function` runs.
+    pub(super) fn start_of(&self, function: &Function) -> u64 {
+        let kernel = self.kernel_starting_at(function.address);
+        kernel.map_or(function.address, |kernel| kernel.start)
+    }
+
     /// `None` for an architecture whose encodings are unknown.
     pub(super) fn body<'a>(&self, function: &'a Function) -> Option<&'a Body> {
         let decode = || {
             Some(Body::decode(
-                self.generation?,
+                self.generation()?,
                 self.read(function.address, function.size)?,
                 function.address,
+                self.start_of(function),
             ))
         };
         function.body.get_or_init(decode).as_ref()
@@ -194,10 +201,10 @@ impl CodeObject {
             starts.extend(self.body(function).iter().flat_map(|body| &body.references));
         }
         for gap in &gaps {
-            if let Some(generation) = self.generation
+            if let Some(generation) = self.generation()
                 && let Some(code) = self.read(gap.start, gap.end - gap.start)
             {
-                let body = Body::decode(generation, code, gap.start);
+                let body = Body::decode(generation, code, gap.start, gap.start);
                 // The targets of long branches are among the references too.
                 let is_start = |&&address: &&u64| {
                     body.index_of(address)

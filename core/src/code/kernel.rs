@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::elf::{Image, damaged};
 use super::names;
 use crate::Result;
+use crate::arch::{Architecture, Needs};
 use crate::model::value::ScalarType;
 
 /// A kernel in a code object.
@@ -16,8 +17,11 @@ pub struct Kernel {
     pub symbol: String,
     /// Demangled, without parameters.
     pub name: String,
-    /// The address of the first instruction.
+    /// The address of its symbol, which the descriptor and dbgapi call its entry.
     pub entry: u64,
+    /// The address of the first instruction that every wave runs. If the kernel's arguments are
+    /// preloaded, that may be past a header which only old firmware enters.
+    pub start: u64,
     /// Bytes of code, without the functions that it calls.
     pub size: u64,
     /// The address of the kernel descriptor.
@@ -37,6 +41,8 @@ pub struct Kernel {
     pub sgpr_count: u32,
     pub wavefront_size: u32,
     pub max_workgroup_size: u32,
+    /// `COMPUTE_PGM_RSRC1`, from the descriptor.
+    pub resources: u32,
 }
 
 /// One argument in the kernarg segment.
@@ -74,6 +80,16 @@ impl Kernel {
         self.args
             .iter()
             .find(|arg| matches!(&arg.kind, ArgKind::Hidden(name) if name == kind))
+    }
+
+    /// What the largest workgroup that it allows takes, without dynamic LDS.
+    pub(super) fn needs(&self) -> Option<Needs> {
+        let (items, lanes) = (self.max_workgroup_size, self.wavefront_size);
+        (items > 0 && lanes > 0).then(|| Needs {
+            resources: self.resources,
+            waves: items.div_ceil(lanes).into(),
+            lds_bytes: self.lds_size.into(),
+        })
     }
 
     /// `scale(float* data, int n)`, with as much as the object tells.
@@ -217,7 +233,9 @@ pub(super) fn parse(
     notes: &[&[u8]],
     image: &Image,
     bytes: &[u8],
+    architecture: Option<&Architecture>,
 ) -> Result<(Vec<Kernel>, Option<String>)> {
+    let header = architecture.map_or(0, |row| row.preloading.header_bytes());
     let descriptors: HashMap<&str, u64> = image
         .variables
         .iter()
@@ -234,23 +252,48 @@ pub(super) fn parse(
             let descriptor = descriptors.get(kernel.symbol.as_str());
             let descriptor =
                 descriptor.ok_or_else(|| damaged(format!("no symbol `{}`", kernel.symbol)))?;
-            kernels.push(build(kernel, *descriptor, image, bytes)?);
+            kernels.push(build(kernel, *descriptor, header, image, bytes)?);
         }
     }
     kernels.sort_by_key(|kernel| kernel.entry);
     Ok((kernels, target))
 }
 
-fn build(note: NoteKernel, descriptor: u64, image: &Image, bytes: &[u8]) -> Result<Kernel> {
-    /// Where a descriptor holds the signed distance from itself to the code.
-    const ENTRY_FIELD: usize = 16;
+/// The fields of a kernel descriptor that the metadata lacks.
+struct Descriptor {
+    /// The signed distance from the descriptor to the code.
+    entry: i64,
+    resources: u32,
+    preloads: bool,
+}
+
+impl Descriptor {
+    fn read(bytes: &[u8]) -> Option<Self> {
+        Some(Self {
+            entry: i64::from_le_bytes(*bytes.get(16..)?.first_chunk()?),
+            resources: u32::from_le_bytes(*bytes.get(48..)?.first_chunk()?),
+            // The number of SGPRs to preload is in the low seven bits.
+            preloads: bytes.get(58)? & 0x7f != 0,
+        })
+    }
+}
+
+/// `header` is the size of the header that the kernel has if it preloads.
+fn build(
+    note: NoteKernel,
+    descriptor: u64,
+    header: u64,
+    image: &Image,
+    bytes: &[u8],
+) -> Result<Kernel> {
     let symbol = note.symbol.strip_suffix(".kd").unwrap_or(&note.symbol);
-    let entry = image
-        .locate(descriptor, 64)
-        .and_then(|range| bytes[range][ENTRY_FIELD..].first_chunk().copied())
-        .map(|field| descriptor.wrapping_add_signed(i64::from_le_bytes(field)))
-        .filter(|&entry| image.locate(entry, 4).is_some())
-        .ok_or_else(|| damaged(format!("kernel `{symbol}` lies outside the file")))?;
+    let outside = || damaged(format!("kernel `{symbol}` lies outside the file"));
+    let fields = image.locate(descriptor, 64);
+    let fields = fields.and_then(|range| Descriptor::read(&bytes[range]));
+    let fields = fields.ok_or_else(outside)?;
+    let entry = descriptor.wrapping_add_signed(fields.entry);
+    let header = if fields.preloads { header } else { 0 };
+    image.locate(entry, header + 4).ok_or_else(outside)?;
     if note
         .args
         .iter()
@@ -267,6 +310,8 @@ fn build(note: NoteKernel, descriptor: u64, image: &Image, bytes: &[u8]) -> Resu
         symbol: symbol.to_owned(),
         name: names::plain(symbol),
         entry,
+        start: entry + header,
+        resources: fields.resources,
         size: function.map_or(0, |index| image.functions[index].size),
         descriptor,
         args: note.args.into_iter().map(KernelArg::from).collect(),

@@ -3,7 +3,7 @@
 use super::{Barrier, BarrierKind, CodeObject, Kernel, Location, Site, SourceLine};
 use crate::model::dispatch::Mechanism;
 use crate::model::sites::{
-    ListedBarrier, ListedKernel, ListedObject, ListedSite, ListedValue, Position,
+    ListedBarrier, ListedKernel, ListedObject, ListedOccupancy, ListedSite, ListedValue, Position,
 };
 
 fn mechanism_name(mechanism: Mechanism) -> String {
@@ -59,9 +59,23 @@ impl CodeObject {
             sgprs: kernel.sgpr_count,
             lds_bytes: kernel.lds_size,
             scratch_bytes: kernel.scratch_size,
-            grid_sync: self.syncs_grid(kernel).map(mechanism_name),
+            grid_sync: (self.syncs_grid(kernel).map(mechanism_name))
+                .or_else(|| self.may_sync_grid(kernel).then(|| "unknown".into())),
+            occupancy: self.list_occupancy(kernel),
             multi_grid_sync: self.syncs_multi_grid(kernel),
         }
+    }
+
+    fn list_occupancy(&self, kernel: &Kernel) -> Option<ListedOccupancy> {
+        let unit = self.architecture?.unit?;
+        let occupancy = unit.occupancy(kernel.needs()?);
+        Some(ListedOccupancy {
+            waves_per_simd: occupancy.waves_per_simd,
+            wave_slots: unit.waves_per_simd,
+            workgroups: occupancy.workgroups,
+            compute_units: occupancy.simds / unit.simds,
+            limit: occupancy.limit,
+        })
     }
 
     fn list_site(&self, site: &Site) -> ListedSite {

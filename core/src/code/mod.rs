@@ -4,7 +4,6 @@
 //! The input is untrusted, so nothing here panics on it, and nothing here calls ROCm. Parsing reads
 //! the headers, the metadata and the site table; DWARF and instructions wait until they are needed.
 
-pub mod arch;
 mod barrier;
 mod breaks;
 mod bundle;
@@ -14,9 +13,11 @@ mod flow;
 mod function;
 pub mod isa;
 mod kernel;
+mod kpack;
 mod listing;
 mod names;
 mod parameters;
+mod record;
 mod site;
 pub mod unwind;
 mod waiting;
@@ -32,9 +33,11 @@ pub use self::{
     elf::Symbol,
     function::Function,
     kernel::{ArgKind, Kernel, KernelArg},
+    record::RecordLayout,
     site::{Location, Site, SiteValue},
     unwind::WaveState,
 };
+use crate::arch::{Architecture, Generation};
 use crate::{Error, Result};
 
 /// The text of `waveprobe.h`.
@@ -44,8 +47,8 @@ pub const SITE_HEADER: &str = include_str!("../../../kernels/waveprobe.h");
 pub struct CodeObject {
     bytes: Arc<[u8]>,
     arch: String,
-    /// `None` where we cannot decode instructions.
-    generation: Option<arch::Generation>,
+    /// `None` if the table has no row for it. We then decode no instructions.
+    architecture: Option<&'static Architecture>,
     image: elf::Image,
     /// By address, as the metadata gives them.
     kernels: Vec<Kernel>,
@@ -69,10 +72,15 @@ impl fmt::Debug for CodeObject {
 impl CodeObject {
     pub fn parse(bytes: Arc<[u8]>) -> Result<Self> {
         let (image, notes) = elf::Image::parse(&bytes)?;
-        let (kernels, target) = kernel::parse(&notes, &image, &bytes)?;
-        let arch = arch::name(image.flags, target.as_deref());
+        let machine = image.flags & 0xff;
+        let architecture = Architecture::of_machine(machine);
+        let (kernels, target) = kernel::parse(&notes, &image, &bytes, architecture)?;
+        // The metadata's target is such as `amdgcn-amd-amdhsa--gfx90a:xnack-`.
+        let named = || target.as_deref()?.split_once("--")?.1.split(':').next();
+        let arch = (architecture.map(|row| row.name).or_else(named))
+            .map_or_else(|| format!("unknown-{machine:#x}"), str::to_owned);
         Ok(Self {
-            generation: arch::Generation::of(&arch),
+            architecture,
             sites: site::Table::parse(&image, &bytes),
             described: OnceLock::new(),
             debug: OnceLock::new(),
@@ -88,6 +96,15 @@ impl CodeObject {
     /// `gfx90a`, without features.
     pub fn arch(&self) -> &str {
         &self.arch
+    }
+
+    /// `None` for an architecture that we do not know.
+    pub fn architecture(&self) -> Option<&'static Architecture> {
+        self.architecture
+    }
+
+    fn generation(&self) -> Option<Generation> {
+        self.architecture.map(|row| row.generation)
     }
 
     /// The `EF_AMDGPU_MACH` part of the ELF flags, by which dbgapi looks an architecture up.
@@ -117,9 +134,9 @@ impl CodeObject {
 
     /// What of this object cannot be read, for the user to know.
     pub fn warnings(&self) -> Vec<String> {
-        let undecoded = self.generation.is_none().then(|| {
+        let undecoded = self.architecture.is_none().then(|| {
             format!(
-                "waveprobe cannot decode {} instructions, so it finds no barriers",
+                "waveprobe does not know {}, so it decodes no instructions and finds no barriers",
                 self.arch
             )
         });

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use super::absent::{Fate, Masks, Room};
 use super::barrier::Started;
 use super::occupancy::Capacity;
+use crate::arch::{Architecture, Dispatcher};
 use crate::model::dispatch::Dispatch;
 use crate::model::outcome::Evidence;
 use crate::model::survey::{Survey, Wait, WaitKind};
@@ -42,6 +43,7 @@ pub(super) struct Census<'a> {
     pub(super) frontier: u64,
     /// What has become of those from the frontier on.
     pub(super) fate: Fate,
+    /// Also if that is not known.
     has_xccs: bool,
 }
 
@@ -107,11 +109,11 @@ impl<'a> Census<'a> {
         let seen = started.last_of(dispatch.id).map(|id| dispatch.place_of(id));
         let grid = survey.grids.get(&dispatch.id);
         let footprint = grid.and_then(|grid| grid.footprint.as_ref());
+        let architecture = footprint.and_then(|it| Architecture::named(&it.arch));
         Self {
             dispatch,
             rank: grid.and_then(|grid| grid.rank),
-            has_xccs: footprint
-                .is_some_and(|it| it.arch.starts_with("gfx94") || it.arch == "gfx950"),
+            has_xccs: architecture.is_none_or(|row| row.dispatcher == Dispatcher::Xccs),
             groups,
             frontier: resident
                 .last()

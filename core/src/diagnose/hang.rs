@@ -9,8 +9,9 @@ use crate::model::outcome::{Evidence, Verdict, VerdictKind};
 use crate::model::survey::{Survey, WaitKind};
 
 /// Where several dispatches are stalled, the earliest of these is taken for the others' cause.
-const CAUSES: [VerdictKind; 6] = [
+const CAUSES: [VerdictKind; 7] = [
     VerdictKind::HeldByProbe,
+    VerdictKind::RuntimeDefect,
     VerdictKind::ExitedBeforeBarrier,
     VerdictKind::NotCoResident,
     VerdictKind::Spinning,
@@ -95,10 +96,10 @@ impl<'a> Diagnosis<'a> {
         let each = self.all.iter().map(|census| self.judge(census));
         let cause = each.min_by_key(|verdict| CAUSES.iter().position(|kind| *kind == verdict.kind));
         let nameless = "the waves make no progress, and dbgapi does not know their dispatch";
-        Verdict {
-            evidence: self.evidence(true),
-            ..cause.unwrap_or_else(|| Verdict::new(VerdictKind::Unknown, nameless, Vec::new()))
-        }
+        let mut verdict =
+            cause.unwrap_or_else(|| Verdict::new(VerdictKind::Unknown, nameless, Vec::new()));
+        verdict.evidence.splice(..0, self.evidence(true));
+        verdict
     }
 
     fn judge(&self, census: &Census) -> Verdict {
@@ -124,6 +125,11 @@ impl<'a> Diagnosis<'a> {
         };
         if let Some(verdict) = busy(HeldByProbe, "held by the probe", &|activity| activity.held) {
             return verdict;
+        }
+
+        let grid = self.survey.grids.get(&census.dispatch.id);
+        if grid.is_some_and(|grid| grid.record_is_overwritten) && census.syncs().next().is_some() {
+            return super::defects::overwritten_record(kernel);
         }
 
         let barrier = census.barrier();
@@ -257,8 +263,13 @@ mod tests {
             resources: 0,
             scratch_bytes: 0,
         });
-        let rank = None;
-        survey.grids.insert(1, Grid { footprint, rank });
+        survey.grids.insert(
+            1,
+            Grid {
+                footprint,
+                ..Grid::default()
+            },
+        );
         survey
     }
 

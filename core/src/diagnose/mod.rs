@@ -3,6 +3,7 @@
 mod absent;
 pub mod barrier;
 mod census;
+pub mod defects;
 mod hang;
 mod occupancy;
 pub mod progress;

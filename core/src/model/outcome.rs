@@ -23,13 +23,18 @@ pub enum VerdictKind {
     HeldByProbe,
     Spinning,
     HostBlocked,
+    RuntimeDefect,
+    ProbeFailed,
     Unknown,
 }
 
 impl VerdictKind {
     /// Whether it is given only to work that does not end. `Unknown` may be.
     pub fn is_hang(self) -> bool {
-        !matches!(self, Self::Completed | Self::WrongResult | Self::Fault)
+        !matches!(
+            self,
+            Self::Completed | Self::WrongResult | Self::Fault | Self::ProbeFailed
+        )
     }
 }
 
@@ -131,4 +136,15 @@ pub struct Outcome {
     pub dump: Option<Dump>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<Program>,
+}
+
+impl Outcome {
+    /// The word that stands for the verdict in text. The JSON calls any status of a program but 0 a
+    /// wrong result, but the probe knows only that the program said it had failed.
+    pub fn headline(&self) -> String {
+        match (self.verdict.kind, &self.program) {
+            (VerdictKind::WrongResult, Some(_)) => "failed".into(),
+            (kind, _) => kind.to_string(),
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::value::ScalarType;
+use crate::arch::Limit;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Listing {
@@ -37,9 +38,24 @@ pub struct ListedKernel {
     pub sgprs: u32,
     pub lds_bytes: u32,
     pub scratch_bytes: u32,
-    /// `gws` or `atomic`, if the kernel may sync its grid.
+    /// `gws`, `atomic` or `unknown`, if the kernel may sync its grid.
     pub grid_sync: Option<String>,
     pub multi_grid_sync: bool,
+    /// `None` where the code does not tell the size of a compute unit.
+    #[serde(default)]
+    pub occupancy: Option<ListedOccupancy>,
+}
+
+/// How much of a kernel is resident at once, with its largest workgroup and no dynamic LDS.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ListedOccupancy {
+    pub waves_per_simd: u64,
+    /// The most waves that a SIMD holds of any kernel.
+    pub wave_slots: u64,
+    /// On `compute_units` of them, which is 2 in WGP mode and otherwise 1.
+    pub workgroups: u64,
+    pub compute_units: u64,
+    pub limit: Limit,
 }
 
 /// An instruction's place in the code and in the source.

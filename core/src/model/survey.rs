@@ -54,6 +54,8 @@ pub struct Grid {
     pub footprint: Option<Footprint>,
     /// In a multi-grid launch, this grid's rank and the number of grids.
     pub rank: Option<(u32, u32)>,
+    /// Whether the record that holds the grid barrier's counter lies within the kernel's arguments.
+    pub record_is_overwritten: bool,
 }
 
 /// The size of a GPU, and what each wave of a kernel takes of it.

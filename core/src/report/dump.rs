@@ -14,7 +14,7 @@ const MOST_WITH_CODE: usize = 3;
 const MOST_STRETCHES: usize = 6;
 
 /// A verdict under its evidence.
-pub struct Diagnosis<'a>(pub &'a Verdict);
+pub struct Diagnosis<'a>(pub &'a Verdict, pub &'a dyn fmt::Display);
 
 impl fmt::Display for Diagnosis<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -27,7 +27,7 @@ impl fmt::Display for Diagnosis<'_> {
                 None => writeln!(f, "{}", line.text)?,
             }
         }
-        writeln!(f, "{}: {}", verdict.kind, verdict.summary)?;
+        writeln!(f, "{}: {}", self.1, verdict.summary)?;
         if verdict.workgroups.len() > 1 {
             writeln!(f, "to blame: {}", Stretches(&verdict.workgroups))?;
         }
@@ -71,7 +71,11 @@ pub struct Text<'a> {
 
 impl fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", Diagnosis(&self.dump.verdict))?;
+        write!(
+            f,
+            "{}",
+            Diagnosis(&self.dump.verdict, &self.dump.verdict.kind)
+        )?;
         (self.warnings.iter()).try_for_each(|warning| writeln!(f, "warning: {warning}"))?;
         let groups = self.dump.groups();
         let shown = if self.all {
@@ -180,7 +184,7 @@ mod tests {
             ..Verdict::new(VerdictKind::Spinning, "why", ids.to_vec())
         };
         assert_eq!(
-            Diagnosis(&verdict).to_string(),
+            Diagnosis(&verdict, &verdict.kind).to_string(),
             "k\n  364 a\n   52 b\nspinning: why\nto blame: workgroups 1,0,0 to 3,0,0; 4,1,0\n"
         );
     }

@@ -34,17 +34,17 @@ pub fn page(outcome: &Outcome, rest: &str) -> String {
     // A run goes on after a barrier view or a SIGQUIT, and may end with another verdict.
     let earlier = dumped.filter(|&verdict| *verdict != outcome.verdict);
     let earlier = earlier.map(|verdict| {
-        let diagnosis = Markup(Diagnosis(verdict));
+        let diagnosis = Markup(Diagnosis(verdict, &verdict.kind));
         format!("<h2>When the waves were read</h2>\n<pre>{diagnosis}</pre>\n")
     });
     let blamed = &dumped.unwrap_or(&outcome.verdict).workgroups;
     let page = Page {
-        title: &format!("waveprobe: {}", outcome.verdict.kind),
+        title: &format!("waveprobe: {}", outcome.headline()),
         subtitle: &outcome.environment.to_string(),
         style: STYLE,
         body: format_args!(
             "<pre>{}</pre>\n{}{}{}<h2>Result</h2>\n<pre>{}</pre>",
-            Markup(Diagnosis(&outcome.verdict)),
+            Markup(Diagnosis(&outcome.verdict, &outcome.headline())),
             earlier.unwrap_or_default(),
             Grids(&outcome.barrier.workgroups, blamed),
             Groups(outcome),

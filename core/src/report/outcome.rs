@@ -140,7 +140,7 @@ impl fmt::Display for Text<'_> {
         warnings
             .iter()
             .try_for_each(|warning| writeln!(f, "warning: {warning}"))?;
-        writeln!(f, "{}: {}", verdict.kind, verdict.summary)
+        writeln!(f, "{}: {}", self.outcome.headline(), verdict.summary)
     }
 }
 
@@ -158,7 +158,9 @@ impl fmt::Display for Closing<'_> {
         writeln!(
             f,
             "{}: {} ({})",
-            verdict.kind, verdict.summary, outcome.environment
+            outcome.headline(),
+            verdict.summary,
+            outcome.environment
         )
     }
 }

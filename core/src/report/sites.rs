@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use crate::arch::Limit;
 use crate::model::sites::{ListedKernel, ListedObject, ListedValue, Listing, Position};
 
 impl Display for Listing {
@@ -37,6 +38,7 @@ fn write_object(f: &mut Formatter<'_>, object: &ListedObject) -> fmt::Result {
             sgprs,
             lds,
             scratch,
+            occupancy(kernel),
             sync(kernel),
         ]
     });
@@ -50,6 +52,7 @@ fn write_object(f: &mut Formatter<'_>, object: &ListedObject) -> fmt::Result {
             "sgprs",
             "lds",
             "scratch",
+            "occupancy",
             "grid sync",
         ],
         kernels,
@@ -86,6 +89,23 @@ fn write_object(f: &mut Formatter<'_>, object: &ListedObject) -> fmt::Result {
         .warnings
         .iter()
         .try_for_each(|warning| writeln!(f, "warning: {}", printable(warning)))
+}
+
+/// `4/8 (VGPRs)`. With every wave slot taken, there is no limit to name.
+fn occupancy(kernel: &ListedKernel) -> String {
+    let Some(occupancy) = &kernel.occupancy else {
+        return "unknown".into();
+    };
+    let (waves, slots) = (occupancy.waves_per_simd, occupancy.wave_slots);
+    let limit = match occupancy.limit {
+        _ if waves == slots => "",
+        Limit::WaveSlots => " (workgroup size)",
+        Limit::Vgprs => " (vgprs)",
+        Limit::Sgprs => " (sgprs)",
+        Limit::Lds => " (lds)",
+        Limit::Barriers => " (barriers)",
+    };
+    format!("{waves}/{slots}{limit}")
 }
 
 fn sync(kernel: &ListedKernel) -> String {

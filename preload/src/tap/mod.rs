@@ -140,6 +140,9 @@ impl Tap {
         counters.ioctls += 1;
         counters.debug_ioctls += u64::from(call.operation != NO_OPERATION);
         counters.faults_injected += u64::from(call.injected);
+        let excludes = call.operation == kfd::KFD_IOC_DBG_TRAP_ENABLE
+            || c_ulong::from(call.number) == kfd::AMDKFD_IOC_ALLOC_QUEUE_GWS & 0xff;
+        counters.debugger_refusals += u64::from(excludes && call.errno == libc::EBUSY);
         if call.operation == kfd::KFD_IOC_DBG_TRAP_SUSPEND_QUEUES {
             counters.suspends += 1;
             counters.suspend_ns += elapsed;
@@ -173,7 +176,7 @@ fn monotonic_ns() -> u64 {
 }
 
 /// Exported under the name [`abi::SYMBOL`].
-#[unsafe(export_name = "waveprobe_tap_v1")]
+#[unsafe(export_name = "waveprobe_tap_v2")]
 static TABLE: Table = Table {
     counters,
     set_log_capacity,

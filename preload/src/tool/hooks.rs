@@ -8,10 +8,11 @@ use std::ffi::{c_char, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use hsa_runtime_sys::{
-    HSA_STATUS_SUCCESS, HsaApiTable, hsa_executable_t, hsa_queue_t, hsa_status_t,
+    HSA_QUEUE_TYPE_COOPERATIVE, HSA_STATUS_SUCCESS, HsaApiTable, hsa_agent_t, hsa_executable_t,
+    hsa_queue_t, hsa_status_t,
 };
 
-use super::{shield, with_session};
+use super::{shield, shutdown, with_session};
 use waveprobe_agent::observe::note_cu_mask;
 
 /// Defines a wrapper's static for the function that it wraps, and `$install` to put it in a table.
@@ -41,6 +42,28 @@ type Freeze = unsafe extern "C" fn(hsa_executable_t, *const c_char) -> hsa_statu
 type Destroy = unsafe extern "C" fn(hsa_executable_t) -> hsa_status_t;
 type SetMask = unsafe extern "C" fn(*const hsa_queue_t, u32, *const u32) -> hsa_status_t;
 
+type OnQueueError = Option<unsafe extern "C" fn(hsa_status_t, *mut hsa_queue_t, *mut c_void)>;
+type CreateQueue = unsafe extern "C" fn(
+    hsa_agent_t,
+    u32,
+    u32,
+    OnQueueError,
+    *mut c_void,
+    u32,
+    u32,
+    *mut *mut hsa_queue_t,
+) -> hsa_status_t;
+type DestroyQueue = unsafe extern "C" fn(*mut hsa_queue_t) -> hsa_status_t;
+type ShutDown = unsafe extern "C" fn() -> hsa_status_t;
+
+wrapped!(CREATE_QUEUE, wrap_create_queue, create_queue, CreateQueue);
+wrapped!(
+    DESTROY_QUEUE,
+    wrap_destroy_queue,
+    destroy_queue,
+    DestroyQueue
+);
+wrapped!(SHUT_DOWN, wrap_shut_down, shut_down, ShutDown);
 wrapped!(FREEZE, wrap_freeze, freeze, Freeze);
 wrapped!(DESTROY, wrap_destroy, destroy, Destroy);
 wrapped!(SET_MASK, wrap_set_mask, set_mask, SetMask);
@@ -54,6 +77,9 @@ pub(super) unsafe fn install(table: *mut HsaApiTable) {
         let (core, amd) = ((*table).core_, (*table).amd_ext_);
         wrap_freeze(&mut (*core).hsa_executable_freeze_fn);
         wrap_destroy(&mut (*core).hsa_executable_destroy_fn);
+        wrap_create_queue(&mut (*core).hsa_queue_create_fn);
+        wrap_destroy_queue(&mut (*core).hsa_queue_destroy_fn);
+        wrap_shut_down(&mut (*core).hsa_shut_down_fn);
         wrap_set_mask(&mut (*amd).hsa_amd_queue_cu_set_mask_fn);
     }
 }
@@ -90,5 +116,40 @@ unsafe extern "C" fn set_mask(
         let words = unsafe { std::slice::from_raw_parts(mask, bits as usize / 32) };
         shield(|| note_cu_mask(words.iter().map(|word| u64::from(word.count_ones())).sum()));
     }
+    status
+}
+
+unsafe extern "C" fn create_queue(
+    agent: hsa_agent_t,
+    size: u32,
+    kind: u32,
+    on_error: OnQueueError,
+    data: *mut c_void,
+    private: u32,
+    group: u32,
+    queue: *mut *mut hsa_queue_t,
+) -> hsa_status_t {
+    // SAFETY: the caller's own call, passed on. On success it has stored the queue.
+    unsafe {
+        let create = next!(CREATE_QUEUE, CreateQueue);
+        let status = create(agent, size, kind, on_error, data, private, group, queue);
+        if status == HSA_STATUS_SUCCESS && kind == HSA_QUEUE_TYPE_COOPERATIVE {
+            shield(|| shutdown::on_cooperative_queue(*queue as u64));
+        }
+        status
+    }
+}
+
+unsafe extern "C" fn destroy_queue(queue: *mut hsa_queue_t) -> hsa_status_t {
+    shield(|| shutdown::on_queue_destroyed(queue as u64));
+    // SAFETY: the caller's own call, passed on.
+    unsafe { next!(DESTROY_QUEUE, DestroyQueue)(queue) }
+}
+
+unsafe extern "C" fn shut_down() -> hsa_status_t {
+    shield(|| shutdown::note(true));
+    // SAFETY: the caller's own call, passed on.
+    let status = unsafe { next!(SHUT_DOWN, ShutDown)() };
+    shield(|| shutdown::note(false));
     status
 }

@@ -8,6 +8,8 @@ mod hooks;
 mod options;
 mod pending;
 mod session;
+mod shutdown;
+mod stranded;
 
 use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;

@@ -82,6 +82,7 @@ impl Session {
         });
         started
             .inspect_err(|error| give_up(slot.as_deref(), error))
+            .inspect_err(|_| super::stranded::end_if_so(None))
             .ok()
     }
 
@@ -127,7 +128,7 @@ impl Session {
         let mut warnings = Vec::from_iter(plan.set_precision(&probe)?);
         let limited = architectures
             .iter()
-            .filter(|arch| !waveprobe_agent::debugs_cooperative(arch));
+            .filter(|arch| waveprobe_agent::refusal::is_certain(arch));
         warnings.extend(limited.map(|arch| {
             format!(
                 "on {arch} the driver refuses cooperative launches while a debugger is attached"
@@ -161,6 +162,7 @@ impl Session {
             slot.post(Some(&mut empty), false, None)?;
         }
         let (running, done) = crossbeam_channel::bounded(0);
+        let own = Arc::clone(&shared);
         let body = move || {
             // Unwinding drops the probe, which detaches.
             let result = catch_unwind(AssertUnwindSafe(|| watch.run(&done)));
@@ -168,6 +170,7 @@ impl Session {
             if let Err(error) = result.unwrap_or_else(panicked) {
                 give_up(slot.as_deref(), &error);
             }
+            super::stranded::end_if_so(own.exit_code.get().copied());
         };
         let thread = thread::Builder::new()
             .name("waveprobe-watch".into())
@@ -255,7 +258,8 @@ impl Watch {
         seen.warn_of(
             self.warnings
                 .into_iter()
-                .chain(self.shared.pending().warnings()),
+                .chain(self.shared.pending().warnings())
+                .chain(waveprobe_agent::refusal::warning()),
         );
 
         let program = program(self.shared.exit_code.get().copied());
@@ -288,7 +292,7 @@ impl Watch {
         });
 
         if failure.is_some_and(|verdict| verdict.kind.is_hang()) {
-            end_hung_program();
+            end_program(HANG_STATUS.into());
         }
         drop(self.requests);
         // A wave that has faulted now tells the runtime, which does what it would have done at once.
@@ -299,7 +303,7 @@ impl Watch {
 
 /// The runtime's exit handlers would wait for the kernel, so they are skipped.
 #[allow(unsafe_code)]
-fn end_hung_program() -> ! {
+pub(super) fn end_program(status: i32) -> ! {
     let (flushed, wait) = crossbeam_channel::bounded::<Infallible>(0);
     let _ = thread::Builder::new().spawn(move || {
         // SAFETY: a null stream means all streams.
@@ -307,5 +311,5 @@ fn end_hung_program() -> ! {
         drop(flushed);
     });
     let _ = wait.recv_timeout(FLUSH_PATIENCE);
-    signal_hook::low_level::exit(HANG_STATUS.into())
+    signal_hook::low_level::exit(status)
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::prelude::*;
+use crate::arch::Architecture;
 
 pub(super) const CASES: &[Case] = &[
     case(
@@ -32,30 +33,34 @@ pub(super) const CASES: &[Case] = &[
     ),
 ];
 
-/// Name, ELF machine, and the first minor version that knows it.
-const ARCHITECTURES: [(&str, u32, u32); 9] = [
-    ("gfx900", 0x2c, 0),
-    ("gfx906", 0x2f, 0),
-    ("gfx908", 0x30, 0),
-    ("gfx90a", GFX90A, 0),
-    ("gfx942", 0x4c, 71),
-    ("gfx1010", 0x33, 0),
-    ("gfx1030", GFX1030, 0),
-    ("gfx1100", GFX1100, 0),
-    ("gfx1201", 0x4e, 77),
+/// The architectures to ask about, each with the first minor version that knows it.
+const SINCE: [(&str, u32); 9] = [
+    ("gfx900", 0),
+    ("gfx906", 0),
+    ("gfx908", 0),
+    ("gfx90a", 0),
+    ("gfx942", 71),
+    ("gfx1010", 0),
+    ("gfx1030", 0),
+    ("gfx1100", 0),
+    ("gfx1201", 77),
 ];
 
-fn for_each(context: &Context, check: impl Fn(&Rig, &str, ArchitectureId) -> Outcome) -> Outcome {
+fn for_each(
+    context: &Context,
+    check: impl Fn(&Rig, &Architecture, ArchitectureId) -> Outcome,
+) -> Outcome {
     let rig = Rig::attach_only(context)?;
-    for (name, machine, since) in ARCHITECTURES {
+    for (name, since) in SINCE {
         if rig.version().at_least(since) {
-            let id = rig.architecture(machine)?;
+            let row = known(name)?;
+            let id = rig.architecture(row.machine.into())?;
             expect_eq(
                 format_args!("{name}'s machine"),
                 rig.architecture_elf_amdgpu_machine(id)?,
-                machine,
+                row.machine.into(),
             );
-            check(&rig, name, id)?;
+            check(&rig, row, id)?;
         }
     }
     expect_status(
@@ -66,23 +71,19 @@ fn for_each(context: &Context, check: impl Fn(&Rig, &str, ArchitectureId) -> Out
     rig.detach()
 }
 
-fn is_gfx9(name: &str) -> bool {
-    name.starts_with("gfx9")
+fn known(name: &str) -> Outcome<&'static Architecture> {
+    Architecture::named(name).ok_or_else(|| Halt::Unresolved(format!("{name} is unknown")))
 }
 
 fn info(context: &Context) -> Outcome {
-    for_each(context, |rig, name, id| {
+    for_each(context, |rig, row, id| {
+        let name = row.name;
         expect_eq("the name", &*rig.architecture_name(id)?, name);
-        // `s_trap 1`, whose opcode moved in gfx11.
-        let opcode = if is_gfx9(name) || name.starts_with("gfx10") {
-            0x92
-        } else {
-            0x90
-        };
+
         expect_eq(
             format_args!("{name}'s breakpoint"),
             rig.breakpoint_instruction(id)?,
-            vec![1, 0, opcode, 0xbf],
+            row.generation.breakpoint().to_le_bytes().to_vec(),
         );
         expect_eq(
             format_args!("{name}'s pc adjustment"),
@@ -95,7 +96,7 @@ fn info(context: &Context) -> Outcome {
             4,
         );
         let largest = rig.architecture_largest_instruction_size(id)?;
-        let least = if is_gfx9(name) { 8 } else { 12 };
+        let least = row.generation.longest_alu_instruction();
         expect(
             format_args!("{name}'s largest instruction"),
             largest >= least,
@@ -119,7 +120,8 @@ fn numbered(name: &str) -> Option<(&str, u64)> {
 }
 
 fn registers(context: &Context) -> Outcome {
-    for_each(context, |rig, arch, id| {
+    for_each(context, |rig, row, id| {
+        let arch = row.name;
         let mut classes = Vec::new();
         for class in rig.register_classes(id)? {
             expect_eq(
@@ -156,7 +158,7 @@ fn registers(context: &Context) -> Outcome {
             let membership = (is_in("scalar", register)?, is_in("vector", register)?);
             expect_eq(what("classes"), membership, (kind == "s", is_vector));
             if is_vector {
-                let right = size == 256 || (size == 128 && !is_gfx9(arch));
+                let right = size == 256 || (size == 128 && row.generation.has_wave32());
                 expect(what("size"), right, "a word for each lane", size);
                 expect_eq(
                     what("type"),
@@ -196,7 +198,8 @@ fn dwarf_number(name: &str, size: usize) -> Option<u64> {
 }
 
 fn dwarf_registers(context: &Context) -> Outcome {
-    for_each(context, |rig, arch, id| {
+    for_each(context, |rig, row, id| {
+        let arch = row.name;
         let mut seen = BTreeSet::new();
         for register in rig.registers(id)? {
             let name = rig.register_name(register)?;
@@ -274,9 +277,14 @@ fn address_spaces(context: &Context) -> Outcome {
         ("group", 3, "local"),
         ("private", 4, "private_lane"),
     ];
-    for_each(context, |rig, arch, id| {
+    for_each(context, |rig, row, id| {
+        let arch = row.name;
         let (spaces, classes) = (rig.address_spaces(id)?, rig.address_classes(id)?);
+        // The header says that a size is in bytes, but every release gives bits, as do dbgapi's own
+        // tests. Either will do, if it is kept to.
+        let in_bytes = rig.address_space_address_size(AddressSpaceId::GLOBAL)? == 8;
         for (name, dwarf, bits, null) in SPACES {
+            let size = if in_bytes { bits / 8 } else { bits };
             let space = rig.dwarf_address_space(id, dwarf)?;
             let what = format!("{arch}'s address space {dwarf}");
             expect(&what, spaces.contains(&space), "it is listed", &spaces);
@@ -290,7 +298,7 @@ fn address_spaces(context: &Context) -> Outcome {
             expect_eq(
                 what,
                 observed,
-                (name.into(), dwarf, bits, null, AddressSpaceAccess::ALL),
+                (name.into(), dwarf, size, null, AddressSpaceAccess::ALL),
             );
         }
         for (name, dwarf, space) in CLASSES {

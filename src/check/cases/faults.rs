@@ -109,11 +109,8 @@ fn exception_kept(context: &Context) -> Outcome {
         rig, waves, module, ..
     } = Trapped::launch(context, "illegal", 1, 1, &[])?;
     let wave = waves[0];
-    // ILLEGAL_INST, in the instruction set's tables.
-    let (register, bit) = match module.gpu().arch().starts_with("gfx12") {
-        true => ("excp_flag_priv", 6),
-        false => ("trapsts", 11),
-    };
+    let generation = set_up(module.gpu().architecture())?.generation;
+    let (register, bit) = generation.illegal_instruction_flag();
     raise(&rig, wave, StopReasons::ILLEGAL_INSTRUCTION)?;
     require(
         "the exception's bit at the stop",

@@ -345,6 +345,11 @@ fn bounds(context: &Context) -> Outcome {
         3,
     );
 
+    // 0.79 began to refuse an address that needs a wave before it looks for the wave.
+    let no_wave = match rig.version().at_least(79) {
+        true => Status::INVALID_ARGUMENT_COMPATIBILITY,
+        false => Status::INVALID_WAVE_ID,
+    };
     let mut word = [0; 4];
     for (what, by, space, address, status) in [
         (
@@ -362,13 +367,7 @@ fn bounds(context: &Context) -> Outcome {
             1 << 24,
             Status::MEMORY_ACCESS,
         ),
-        (
-            "LDS with no wave",
-            Accessor::HOST,
-            local,
-            0,
-            Status::INVALID_WAVE_ID,
-        ),
+        ("LDS with no wave", Accessor::HOST, local, 0, no_wave),
         (
             "private memory with no lane",
             wave,

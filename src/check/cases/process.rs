@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::prelude::*;
+use crate::agent::dbgapi::pci::PciAddress;
 use crate::launch::{Dim, Gpu};
 
 pub(super) const CASES: &[Case] = &[
@@ -45,7 +46,7 @@ fn agents(context: &Context) -> Outcome {
         rig.os_id()?,
         std::process::id().cast_signed(),
     );
-    let ([domain, bus, device], mut found) = (gpu.pci_location(), 0);
+    let (address, mut found) = (set_up(gpu.pci_address())?, 0);
     let agents = rig.agents()?;
     // Variables such as HIP_VISIBLE_DEVICES hide GPUs from HIP alone.
     expect(
@@ -56,11 +57,7 @@ fn agents(context: &Context) -> Outcome {
     );
     for agent in agents {
         expect_eq("an agent's process", rig.agent_process(agent)?, rig.id());
-        let place = [
-            rig.agent_pci_domain(agent)?,
-            rig.agent_pci_slot(agent)? >> 3,
-        ];
-        if place.map(u32::from) != [domain, bus << 5 | device] {
+        if PciAddress::of(&rig, agent)? != address {
             continue;
         }
         found += 1;
@@ -96,12 +93,7 @@ fn agents(context: &Context) -> Outcome {
             names,
         );
     }
-    expect(
-        "the agents at the GPU's PCI address",
-        found > 0,
-        "at least one",
-        found,
-    );
+    expect_eq("the agents at the GPU's PCI address", found, 1);
     rig.detach()
 }
 

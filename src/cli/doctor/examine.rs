@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Doctor, libraries};
+use crate::agent::dbgapi::pci::PciAddress;
 use crate::agent::platform::places;
 use crate::dbgapi::{AgentState, EventKind, Library, Process, RuntimeState};
 use crate::launch::{self, Gpu, Memory, Source};
@@ -48,10 +49,12 @@ pub(super) fn everything(doctor: &mut Doctor<'_>, platform: &Platform) -> Result
     let installation = platform.installation();
     let library = Library::load(&installation.dbgapi)?;
     let version = library.version().to_string();
+    let caveat = crate::agent::dbgapi::library::caveat(library.version());
+    let caveat = caveat.map(|text| format!("; {text}")).unwrap_or_default();
     let build = library.build_name().map_err(Error::from);
     doctor.check(
         "dbgapi",
-        build.map(|build| ((), format!("{version}, built as `{build}`"))),
+        build.map(|build| ((), format!("{version}, built as `{build}`{caveat}"))),
     );
 
     if let Some((gpu, all)) = doctor.check("runtime", start(platform)) {
@@ -99,14 +102,8 @@ fn attach(library: Library, gpu: &Gpu, r_version: Option<i32>) -> Result<((), St
     }
     let mut supported = false;
     for agent in process.agents()? {
-        let (domain, slot) = (
-            process.agent_pci_domain(agent)?,
-            process.agent_pci_slot(agent)?,
-        );
-        // The slot is bus, device and function, in 8, 5 and 3 bits.
-        let location = [domain, slot >> 8, (slot >> 3) & 0x1f].map(u32::from);
-        supported |=
-            location == gpu.pci_location() && process.agent_state(agent)? == AgentState::SUPPORTED;
+        supported |= PciAddress::of(&process, agent)?.shares_board_with(gpu.pci_address()?)
+            && process.agent_state(agent)? == AgentState::SUPPORTED;
     }
     let version = process.version();
     process.detach()?;

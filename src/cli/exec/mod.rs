@@ -28,6 +28,7 @@ use crate::report::escape::Terminal;
 use crate::report::outcome::Closing;
 use crate::rocm::platform::{self, Platform};
 use crate::{Error, Result, output};
+use waveprobe_core::diagnose::defects;
 
 const TOOLS_VARIABLE: &str = "HSA_TOOLS_LIB";
 /// Since ROCm 6.2, a runtime that has found a profiler loads no other tool unless this is set.
@@ -87,6 +88,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         )));
     }
     let is_absent = reports.is_empty() && !mailbox.was_bypassed();
+    let (in_shutdown, why_ended) = (mailbox.has_risky_shutdown(), mailbox.why_ended());
     drop(folder);
 
     let program = Program {
@@ -98,7 +100,12 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         exit_code: status.code(),
         signal: status.signal(),
     };
+    let defect = defects::crash_in_shutdown(&program).filter(|_| in_shutdown);
+    let ended = why_ended.map(|why| Verdict::new(VerdictKind::ProbeFailed, why, Vec::new()));
     let (mut outcome, is_final) = merge(reports, program, &platform);
+    if let (Some(verdict), false) = (ended.or(defect), is_final) {
+        outcome.verdict = verdict;
+    }
     outcome.stops = stops;
     outcome.warnings.extend(is_absent.then(|| {
         "the probe was not loaded: the program started no HSA runtime, or ran it with another \

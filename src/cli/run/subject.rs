@@ -102,13 +102,13 @@ impl Subject {
                 )));
             }
         };
-        let (name, syncs) = (name.to_owned(), code.syncs_grid(code.find_kernel(name)?));
+        let (name, syncs) = (name.to_owned(), code.may_sync_grid(code.find_kernel(name)?));
         let (Some(grid), Some(block)) = (args.grid, args.block) else {
             return Err(Error::input(
                 "a kernel of your own needs --grid and --block",
             ));
         };
-        let cooperative = args.cooperative || (syncs.is_some() && !args.no_cooperative);
+        let cooperative = args.cooperative || (syncs && !args.no_cooperative);
         if cooperative {
             check_cooperative(gpu)?;
         }

@@ -1,6 +1,6 @@
 //! What a kernel finds behind its argument pointer, as LLVM's AMDGPU guide lays it down.
 
-use crate::code::{ArgKind, Kernel};
+use crate::code::{ArgKind, Kernel, RecordLayout};
 use crate::launch::Dim;
 use crate::rocm::hsa::Queue;
 use crate::{Error, Result};
@@ -67,8 +67,7 @@ pub(super) fn segment(kernel: &Kernel, explicit: &[&[u8]], hidden: &Hidden) -> R
     Ok(segment)
 }
 
-/// What the device library's cooperative groups know of a launch. The layout is that of ROCm 6.3
-/// and 6.4. A lone grid has only `arrivals`.
+/// What the device library's cooperative groups know of a launch. A lone grid has only `arrivals`.
 #[derive(Clone, Copy, Default)]
 pub(super) struct SyncRecord {
     /// The address of the words on which the grids meet.
@@ -82,17 +81,17 @@ pub(super) struct SyncRecord {
 }
 
 impl SyncRecord {
-    pub(super) fn bytes(self) -> Vec<u8> {
-        let own_counter = [0; 8];
-        let fields: [&[u8]; 7] = [
+    pub(super) fn bytes(self, layout: RecordLayout) -> Vec<u8> {
+        let head: [&[u8]; 5] = [
             &self.multi_grid_counter.to_le_bytes(),
             &self.rank.to_le_bytes(),
             &self.grids.to_le_bytes(),
             &self.earlier_work_items.to_le_bytes(),
             &self.all_work_items.to_le_bytes(),
-            &own_counter,
-            &self.arrivals.to_le_bytes(),
         ];
-        fields.concat()
+        let mut bytes = head.concat();
+        bytes.resize(layout.size(), 0);
+        bytes[layout.workgroups..][..4].copy_from_slice(&self.arrivals.to_le_bytes());
+        bytes
     }
 }

@@ -13,7 +13,7 @@ use super::module::c_name;
 use super::release::InFlight;
 use super::running::Follower;
 use super::{Dim, Gpu, Launch, Memory, Running, Source};
-use crate::code::{CodeObject, Kernel};
+use crate::code::{CodeObject, Kernel, RecordLayout};
 use crate::model::dispatch::Mechanism;
 use crate::rocm::hsa::{Agent, Block, Executable, Hsa, Packet, Queue};
 use crate::rocm::platform::Platform;
@@ -117,10 +117,10 @@ impl Direct {
         if launch.is_cooperative()? {
             let workgroups = u32::try_from(launch.grid.count()).unwrap_or(u32::MAX);
             let arrivals = self.mistakes.arrivals.unwrap_or(workgroups);
-            hidden.sync_record = prepared.keep(
-                self.agent
-                    .block(&SyncRecord { arrivals, ..place }.bytes())?,
-            );
+            let layout = launch.module().code().record_layout(launch.metadata()?);
+            let record = SyncRecord { arrivals, ..place };
+            let record = record.bytes(layout.unwrap_or(RecordLayout::PACKED));
+            hidden.sync_record = prepared.keep(self.agent.block(&record)?);
             if let Some((code, executable)) = &self.gws_init {
                 let alone = Hidden {
                     grid: 1.into(),
@@ -194,8 +194,22 @@ impl Prepared {
     }
 }
 
+/// What may go wrong with a kernel here that would not under HIP.
+pub(super) fn warning(code: &CodeObject, kernel: &Kernel) -> Option<&'static str> {
+    let counts = code.syncs_grid(kernel) == Some(Mechanism::Atomic);
+    if may_call_host(code, kernel) {
+        Some(
+            "only HIP serves printf, assert and malloc: through HSA, a wave that reaches one faults",
+        )
+    } else if counts && code.record_layout(kernel).is_none() {
+        Some("the code does not show where its grid barrier counts, so ROCm 7.2's place is assumed")
+    } else {
+        None
+    }
+}
+
 /// Whether a kernel may call on the host, as `printf`, `assert` and `malloc` do. Only HIP answers.
-pub(super) fn may_call_host(code: &CodeObject, kernel: &Kernel) -> bool {
+fn may_call_host(code: &CodeObject, kernel: &Kernel) -> bool {
     // Unoptimised code asks for every hidden argument, but has the function only if it is called.
     let asks_for_all = kernel.hidden_arg("completion_action").is_some();
     let is_call = |symbol: &str| symbol.starts_with("__ockl_hostcall");

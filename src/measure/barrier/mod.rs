@@ -286,6 +286,9 @@ pub(crate) fn run(
     let primer = Grids::new(&kernels.grid, Shape::new(1, 1, 1))?;
     let probe = disturb::attach(&primer)?;
     let (environment, machine) = (rig.environment(&probe)?, rig.machine());
+    notes.extend(crate::agent::dbgapi::library::caveat(
+        probe.dbgapi_version(),
+    ));
     let mut bench = Bench {
         clocks: Clocks::new(&kernels.grid)?,
         rig,

@@ -202,6 +202,9 @@ pub(crate) fn run(
     let points = plan.points(&modules, &mut notes)?;
     let probe = Probe::attach()?;
     let (environment, machine) = (rig.environment(&probe)?, rig.machine());
+    notes.extend(crate::agent::dbgapi::library::caveat(
+        probe.dbgapi_version(),
+    ));
     let bench = Bench {
         clocks: Clocks::new(&modules[&sizes[0]])?,
         rig,

@@ -133,8 +133,8 @@ pub(crate) struct Properties {
     pub(crate) max_workgroup_size: u32,
     pub(crate) max_lds: u64,
     pub(crate) wall_clock_khz: u32,
-    /// Domain, bus and device.
-    pub(crate) pci: [u32; 3],
+    /// Such as `0000:c1:00.3`.
+    pub(crate) pci: String,
     pub(crate) cooperative: bool,
     pub(crate) multi_device: bool,
 }
@@ -155,6 +155,14 @@ impl Device {
         let (mut khz, rate) = (0, sys::hipDeviceAttributeWallClockRate);
         // SAFETY: `khz` is a valid place for the answer.
         unsafe { call!(self.hip, hipDeviceGetAttribute(&mut khz, rate, self.id)) }?;
+        let mut pci: [c_char; 32] = [0; 32];
+        // SAFETY: HIP writes at most as many bytes as it is told that there is room for.
+        unsafe {
+            call!(
+                self.hip,
+                hipDeviceGetPCIBusId(pci.as_mut_ptr(), 32, self.id)
+            )
+        }?;
         Ok(Properties {
             name: text(&raw.name),
             target: text(&raw.gcnArchName),
@@ -164,7 +172,7 @@ impl Device {
             max_workgroup_size: count(raw.maxThreadsPerBlock),
             max_lds: raw.sharedMemPerBlock as u64,
             wall_clock_khz: count(khz),
-            pci: [raw.pciDomainID, raw.pciBusID, raw.pciDeviceID].map(count),
+            pci: text(&pci),
             cooperative: raw.cooperativeLaunch != 0,
             multi_device: raw.cooperativeMultiDeviceLaunch != 0,
         })

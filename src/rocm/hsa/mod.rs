@@ -64,7 +64,7 @@ impl Hsa {
         Ok(hsa)
     }
 
-    /// The GPU in whose own memory `address` lies. Unlike a PCI address, this tells partitions apart.
+    /// The GPU in whose own memory `address` lies.
     pub(crate) fn owner_of(self, address: u64) -> Result<Agent> {
         const SIZE: usize = size_of::<sys::hsa_amd_pointer_info_t>();
         // SAFETY: the structure is plain data. The runtime only looks the address up, and writes

@@ -106,7 +106,7 @@ impl Options {
         command.env(PLATFORM_VARIABLE, platform);
 
         if let Choice::Hardware(hardware) = choice {
-            let reservation = hardware.reserve((self.gpus_needed == 1).then_some(device))?;
+            let reservation = hardware.reserve()?;
             command.env(hardware::RESERVED_VARIABLE, reservation.names);
             bequeath(&mut command, reservation.locks);
         }

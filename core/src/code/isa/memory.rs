@@ -1,7 +1,7 @@
 //! The encodings of memory instructions.
 
 use super::{Decoder, Op, Operand, Slot, VCC, Vector, bits, field, signed};
-use crate::code::arch::Generation::*;
+use crate::arch::Generation::*;
 
 impl Decoder {
     pub(super) fn smem(&self) -> Op {
@@ -66,7 +66,7 @@ impl Decoder {
     }
 
     /// FLAT, GLOBAL and SCRATCH before gfx12.
-    pub(super) fn flat(&self) -> Op {
+    pub(super) fn flat(&mut self) -> Op {
         let [word, registers, ..] = self.words;
         let coherent = word & self.pick(1 << 16 | 1 << 25, 1 << 16, 1 << 14) != 0;
         let base = field(registers, 16, 7);
@@ -75,9 +75,10 @@ impl Decoder {
             Gfx11 => bits(registers, 23, 1) == 1,
             _ => false,
         };
-        let slot = (base < VCC && !vector_address).then(|| Slot {
+        self.offset = signed(word, 0, self.pick(13, 12, 13));
+        let slot = (base < VCC && !vector_address).then_some(Slot {
             base: Operand::Register(base),
-            offset: signed(word, 0, self.pick(13, 12, 13)),
+            offset: self.offset,
             scaled: false,
         });
         let scratch = bits(word, self.pick(14, 14, 16), 2) == 1;
@@ -98,7 +99,7 @@ impl Decoder {
         let opcode = bits(word, 18, self.pick(7, 8, 8));
         let stack = matches!(self.generation, Gfx9 | Gfx10) && bits(registers, 16, 5) == 0;
         let base = field(registers, 24, 8);
-        let slot = (bits(word, 12, 2) == 0 && base < VCC).then(|| Slot {
+        let slot = (bits(word, 12, 2) == 0 && base < VCC).then_some(Slot {
             base: Operand::Register(base),
             offset: bits(word, 0, 12).cast_signed(),
             scaled: true,
@@ -116,9 +117,10 @@ impl Decoder {
         self.length = 3;
         let [word, registers, address, _] = self.words;
         let base = field(word, 0, 7);
-        let slot = (base < VCC && bits(registers, 17, 1) == 0).then(|| Slot {
+        self.offset = signed(address, 8, 24);
+        let slot = (base < VCC && bits(registers, 17, 1) == 0).then_some(Slot {
             base: Operand::Register(base),
-            offset: signed(address, 8, 24),
+            offset: self.offset,
             scaled: false,
         });
         let private = (

@@ -7,7 +7,7 @@ mod memory;
 mod scalar;
 mod vector;
 
-use super::arch::Generation::{self, *};
+use crate::arch::Generation::{self, *};
 
 /// Scalar operand numbers.
 pub(super) const VCC: u8 = 106;
@@ -23,6 +23,8 @@ pub struct Instruction {
     pub op: Op,
     /// The low half of a literal constant that follows the instruction.
     pub literal: Option<u32>,
+    /// What a flat or global access adds to its address; 0 for any other instruction.
+    pub offset: i32,
 }
 
 impl Instruction {
@@ -180,6 +182,7 @@ pub fn decode(generation: Generation, code: &[u8], address: u64) -> Option<Instr
         address,
         length: 1,
         literal: None,
+        offset: 0,
     };
     let op = decoder.any()?;
     let length = decoder.length * 4;
@@ -188,6 +191,7 @@ pub fn decode(generation: Generation, code: &[u8], address: u64) -> Option<Instr
         length,
         op,
         literal: decoder.literal,
+        offset: decoder.offset,
     })
 }
 
@@ -198,6 +202,7 @@ struct Decoder {
     /// In words.
     length: u8,
     literal: Option<u32>,
+    offset: i32,
 }
 
 impl Decoder {

@@ -1,7 +1,7 @@
 //! The scalar ALU's encodings, with program control.
 
 use super::{Alu, Decoder, Op, Operand, bits, field, signed};
-use crate::code::arch::Generation::*;
+use crate::arch::Generation::*;
 
 impl Decoder {
     pub(super) fn sopp(&self) -> Op {

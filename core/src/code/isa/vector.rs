@@ -1,7 +1,7 @@
 //! The vector ALU's encodings.
 
 use super::{Decoder, LITERAL, LITERAL_64, Op, Operand, VCC, Vector, bits, field};
-use crate::code::arch::Generation::*;
+use crate::arch::Generation::*;
 
 impl Decoder {
     /// A select, a shift or a bitwise operation, by its VOP2 opcode, or else arithmetic.
@@ -27,7 +27,10 @@ impl Decoder {
     pub(super) fn short_vector(&mut self) -> Op {
         let [word, extension, ..] = self.words;
         let (opcode, source, dst) = (bits(word, 25, 6), bits(word, 0, 9), field(word, 17, 8));
-        if self.is_extension(source) {
+        // The multiply-adds of doubles have a 64-bit literal, which a source may share.
+        if self.generation == Gfx125 && matches!(opcode, 0x23 | 0x24) {
+            self.take_literal(2);
+        } else if self.is_extension(source) {
             self.length = 2;
         } else {
             self.operand(source);
@@ -65,7 +68,7 @@ impl Decoder {
             | (Gfx10 | Gfx11 | Gfx12 | Gfx125, 0x2c | 0x2d | 0x37 | 0x38) => {
                 _ = self.take_literal(1)
             }
-            (Gfx125, 0x23 | 0x24) => _ = self.take_literal(2),
+
             _ => {}
         }
         self.vop2_kind(opcode)
@@ -75,6 +78,15 @@ impl Decoder {
     pub(super) fn long_vector(&mut self) -> Op {
         let [word, sources, ..] = self.words;
         let (opcode, dst) = (bits(word, 16, 10), field(word, 0, 8));
+        // A matrix instruction with scales is a prefix and the instruction proper.
+        if matches!(
+            (self.generation, word >> 16),
+            (Gfx94, 0xd3ac) | (Gfx125, 0xcc35 | 0xcc3a)
+        ) && self.words[2] >> 24 == word >> 24
+        {
+            self.length = 4;
+            return Op::Arithmetic;
+        }
         let mut operands = [Operand::Other; 3];
         if self.generation >= Gfx11 && self.is_extension(bits(sources, 0, 9)) {
             self.length = 3;
