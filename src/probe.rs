@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use crate::agent::Agent;
-use crate::agent::engine::Setup;
-use crate::agent::thread::Link;
+use crate::agent::{Agent, Link, Setup};
 use crate::dbgapi::{Process, Version, WatchKind, WatchpointId, WaveCreation, WaveId};
-use crate::launch::{Gpu, ModuleEvent, ModuleWatch, watch_modules};
+use crate::launch::Gpu;
 use crate::rocm::platform::Platform;
 use crate::{Breakpoint, BreakpointId, Result, Show, StepSize, Stop, StoppedWave};
 
@@ -43,7 +41,6 @@ use crate::{Breakpoint, BreakpointId, Result, Show, StepSize, Stop, StoppedWave}
 /// ```
 pub struct Probe {
     pub(crate) agent: Agent,
-    _modules: ModuleWatch,
 }
 
 impl Probe {
@@ -53,26 +50,10 @@ impl Probe {
         let device = Gpu::open(platform.device())?.index();
         let gpus = (0..Gpu::count()?).map(|index| Gpu::open(index)?.pci_address());
         let dbgapi = platform.installation().dbgapi.clone();
-        let agent = Agent::start(Setup {
-            dbgapi,
-            gpus: gpus.collect::<Result<_>>()?,
-        })?;
-        agent.link().call(move |engine| engine.check_gpu(device))?;
-        let link = agent.link().clone();
-        let _modules = watch_modules(move |event| {
-            let unloading = match event {
-                ModuleEvent::Unloading(image) => Some(image),
-                _ => None,
-            };
-            // A failure ends the agent, and its owner hears why at its next call.
-            let _ = link.batch(move |engine| {
-                engine.vital(|engine| match unloading {
-                    Some(image) => engine.unpatch_image(image),
-                    None => engine.refresh_objects(),
-                })
-            });
-        });
-        Ok(Self { agent, _modules })
+        let gpus = gpus.collect::<Result<_>>()?;
+        let agent = Agent::start(Setup { dbgapi, gpus })?;
+        agent.check_gpu(device)?;
+        Ok(Self { agent })
     }
 
     /// Detaches as dropping does, but reports a failure.
@@ -88,7 +69,8 @@ impl Probe {
     /// Runs `job` on the agent's thread, to ask dbgapi directly. The GPU makes normal progress.
     ///
     /// Leave events, stopping and resuming to the probe. To control waves yourself, use a
-    /// [`Process`] instead of a `Probe`.
+    /// [`Process`] instead of a `Probe`. Inside `job`, a call of the probe or of a [`StoppedWave`] is
+    /// an error, as the thread cannot wait for itself.
     pub fn with_dbgapi<T: Send + 'static>(
         &self,
         job: impl FnOnce(&Process) -> Result<T> + Send + 'static,
@@ -98,25 +80,26 @@ impl Probe {
 
     /// Sets what is captured at every later stop, beside the site's values.
     pub fn show(&self, show: Show) -> Result<()> {
-        self.agent.show(show)
+        self.agent.set_show(show)
     }
 
     /// Sets a breakpoint on every GPU, and in code that is loaded later.
     ///
     /// It is an error if no loaded code has the location. A wave with no active lane does not stop.
     pub fn set(&self, breakpoint: Breakpoint) -> Result<BreakpointId> {
-        self.agent.set(breakpoint)
+        self.agent.set_breakpoint(breakpoint)
     }
 
     /// Removes a breakpoint. Waves that are held at it stay held.
     pub fn clear(&self, breakpoint: BreakpointId) -> Result<()> {
-        self.agent.clear(breakpoint)
+        self.agent.clear_breakpoint(breakpoint)
     }
 
     /// Holds a wave after it accesses `size` bytes of global memory. The hardware rounds the range
     /// up to an aligned power of two, and the wave may be some instructions further on.
     pub fn watch(&self, address: u64, size: u64, kind: WatchKind) -> Result<WatchpointId> {
-        self.agent.watch(address, size, kind)
+        self.agent
+            .watch(address, size, kind, format!("{address:#x}").into())
     }
 
     /// Removes a watchpoint.
@@ -143,18 +126,21 @@ impl Probe {
     /// Stops and holds every wave that is running, and returns them by GPU, workgroup and wave.
     /// One that has just reached a breakpoint is left to [`wait_for`](Self::wait_for).
     pub fn stop_all(&self) -> Result<Vec<StoppedWave>> {
-        self.agent.stop_all()
+        self.agent.stop(None)
     }
 
     /// [`stop_all`](Self::stop_all), for these waves only.
     pub fn stop_waves(&self, waves: &[WaveId]) -> Result<Vec<StoppedWave>> {
-        self.agent.stop_waves(waves)
+        self.agent.stop(Some(waves.to_vec()))
     }
 
     /// Stops every wave, reads it and lets it go on, all in one suspension. Held waves are read
     /// too, and stay held. The stops are by GPU, workgroup and wave.
     pub fn snapshot(&self, show: &Show) -> Result<Vec<Stop>> {
-        self.agent.snapshot(show)
+        let mut sample = self.agent.sample(show)?;
+        sample.running.append(&mut sample.held);
+        sample.running.sort_by_key(Stop::order);
+        Ok(sample.running)
     }
 
     /// Resumes waves, all in one suspension.
@@ -176,7 +162,7 @@ impl Probe {
     }
 
     pub(crate) fn link(&self) -> &Link {
-        self.agent.link()
+        &self.agent
     }
 }
 

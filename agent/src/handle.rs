@@ -2,31 +2,19 @@
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::ops::Deref;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
-use crate::dbgapi::{Process, Version, WatchKind, WatchpointId, WaveCreation, WaveId};
-use crate::engine::{Engine, Notice, Setup};
-use crate::model::dispatch::Dispatch;
-use crate::model::sample::Sample;
+use crate::dbgapi::Version;
+use crate::engine::{Notice, Setup};
+use crate::link::Link;
 use crate::model::stop::Stop;
-use crate::thread::Link;
-use crate::{Breakpoint, BreakpointId, Error, ErrorKind, Result, Show, StepSize, StoppedWave};
+use crate::{Error, ErrorKind, Result, StepSize, StoppedWave};
 
-/// Something that happened on the GPU.
-#[derive(Debug)]
-pub enum Event {
-    Held(StoppedWave),
-    Passed(Stop),
-    /// The wave ended in the middle of a step.
-    Exited(WaveId),
-    /// The first wave of this dispatch has been seen.
-    Dispatch(Arc<Dispatch>),
-    QueueError(String),
-    DumpRequested,
-}
+/// What the agent tells its owner. A wave that it holds comes as the means to resume it.
+pub type Event = Notice<StoppedWave>;
 
 /// The attached agent. Dropping it restores the code, resumes every wave and detaches.
 pub struct Agent {
@@ -38,10 +26,11 @@ pub struct Agent {
 }
 
 impl Agent {
-    /// Attaches to a runtime that someone else has started. The caller reports loads and unloads.
+    /// Attaches to a runtime that someone else has started. Loads and unloads must go through
+    /// [`changing_code`](crate::changing_code).
     pub fn start(setup: Setup) -> Result<Self> {
         let (link, notices) = Link::start(setup)?;
-        let version = link.call(|engine| Ok(engine.process.version()))?;
+        let version = link.version()?;
         Ok(Self {
             link,
             notices,
@@ -60,55 +49,7 @@ impl Agent {
         self.version
     }
 
-    /// Runs `job` on the agent's thread, to ask dbgapi directly. The GPU makes normal progress.
-    ///
-    /// Leave events, stopping and resuming to the probe. To control waves yourself, use a
-    /// [`Process`] instead of a `Probe`.
-    pub fn with_dbgapi<T: Send + 'static>(
-        &self,
-        job: impl FnOnce(&Process) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.link.call(|engine| job(&engine.process))
-    }
-
-    /// Sets what is captured at every later stop, beside the site's values.
-    pub fn show(&self, show: Show) -> Result<()> {
-        self.link.call(|engine| engine.set_show(show))
-    }
-
-    /// Sets a breakpoint on every GPU, and in code that is loaded later.
-    ///
-    /// It is an error if no loaded code has the location. A wave with no active lane does not stop.
-    pub fn set(&self, breakpoint: Breakpoint) -> Result<BreakpointId> {
-        self.link.batch(|engine| engine.set_breakpoint(breakpoint))
-    }
-
-    /// Removes a breakpoint. Waves that are held at it stay held.
-    pub fn clear(&self, breakpoint: BreakpointId) -> Result<()> {
-        self.link
-            .batch(move |engine| engine.clear_breakpoint(breakpoint))
-    }
-
-    /// Holds a wave after it accesses `size` bytes of global memory. The hardware rounds the range
-    /// up to an aligned power of two, and the wave may be some instructions further on.
-    pub fn watch(&self, address: u64, size: u64, kind: WatchKind) -> Result<WatchpointId> {
-        self.link
-            .batch(move |engine| engine.watch(address, size, kind, format!("{address:#x}").into()))
-    }
-
-    /// Removes a watchpoint.
-    pub fn unwatch(&self, watchpoint: WatchpointId) -> Result<()> {
-        self.link.batch(move |engine| engine.unwatch(watchpoint))
-    }
-
-    /// Stops or allows the start of new waves.
-    pub fn set_wave_creation(&self, creation: WaveCreation) -> Result<()> {
-        self.link
-            .batch(move |engine| Ok(engine.process.set_wave_creation(creation)?))
-    }
-
-    /// Waits until `count` more waves are held, by breakpoints, watchpoints, steps or faults, and
-    /// returns them by GPU, workgroup and wave. After a timeout, those that came stay held.
+    /// Waits until `count` more waves are held, and returns them in order.
     pub fn wait_for(&mut self, count: usize, timeout: Duration) -> Result<Vec<StoppedWave>> {
         let deadline = Instant::now().checked_add(timeout);
         let is_held = |event: &Event| matches!(event, Event::Held(_));
@@ -134,7 +75,7 @@ impl Agent {
         Ok(waves)
     }
 
-    /// The stops at [passing](Breakpoint::passing) breakpoints since the last call, oldest first.
+    /// The stops at passing breakpoints since the last call, oldest first.
     pub fn passed(&mut self) -> Result<Vec<Stop>> {
         self.catch_up()?;
         let mut stops = Vec::new();
@@ -147,50 +88,7 @@ impl Agent {
         Ok(stops)
     }
 
-    /// Stops and holds every wave that is running, and returns them by GPU, workgroup and wave.
-    /// One that has just reached a breakpoint is left to [`wait_for`](Self::wait_for).
-    pub fn stop_all(&self) -> Result<Vec<StoppedWave>> {
-        self.stop(None)
-    }
-
-    /// [`stop_all`](Self::stop_all), for these waves only.
-    pub fn stop_waves(&self, waves: &[WaveId]) -> Result<Vec<StoppedWave>> {
-        self.stop(Some(waves.to_vec()))
-    }
-
-    fn stop(&self, waves: Option<Vec<WaveId>>) -> Result<Vec<StoppedWave>> {
-        let mut stops = self.link.batch(|engine| engine.stop(waves))?;
-        stops.sort_by_key(|(_, stop)| stop.order());
-        Ok(stops
-            .into_iter()
-            .map(|(id, stop)| StoppedWave::new(&self.link, id, stop))
-            .collect())
-    }
-
-    /// Stops every wave, reads it and lets it go on, all in one suspension. Held waves are read
-    /// too, and stay held. The stops are by GPU, workgroup and wave.
-    pub fn snapshot(&self, show: &Show) -> Result<Vec<Stop>> {
-        let Sample {
-            mut running, held, ..
-        } = self.sample(show)?;
-        running.extend(held);
-        running.sort_by_key(Stop::order);
-        Ok(running)
-    }
-
-    /// Resumes waves, all in one suspension.
-    pub fn resume(&self, waves: impl IntoIterator<Item = StoppedWave>) -> Result<()> {
-        let ids: Vec<_> = waves.into_iter().map(|wave| wave.give_up().0).collect();
-        if ids.is_empty() {
-            return Ok(());
-        }
-        self.link.call(|engine| engine.release(ids))
-    }
-
-    /// Steps a wave and waits for it; `None` if it ended. Other waves stay as they are, so to
-    /// lock them, [stop them](Self::stop_all) and [their creation](Self::set_wave_creation) first.
-    ///
-    /// After a timeout the step goes on, and [`wait_for`](Self::wait_for) gets its end.
+    /// Steps a wave and waits for it; `None` if it ended.
     pub fn step(
         &mut self,
         wave: StoppedWave,
@@ -212,16 +110,6 @@ impl Agent {
                 }
             }
         }
-    }
-
-    pub fn sample(&self, show: &Show) -> Result<Sample> {
-        let show = show.clone();
-        self.link.batch(move |engine| engine.sample(&show))
-    }
-
-    /// The way to the engine, for what the methods here do not cover.
-    pub fn link(&self) -> &Link {
-        &self.link
     }
 
     pub fn has_event(&self) -> bool {
@@ -251,7 +139,7 @@ impl Agent {
     /// Moves every event so far to the backlog. A kernel can end before the batch that resumed it
     /// has sent its notices, so this waits for the agent to be between batches.
     pub fn catch_up(&mut self) -> Result<()> {
-        self.link.call(|_: &mut Engine| Ok(()))?;
+        self.link.flush()?;
         while let Ok(notice) = self.notices.try_recv() {
             self.backlog.push_back(self.event(notice));
         }
@@ -269,7 +157,7 @@ impl Agent {
         match event {
             Event::QueueError(reason) => return Err(Error::failed(reason)),
             Event::Held(_) | Event::Passed(_) => self.backlog.push_back(event),
-            Event::Exited(_) | Event::Dispatch(_) | Event::DumpRequested => {}
+            Event::Exited(_) | Event::Dispatch(_) | Event::DumpRequested | Event::Interrupted => {}
         }
         Ok(())
     }
@@ -289,13 +177,22 @@ impl Agent {
 
     fn event(&self, notice: Notice) -> Event {
         match notice {
-            Notice::Held(id, stop) => Event::Held(StoppedWave::new(&self.link, id, stop)),
+            Notice::Held((id, stop)) => Event::Held(StoppedWave::new(&self.link, id, stop)),
             Notice::Passed(stop) => Event::Passed(stop),
             Notice::Exited(id) => Event::Exited(id),
             Notice::Dispatch(dispatch) => Event::Dispatch(dispatch),
             Notice::QueueError(reason) => Event::QueueError(reason),
             Notice::DumpRequested => Event::DumpRequested,
+            Notice::Interrupted => Event::Interrupted,
         }
+    }
+}
+
+impl Deref for Agent {
+    type Target = Link;
+
+    fn deref(&self) -> &Link {
+        &self.link
     }
 }
 

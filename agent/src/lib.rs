@@ -11,20 +11,23 @@
 mod breakpoint;
 pub mod child;
 pub mod dbgapi;
-pub mod engine;
-pub mod exit;
+pub mod end;
+mod engine;
 mod handle;
+mod link;
 pub mod mailbox;
 pub mod observe;
 pub mod options;
 pub mod own_memory;
+pub mod plan;
 pub mod platform;
 pub mod refusal;
-mod runtime;
+pub mod runtime;
+pub mod session;
 mod show;
 pub mod stranded;
 pub mod tap;
-pub mod thread;
+mod target;
 mod wave;
 
 use waveprobe_core::model::stop::{Place, Reason};
@@ -32,8 +35,11 @@ use waveprobe_core::{Error, ErrorKind, Result};
 use waveprobe_core::{capture, code, diagnose, expr, model, output, report};
 
 pub use breakpoint::{Breakpoint, BreakpointId};
+pub use engine::Setup;
 pub use handle::{Agent, Event};
+pub use link::{Link, changing_code};
 pub use show::Show;
+pub use target::NamedBuffer;
 pub use wave::{Space, StepSize, StoppedWave};
 
 /// Why a library did not load, in the dynamic loader's own words.

@@ -6,7 +6,7 @@
 
 use std::ffi::CString;
 use std::fs::{self, File};
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::outcome::Outcome;
 use crate::model::stops::{Stops, each_line};
-use crate::observe::Requests;
+use crate::observe::request::ASK;
 use crate::{Error, ErrorKind, Result, output};
 
 const FOLDER_VARIABLE: &str = "WAVEPROBE_MAILBOX";
@@ -141,7 +141,7 @@ impl Mailbox {
         let asked = self
             .files("ask")
             .into_iter()
-            .map(|path| open(path).and_then(Requests::ask));
+            .map(|path| open(path).and_then(|mut fifo| fifo.write_all(&[ASK])));
         asked.flatten().count() > 0
     }
 

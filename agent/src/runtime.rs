@@ -1,6 +1,9 @@
-//! Questions for the HSA runtime that this process has loaded.
+//! Questions for the dynamic loader, and for the HSA runtime that it has loaded.
 #![allow(unsafe_code)]
 
+use std::ffi::{CStr, OsStr, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::ptr;
 
 use hsa_runtime_sys as sys;
@@ -23,4 +26,17 @@ pub(crate) fn allocation_at(address: u64) -> Option<(u64, u64)> {
     };
     (info.type_ != sys::HSA_EXT_POINTER_TYPE_UNKNOWN)
         .then_some((info.agentBaseAddress as u64, info.sizeInBytes as u64))
+}
+
+/// The library that holds `address`.
+pub fn file_at(address: usize) -> Option<PathBuf> {
+    // SAFETY: the structure is plain data, and `dladdr` only looks the address up. On success the
+    // name is null or a C string that lives as long as the library.
+    let name = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let found =
+            libc::dladdr(address as *const c_void, &mut info) != 0 && !info.dli_fname.is_null();
+        found.then(|| CStr::from_ptr(info.dli_fname))?
+    };
+    Some(OsStr::from_bytes(name.to_bytes()).into())
 }

@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_ulong;
+use std::sync::OnceLock;
 
 use kfd_sys as kfd;
 
@@ -107,10 +108,13 @@ impl Tap {
     pub fn find() -> Option<Self> {
         // SAFETY: the name is a C string. Whatever exports it exports a `Table`, and a preloaded
         // library is never unloaded.
-        unsafe {
+        let find = || unsafe {
             let table = libc::dlsym(libc::RTLD_DEFAULT, abi::SYMBOL.as_ptr());
             table.cast::<Table>().as_ref().map(Self)
-        }
+        };
+        // Only once, since it takes the loader's lock.
+        static FOUND: OnceLock<Option<Tap>> = OnceLock::new();
+        *FOUND.get_or_init(find)
     }
 
     pub fn counters(self) -> Counters {

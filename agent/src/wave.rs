@@ -3,10 +3,9 @@
 use std::fmt;
 use std::ops::Deref;
 
-use super::engine::{Engine, Goal};
-use super::thread::Link;
 use crate::Result;
 use crate::dbgapi::WaveId;
+use crate::link::Link;
 use crate::model::stop::Stop;
 
 /// An address space, as a wave sees it.
@@ -70,7 +69,7 @@ struct Hold {
 impl Drop for Hold {
     fn drop(&mut self) {
         if self.armed {
-            self.link.release(self.id);
+            self.link.release_soon(self.id);
         }
     }
 }
@@ -96,32 +95,31 @@ impl StoppedWave {
     /// A register as it is now, in 32-bit words: one for each lane of a vector, whatever `exec`
     /// says, and low word first for a 64-bit scalar.
     pub fn read_register(&self, name: &str) -> Result<Vec<u32>> {
-        let name = name.to_owned();
-        self.with(move |engine, wave| engine.read_register(wave, &name))
+        self.hold.link.read_register(self.id(), name.into())
     }
 
     /// Overwrites a whole register, laid out as [`read_register`](Self::read_register) gives it.
     pub fn write_register(&self, name: &str, words: &[u32]) -> Result<()> {
-        let (name, words) = (name.to_owned(), words.to_vec());
-        self.with(move |engine, wave| engine.write_register(wave, &name, &words))
+        (self.hold.link).write_register(self.id(), name.into(), words.into())
     }
 
     /// Fills `bytes` from memory.
     pub fn read_memory(&self, space: Space, address: u64, bytes: &mut [u8]) -> Result<()> {
-        let mut read = vec![0; bytes.len()];
-        let read = self.with(move |engine, wave| {
-            engine
-                .read_memory(wave, space, address, &mut read)
-                .map(|()| read)
-        })?;
+        let read = (self.hold.link).read_memory(self.id(), (space, address), bytes.len())?;
         bytes.copy_from_slice(&read);
         Ok(())
     }
 
-    /// Writes memory. Global memory is this process's own, so a wrong address can damage it.
+    /// Writes memory.
+    ///
+    /// # Damage
+    ///
+    /// Global memory is the whole of this process's, as `/proc/self/mem` gives it: Rust's own heap,
+    /// stacks and code too, whatever their protection. Like a write to that file, this is outside
+    /// what the compiler can check. Write only where a kernel could, such as inside a buffer; an
+    /// address anywhere else can corrupt the process. LDS and private memory are bounded.
     pub fn write_memory(&self, space: Space, address: u64, bytes: &[u8]) -> Result<()> {
-        let bytes = bytes.to_vec();
-        self.with(move |engine, wave| engine.write_memory(wave, space, address, &bytes))
+        (self.hold.link).write_memory(self.id(), (space, address), bytes.into())
     }
 
     /// Resumes this wave alone. [`Probe::resume`](crate::Probe::resume) does many at the same cost.
@@ -129,19 +127,13 @@ impl StoppedWave {
     /// A wave that has faulted passes its exception to the runtime, which ends the process.
     pub fn resume(self) -> Result<()> {
         let (id, link) = self.give_up();
-        link.call(move |engine| engine.release(vec![id]))
+        link.release(vec![id])
     }
 
     /// Starts a step, and returns at once. The wave is held again when it ends, which inside a
     /// barrier is not before the other waves arrive.
     pub fn start_step(self, size: StepSize) -> Result<()> {
-        self.with(move |engine, wave| {
-            let goal = match size {
-                StepSize::Instruction => Goal::Instruction,
-                StepSize::Line => engine.next_line(wave)?,
-            };
-            engine.resume(wave, goal)
-        })?;
+        self.hold.link.step(self.id(), size)?;
         self.give_up();
         Ok(())
     }
@@ -151,10 +143,7 @@ impl StoppedWave {
     pub fn abandon(self) {
         if self.stop.reason.is_fault() {
             // If the thread has gone, so has the choice.
-            let _ = self.with(|engine, wave| {
-                engine.abandon(wave);
-                Ok(())
-            });
+            let _ = self.hold.link.abandon(self.id());
         }
         self.give_up();
     }
@@ -164,14 +153,6 @@ impl StoppedWave {
     pub fn give_up(mut self) -> (WaveId, Link) {
         self.hold.armed = false;
         (self.hold.id, self.hold.link.clone())
-    }
-
-    fn with<T: Send + 'static>(
-        &self,
-        job: impl FnOnce(&mut Engine, WaveId) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let id = self.hold.id;
-        self.hold.link.batch(move |engine| job(engine, id))
     }
 }
 

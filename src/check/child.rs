@@ -129,7 +129,7 @@ fn conclude(job: &Job, outcome: Outcome) -> ! {
         tally,
     };
     job.reply(&report);
-    low_level::exit(0)
+    crate::agent::end::now(0)
 }
 
 /// Starts the watchdog.

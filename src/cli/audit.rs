@@ -49,7 +49,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
             global.write_json(&experiment.observe()?)?;
         }
         // A faulted wave would make the runtime's exit handlers abort.
-        signal_hook::low_level::exit(0);
+        crate::agent::end::now(0);
     };
     let mut auditor = Auditor {
         audit: Audit::default(),

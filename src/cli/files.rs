@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgMatches, Command};
 
-use crate::observe::is_pattern;
+use crate::agent::plan::is_pattern;
 use crate::output::{self, Names};
 use crate::{Result, scenario};
 

@@ -81,11 +81,11 @@ impl Global {
     }
 
     /// Where [`print`](Self::print) writes.
-    pub(super) fn out(&self) -> Box<Stream> {
-        Box::new(match self.json_to_stdout() {
+    pub(super) fn out(&self) -> Stream {
+        match self.json_to_stdout() {
             true => Stream::stderr(),
             false => Stream::stdout(),
-        })
+        }
     }
 
     /// Prints a line, or several, for people: to standard error if the JSON has standard output.

@@ -9,12 +9,13 @@ use serde::Serialize;
 
 use super::Global;
 use super::saved::Saved;
+use crate::agent::options::coordinates;
 use crate::capture::{Capture, Comparison, Side};
 use crate::model::dispatch::Coordinates;
 use crate::model::outcome::Outcome;
 use crate::model::stop::Stop;
 use crate::model::stops::Excess;
-use crate::observe::{coordinates, print_waves};
+use crate::observe::print_waves;
 use crate::report::wave::Detail;
 use crate::report::{dump, grid, outcome, stops, units};
 use crate::{Error, ErrorKind, Result};

@@ -6,8 +6,8 @@ use std::sync::{Mutex, OnceLock};
 
 use crossbeam_channel::{Receiver, Sender};
 
-use super::events::{ModuleEvent, announce};
 use super::{Buffer, Memory, Module, Scalar, Source, release};
+use crate::agent::changing_code;
 use crate::agent::dbgapi::pci::PciAddress;
 use crate::arch::{Architecture, Dispatcher};
 use crate::rocm::hip::{self, Device, Hip, Properties, Stream};
@@ -42,7 +42,7 @@ fn all() -> Result<&'static [State]> {
     let devices = Hip::load(&installation.hip)?.devices()?;
     if !devices.is_empty() {
         hip::keep_runtime_alive(&installation.hsa)?;
-        hip::skip_teardown_while(release::any_in_flight);
+        crate::agent::end::skip_rest_if(release::any_in_flight);
     }
     let states = devices.into_iter().enumerate().map(|(index, device)| {
         device.sleep_while_waiting()?;
@@ -183,7 +183,8 @@ impl Gpu {
     pub(super) fn stream(&self) -> Result<StreamLease> {
         let (home, idle) = &self.0.idle;
         let stream = idle.try_recv().or_else(|_| self.0.device.create_stream())?;
-        self.0.warm.get_or_init(|| announce(ModuleEvent::Loaded));
+        // With its first stream, HIP has loaded kernels of its own.
+        self.0.warm.get_or_init(|| changing_code(|| ()));
         Ok(StreamLease { stream, home })
     }
 }

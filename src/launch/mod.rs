@@ -1,6 +1,6 @@
 //! Compiling and launching kernels, through hiprtc and HIP, or on request through HSA.
 //!
-//! Nothing here knows of the debug agent, which hears of loads through [`watch_modules`]. Nothing
+//! All that is known here of the agent is [`changing_code`](crate::agent::changing_code). Nothing
 //! but [`Running::wait`] and a copy waits for a kernel, so that a stopped wave hangs nobody.
 
 mod arg;
@@ -8,7 +8,6 @@ mod buffer;
 mod compile;
 mod dim;
 mod direct;
-mod events;
 mod gpu;
 mod heap;
 mod limits;
@@ -26,7 +25,6 @@ pub use self::compile::compile;
 pub(crate) use self::compile::compile_with;
 pub use self::dim::Dim;
 pub(crate) use self::direct::{Mistakes, gws_init_source};
-pub(crate) use self::events::{ModuleEvent, ModuleWatch, watch_modules};
 pub use self::gpu::Gpu;
 pub use self::module::Module;
 pub use self::running::Running;

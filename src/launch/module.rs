@@ -5,8 +5,8 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use super::direct::{Direct, Mistakes};
-use super::events::{ModuleEvent, announce};
 use super::{Dim, Gpu, Launch, heap, release};
+use crate::agent::changing_code;
 use crate::arch::Architecture;
 use crate::code::{self, CodeObject, Embedded, Kernel};
 use crate::rocm::hip::{Function, LoadedModule};
@@ -33,10 +33,8 @@ impl Drop for Inner {
             return;
         };
         release::when_idle(move || {
-            announce(ModuleEvent::Unloading(loaded.image().start));
             // Nobody is left to hear of a failure, which costs only the memory.
-            drop(loaded.unload());
-            announce(ModuleEvent::Unloaded);
+            drop(changing_code(|| loaded.unload()));
         });
     }
 }
@@ -53,7 +51,7 @@ impl Module {
         if heap::is_at_risk(&code) {
             gpu.set_up_heap()?;
         }
-        let loaded = gpu.device().load(code.bytes()).map_err(|error| {
+        let loaded = changing_code(|| gpu.device().load(code.bytes())).map_err(|error| {
             Error::input(format!(
                 "HIP refuses this {} code on GPU {}, a {}: {error}. It may be for other features \
                  or a newer ROCm, or use a symbol that it does not define",
@@ -62,7 +60,6 @@ impl Module {
                 gpu.target()
             ))
         })?;
-        announce(ModuleEvent::Loaded);
         Ok(Self(Arc::new(Inner {
             gpu: gpu.clone(),
             code,

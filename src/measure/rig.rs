@@ -225,5 +225,5 @@ pub(super) fn drain(probe: &mut Probe) -> Result<usize> {
 /// Has dbgapi drop the waves of a launch that has ended. It does that at its next suspend, which
 /// would otherwise bill the next trial.
 pub(super) fn forget_waves(probe: &Probe) -> Result<()> {
-    probe.link().batch(|engine| engine.suspend_all()).map(drop)
+    probe.link().blink().map(drop)
 }

@@ -6,4 +6,4 @@ pub(crate) mod install;
 pub(crate) mod platform;
 
 use crate::agent::loader_reason;
-pub(crate) use crate::agent::{exit, own_memory, tap};
+pub(crate) use crate::agent::{own_memory, tap};

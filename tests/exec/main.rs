@@ -7,6 +7,7 @@ mod blame;
 mod captures;
 mod disturbing;
 mod dumps;
+mod ending;
 mod loading;
 mod passing_through;
 mod support;

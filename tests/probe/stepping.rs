@@ -148,3 +148,12 @@ fn run_lifts_a_lock_that_a_barrier_would_never_let_end() {
     assert_eq!(hex(&steps[0]["pc"]), hex(&result["stops"][0]["pc"]) + 4);
     assert_eq!(steps.last().unwrap()["instruction"], "s_endpgm");
 }
+
+/// In normal progress a step may end just as the wave is asked to stop, and must not go on.
+#[test]
+fn a_naive_client_suspends_a_wave_that_is_stepping_by_line() {
+    let options = "-O0 --step-lines 8 --suspend-every 1ms --client naive";
+    let result = run("grid-sync", options, &[]).succeeds().json();
+    assert_eq!(result["verdict"]["kind"], "completed");
+    assert!(!stops(&result, "reason", "step").is_empty());
+}

@@ -129,3 +129,18 @@ fn attaching_late_and_again() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn the_agents_own_thread_is_refused_rather_than_left_waiting_for_itself() -> Result<()> {
+    survives(|probe, mut waves| {
+        let (wave, module) = (waves.remove(0), compile("spin.hip", 3)?);
+        let refused = probe.with_dbgapi(move |_| {
+            drop(module);
+            let loaded = compile("race.hip", 3)?;
+            wave.read_register("exec").map(|_| drop(loaded))
+        });
+        let refused = refused.unwrap_err().to_string();
+        assert!(refused.contains("inside `with_dbgapi`"), "{refused}");
+        probe.detach()
+    })
+}

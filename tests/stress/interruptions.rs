@@ -65,14 +65,14 @@ fn the_kernel_outlives_a_panic_in_the_agent() -> Result<()> {
 
 #[test]
 #[allow(unsafe_code)]
-fn a_signal_ends_run_and_leaves_the_old_result() {
+fn a_signal_ends_run_and_leaves_a_whole_result() {
     // Each stage with the call that shows, in the trace, that it has begun.
     let stages = [
         ("--hold 1h", ""),
         ("--hold 1h", "process_attach"),
         ("--hold 1h", "write_memory"),
         ("--hold 1h", "read_register"),
-        ("--hold 1h --break after-sync", "wave_get_info"),
+        ("--hold 1h --break after-sync", "read_register"),
         (
             "--hold 1h --step 1000000 --lock",
             "displaced_stepping_start",
@@ -98,7 +98,16 @@ fn a_signal_ends_run_and_leaves_the_old_result() {
                 Some(signal),
                 "at {call}"
             );
-            assert_eq!(fs::read_to_string(&json).unwrap(), "old");
+            // Until the kernel is launched there is nothing to keep, and the old result stays.
+            let text = fs::read_to_string(&json).unwrap();
+            if text != "old" || number > 2 {
+                let result: serde_json::Value = serde_json::from_str(&text).unwrap();
+                let summary = format!("the run was ended by signal {signal}");
+                assert_eq!(result["verdict"]["summary"], summary, "at {call}");
+                assert_eq!(result["verdict"]["kind"], "unknown");
+                let stops = result["stops"].as_array().unwrap();
+                assert!(number <= 2 || !stops.is_empty(), "at {call}");
+            }
             assert_eq!(
                 fs::read_dir(&folder).unwrap().count(),
                 2,

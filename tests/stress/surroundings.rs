@@ -17,12 +17,12 @@ fn a_full_disk_is_an_error_that_names_the_file() {
 }
 
 #[test]
-fn a_lost_output_costs_neither_the_result_nor_the_exit_code() {
+fn a_lost_output_does_not_cost_the_result() {
     let closed = || Stdio::from(std::io::pipe().unwrap().1);
     let full = || Stdio::from(File::create("/dev/full").unwrap());
     let outputs: [(&dyn Fn() -> Stdio, _, _, _); 2] = [
         (&closed, "no-sync", 1, "wrong-result"),
-        (&full, "grid-sync", 0, "completed"),
+        (&full, "grid-sync", 3, "completed"),
     ];
     for (output, scenario, code, verdict) in outputs {
         let json = tempfile::NamedTempFile::new().unwrap();

@@ -1,26 +1,25 @@
-//! Keeps dbgapi's exit handlers from running in a forked child.
+//! The last resort for keeping dbgapi's destructors from running in a forked child.
 //!
 //! The child inherits a library that believes itself attached. Its destructors crash on the way
-//! out, and would write their cache back through a descriptor for the parent's memory. Detaching
-//! first would do the parent more harm still, and an exit handler cannot be taken back.
+//! out, and would write their cache back through a descriptor for the parent's memory. Normally
+//! they are [held back](crate::end::holding_back), and a child never runs them. Where they could
+//! not be, nothing else is left: detaching would do the parent more harm still, and glibc cannot
+//! take an exit handler back.
 #![allow(unsafe_code)]
-
-use crate::platform::library::DBGAPI;
 
 /// The x86-64 instruction `ret`. ROCm runs on no other processor.
 const RETURN: libc::c_int = 0xc3;
 
 /// Makes every function of dbgapi return at once. Only for a forked child that is exiting.
-pub fn disarm() {
+pub(crate) fn disarm() {
     let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
-    let code = |line: &str| {
-        let (range, rest) = line.split_once(' ')?;
-        let is_its_code = rest.starts_with("r-x") && rest.rsplit('/').next()?.starts_with(DBGAPI);
-        let (start, end) = range.split_once('-').filter(|_| is_its_code)?;
+    let range = |line: &str| {
+        let (start, end) = line.split_once(' ')?.0.split_once('-')?;
         let [start, end] = [start, end].map(|address| usize::from_str_radix(address, 16).ok());
-        Some((start? as *mut libc::c_void, end?.checked_sub(start?)?))
+        Some(start?..end?).filter(|range| range.contains(&super::library::address()))
     };
-    for (start, length) in String::from_utf8_lossy(&maps).lines().filter_map(code) {
+    if let Some(code) = String::from_utf8_lossy(&maps).lines().find_map(range) {
+        let (start, length) = (code.start as *mut libc::c_void, code.len());
         // SAFETY: the mapping is this process's private copy, and the one thread that a fork leaves
         // is not running in it. What is still to be called there takes a pointer and returns nothing.
         unsafe {

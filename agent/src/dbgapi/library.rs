@@ -3,7 +3,9 @@
 
 use std::ffi::CStr;
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use amd_dbgapi_sys as sys;
 
@@ -68,10 +70,18 @@ impl fmt::Display for Version {
     }
 }
 
+static ADDRESS: AtomicUsize = AtomicUsize::new(0);
+
+/// An address in the code of the library that was loaded last, whatever its file is called.
+pub(crate) fn address() -> usize {
+    ADDRESS.load(Ordering::Acquire)
+}
+
 /// A loaded `librocm-dbgapi` of a version that we serve. It stays loaded for good, because it
 /// registers exit handlers.
 pub struct Library {
-    pub raw: sys::Dbgapi,
+    /// Closing it would do nothing but wait for the loader's lock, whose holder may be waiting for us.
+    pub raw: ManuallyDrop<sys::Dbgapi>,
     version: Version,
     path: PathBuf,
 }
@@ -84,18 +94,25 @@ impl Library {
             Error::input(format!("cannot use {} as dbgapi: {reason}", path.display()))
         };
         // SAFETY: loading runs the library's initialisers, which is what naming it asks for.
-        let loaded =
-            unsafe { Loaded::open(Some(path), RTLD_NOW | RTLD_LOCAL | libc::RTLD_NODELETE) }
-                .map_err(|error| refuse(&crate::loader_reason(&error)))?;
+        let open =
+            || unsafe { Loaded::open(Some(path), RTLD_NOW | RTLD_LOCAL | libc::RTLD_NODELETE) };
+        let loaded = crate::end::holding_back(open)
+            .map_err(|error| refuse(&crate::loader_reason(&error)))?;
         // SAFETY: only symbols are looked up. None but `get_version`, whose signature has never
         // changed, is called before the version is known.
         let raw = unsafe { sys::Dbgapi::from_library(loaded) }.map_err(|error| refuse(&error))?;
         // libamdhip64 exports a few `amd_dbgapi_` names too, so one symbol proves nothing.
-        let (Ok(get_version), Ok(_)) =
+        let (Ok(get_version), Ok(attach)) =
             (&raw.amd_dbgapi_get_version, &raw.amd_dbgapi_process_attach)
         else {
             return Err(refuse(&"it does not export amd-dbgapi's functions"));
         };
+        // A wrapper round another build is least likely to have replaced this function.
+        let inner = raw
+            .amd_dbgapi_get_status_string
+            .as_ref()
+            .map(|&function| function as usize);
+        ADDRESS.store(inner.unwrap_or(*attach as usize), Ordering::Release);
         let mut version = Version {
             major: 0,
             minor: 0,
@@ -112,7 +129,7 @@ impl Library {
             )));
         }
         Ok(Self {
-            raw,
+            raw: ManuallyDrop::new(raw),
             version,
             path: path.to_owned(),
         })

@@ -149,8 +149,10 @@ impl Process {
 
     /// `amd_dbgapi_write_memory`. Returns the bytes written.
     ///
-    /// Global memory is this process's memory: like a write to `/proc/self/mem`, a wrong address
-    /// can damage the program.
+    /// # Damage
+    ///
+    /// Global memory is the whole of this process's, so a wrong address can corrupt the process:
+    /// see [`StoppedWave::write_memory`](crate::StoppedWave::write_memory).
     pub fn write_memory(
         &self,
         by: Accessor,

@@ -13,8 +13,7 @@ mod callbacks;
 mod control;
 mod error;
 mod event;
-#[doc(hidden)]
-pub mod forked;
+pub(crate) mod forked;
 mod handles;
 #[doc(hidden)]
 pub mod journal;

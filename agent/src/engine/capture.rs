@@ -223,7 +223,7 @@ impl Engine {
         }
     }
 
-    pub fn gpu_of(&self, wave: WaveId) -> Result<usize> {
+    pub(crate) fn gpu_of(&self, wave: WaveId) -> Result<usize> {
         self.topology.index(self.process.wave_agent(wave)?)
     }
 

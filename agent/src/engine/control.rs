@@ -4,9 +4,10 @@ use super::Engine;
 use crate::code::SourceLine;
 use crate::dbgapi::{DisplacedStepId, Exceptions, ResumeMode, Status, WaveId};
 use crate::model::stop::Stop;
-use crate::{Error, Result};
+use crate::{Error, Result, StepSize};
 
-/// A wave that is asked to stop may first report a breakpoint and be resumed, but not for ever.
+/// dbgapi reports a stop with the next events, so a wave that has not stopped after this many
+/// requests never will.
 const STOP_ROUNDS: usize = 16;
 
 /// Where a wave is going.
@@ -54,22 +55,23 @@ pub(super) enum Tracked {
 
 impl Engine {
     /// Suspends every queue until the batch ends, and lists the waves.
-    pub fn suspend_all(&mut self) -> Result<Vec<WaveId>> {
+    pub(crate) fn suspend_all(&mut self) -> Result<Vec<WaveId>> {
         self.vital(|engine| Ok(engine.process.waves()?))
     }
 
     /// Stops every wave that is not held, and returns those.
-    pub fn halt_all(&mut self) -> Result<Vec<WaveId>> {
+    pub(crate) fn halt_all(&mut self) -> Result<Vec<WaveId>> {
         let waves = self.suspend_all()?;
         self.halt(waves)
     }
 
     /// Stops those of `waves` that are not held and have not exited, and returns them.
-    pub fn halt(&mut self, mut waves: Vec<WaveId>) -> Result<Vec<WaveId>> {
+    pub(crate) fn halt(&mut self, mut waves: Vec<WaveId>) -> Result<Vec<WaveId>> {
         self.vital(|engine| {
             engine.serve_events()?;
+            engine.halting.extend(&waves);
+            engine.start_deferred()?;
             for _ in 0..STOP_ROUNDS {
-                engine.claim_deferred(&waves);
                 let mut asked = Vec::new();
                 for wave in waves.drain(..) {
                     if !matches!(engine.waves.get(&wave), Some(Tracked::Held(_))) {
@@ -84,6 +86,7 @@ impl Engine {
                     }
                 }
                 if asked.is_empty() {
+                    engine.halting.clear();
                     return Ok(std::mem::take(&mut engine.requested));
                 }
                 engine.serve_events()?;
@@ -97,7 +100,7 @@ impl Engine {
     }
 
     /// Stops and reads `waves`, or else every wave, and holds them. Held ones are left out.
-    pub fn stop(&mut self, waves: Option<Vec<WaveId>>) -> Result<Vec<(WaveId, Stop)>> {
+    pub(crate) fn stop(&mut self, waves: Option<Vec<WaveId>>) -> Result<Vec<(WaveId, Stop)>> {
         let halted = match waves {
             Some(waves) => self.halt(waves)?,
             None => self.halt_all()?,
@@ -113,7 +116,7 @@ impl Engine {
     }
 
     /// Lets held waves run, in a batch of their own.
-    pub fn release(&mut self, waves: Vec<WaveId>) -> Result<()> {
+    pub(crate) fn release(&mut self, waves: Vec<WaveId>) -> Result<()> {
         if waves.is_empty() {
             return Ok(());
         }
@@ -125,7 +128,7 @@ impl Engine {
     }
 
     /// Stops every wave and resumes it, as a debugger does that is interrupted and continued.
-    pub fn disturb(&mut self) -> Result<()> {
+    pub(crate) fn disturb(&mut self) -> Result<()> {
         self.as_client(|engine| {
             let halted = engine.halt_all()?;
             engine.carry_all_on(&halted)
@@ -138,7 +141,7 @@ impl Engine {
     }
 
     /// Sends a held wave towards `goal`. A wave that has faulted gives its exception to the runtime.
-    pub fn resume(&mut self, wave: WaveId, goal: Goal) -> Result<()> {
+    pub(crate) fn resume(&mut self, wave: WaveId, goal: Goal) -> Result<()> {
         if let Some(Tracked::Held(held)) = self.waves.get_mut(&wave) {
             held.goal = goal;
         }
@@ -146,12 +149,21 @@ impl Engine {
     }
 
     /// Leaves a faulted wave halted for good, and the runtime unaware of its fault.
-    pub fn abandon(&mut self, wave: WaveId) {
+    pub(crate) fn abandon(&mut self, wave: WaveId) {
         self.waves.remove(&wave);
     }
 
+    /// Starts a step of a held wave.
+    pub(crate) fn step(&mut self, wave: WaveId, size: StepSize) -> Result<()> {
+        let goal = match size {
+            StepSize::Instruction => Goal::Instruction,
+            StepSize::Line => self.next_line(wave)?,
+        };
+        self.resume(wave, goal)
+    }
+
     /// The goal of stepping a held wave to its next line.
-    pub(crate) fn next_line(&self, wave: WaveId) -> Result<Goal> {
+    fn next_line(&self, wave: WaveId) -> Result<Goal> {
         let pc = self.process.wave_pc(wave)?;
         match self.objects.locate(pc) {
             Some((code, at)) if code.has_lines() => Ok(Goal::Line(code.user_source_at(at))),
@@ -193,6 +205,11 @@ impl Engine {
 
     /// Resumes a stopped wave that is not in `self.waves`.
     pub(super) fn go(&mut self, wave: WaveId, held: Held) -> Result<()> {
+        if self.halting.contains(&wave) {
+            self.requested.push(wave);
+            self.waves.insert(wave, Tracked::Held(held));
+            return Ok(());
+        }
         let Held {
             reported_at,
             exceptions,
@@ -238,12 +255,7 @@ impl Engine {
         self.let_run(wave, ResumeMode::SINGLE_STEP, exceptions)
     }
 
-    pub(super) fn let_run(
-        &mut self,
-        wave: WaveId,
-        mode: ResumeMode,
-        exceptions: Exceptions,
-    ) -> Result<()> {
+    fn let_run(&mut self, wave: WaveId, mode: ResumeMode, exceptions: Exceptions) -> Result<()> {
         match self.process.resume(wave, mode, exceptions) {
             // Its queue was destroyed while it was stopped.
             Err(error) if error.wave_exited() => {
@@ -289,25 +301,5 @@ impl Engine {
             )?;
         }
         Ok(())
-    }
-
-    /// Treats those of `waves` that wait for a buffer as just stopped on request.
-    fn claim_deferred(&mut self, waves: &[WaveId]) {
-        for (wave, goal) in std::mem::take(&mut self.deferred) {
-            if waves.contains(&wave) {
-                let reported_at = self.process.wave_pc(wave).ok();
-                self.waves.insert(
-                    wave,
-                    Tracked::Held(Held {
-                        reported_at,
-                        goal,
-                        ..Held::default()
-                    }),
-                );
-                self.requested.push(wave);
-            } else {
-                self.deferred.push_back((wave, goal));
-            }
-        }
     }
 }

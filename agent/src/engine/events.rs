@@ -6,7 +6,7 @@ use super::control::{Goal, Held, Tracked};
 use super::patches::Patch;
 use super::{Engine, Notice};
 use crate::Result;
-use crate::dbgapi::{EventKind, Exceptions, ResumeMode, RuntimeState, StopReasons, WaveId};
+use crate::dbgapi::{EventKind, Exceptions, RuntimeState, StopReasons, WaveId};
 use crate::model::stop::{Reason, Stop};
 
 /// dbgapi simulates a branch without resuming the queue, so a step by line through a loop of
@@ -236,7 +236,7 @@ impl Engine {
             None => {}
         }
         if is_nop {
-            return self.let_run(wave, ResumeMode::NORMAL, Exceptions::NONE);
+            return self.go(wave, Held::default());
         }
         self.go(wave, held)
     }
@@ -289,7 +289,7 @@ impl Engine {
     fn hold(&mut self, wave: WaveId, mut stop: Stop, held: Held) -> Result<()> {
         self.waves.insert(wave, Tracked::Held(held));
         self.add_shown(wave, &mut stop, &self.show.clone())?;
-        self.notices.push(Notice::Held(wave, stop));
+        self.notices.push(Notice::Held((wave, stop)));
         Ok(())
     }
 

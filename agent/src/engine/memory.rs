@@ -23,7 +23,7 @@ impl Engine {
         ))
     }
 
-    pub fn read_memory(
+    pub(crate) fn read_memory(
         &self,
         wave: WaveId,
         space: Space,
@@ -40,7 +40,7 @@ impl Engine {
         )
     }
 
-    pub fn write_memory(
+    pub(crate) fn write_memory(
         &self,
         wave: WaveId,
         space: Space,
@@ -58,7 +58,7 @@ impl Engine {
     }
 
     /// Watches `size` bytes. Stops are reported with `label` as their location.
-    pub fn watch(
+    pub(crate) fn watch(
         &mut self,
         address: u64,
         size: u64,
@@ -90,7 +90,7 @@ impl Engine {
         Ok(id)
     }
 
-    pub fn unwatch(&mut self, id: WatchpointId) -> Result<()> {
+    pub(crate) fn unwatch(&mut self, id: WatchpointId) -> Result<()> {
         // Hits come first: dbgapi would look a later one up in the watchpoint that it has freed.
         let served = self.suspend_all().and_then(|_| self.serve_events());
         self.watchpoints.remove(&id);

@@ -10,6 +10,7 @@ mod events;
 mod memory;
 mod objects;
 mod patches;
+mod pending;
 mod pulse;
 mod registers;
 mod strays;
@@ -23,9 +24,10 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use crossbeam_channel::Sender;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use control::Goal;
+use control::Goal;
+pub(crate) use pending::Policy;
 pub use survey::{Depth, Reading};
 
 use super::Show;
@@ -45,9 +47,11 @@ pub struct Setup {
 }
 
 /// What the engine tells its owner, once the batch in which it happened is over.
-pub enum Notice {
+#[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "`Held` has a stop too")]
+pub enum Notice<Held = (WaveId, Stop)> {
     /// The wave stays stopped until it is resumed.
-    Held(WaveId, Stop),
+    Held(Held),
     /// The wave was read, and runs on.
     Passed(Stop),
     /// The wave ended in the middle of a step.
@@ -58,31 +62,36 @@ pub enum Notice {
     QueueError(String),
     /// The user has asked for a dump.
     DumpRequested,
+    /// A signal asks the process to end.
+    Interrupted,
 }
 
-pub struct Engine {
-    pub process: Process,
+pub(crate) struct Engine {
+    pub(crate) process: Process,
     notifier: OwnedFd,
     runtime: RuntimeState,
     topology: topology::Topology,
     objects: objects::Objects,
     patches: patches::Patches,
+    pending: pending::Pending,
     caches: capture::Caches,
     /// The waves that are held or stepping. The others are dbgapi's business.
     waves: FxHashMap<WaveId, control::Tracked>,
     /// Steps that wait for a displaced-stepping buffer to come free.
     deferred: VecDeque<(WaveId, Goal)>,
     steps_in_batch: u32,
+    /// Waves that are being asked to stop. One that stops for another reason is not sent on.
+    halting: FxHashSet<WaveId>,
     /// Waves that have stopped at our request, and that nobody has collected yet.
     requested: Vec<WaveId>,
     watchpoints: BTreeMap<WatchpointId, Arc<str>>,
     show: Show,
     /// A GPU and a workgroup whose waves are held even by a passing breakpoint.
-    pub hold_workgroup: Option<(usize, [u32; 3])>,
+    pub(crate) hold_workgroup: Option<(usize, [u32; 3])>,
     /// Whether a watchpoint holds the wave that hits it.
     pub(crate) hold_at_watchpoints: bool,
     /// Whether hits and resumptions are served in normal progress, at one suspend for each call.
-    pub naive: bool,
+    pub(crate) naive: bool,
     /// Whether that is being done now.
     unbatched: bool,
     /// Waves are left at their breakpoints while the owner has more notices than this to read.
@@ -104,10 +113,12 @@ impl Engine {
             topology: topology::Topology::new(&process, &setup.gpus)?,
             objects: objects::Objects::default(),
             patches: patches::Patches::default(),
+            pending: pending::Pending::default(),
             caches: capture::Caches::default(),
             waves: FxHashMap::default(),
             deferred: VecDeque::new(),
             steps_in_batch: 0,
+            halting: FxHashSet::default(),
             requested: Vec::new(),
             watchpoints: BTreeMap::new(),
             show: Show::default(),
@@ -138,7 +149,7 @@ impl Engine {
     ///
     /// A queue is suspended by the first call that needs it, and all are resumed together at the
     /// end: a batch costs one suspend however many waves it stops, reads and resumes.
-    pub fn batch<T>(&mut self, job: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(crate) fn batch<T>(&mut self, job: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.health()?;
         self.vital(|engine| Ok(engine.process.set_progress(Progress::NO_FORWARD)?))?;
         let result = job(self);
@@ -172,9 +183,9 @@ impl Engine {
         }
     }
 
-    /// Tells the owner, who may be waiting for notices, that a dump is wanted.
-    pub(crate) fn request_dump(&mut self) {
-        self.notices.push(Notice::DumpRequested);
+    /// Sends a notice now, outside any batch.
+    pub(crate) fn notify(&mut self, notice: Notice) {
+        self.notices.push(notice);
         self.send_notices();
     }
 
@@ -190,7 +201,7 @@ impl Engine {
     }
 
     /// The architectures of the GPUs that can be debugged, and the number of GPUs.
-    pub fn gpus(&self) -> Result<(Vec<String>, usize)> {
+    pub(crate) fn gpus(&self) -> Result<(Vec<String>, usize)> {
         let architectures = self.topology.architectures().iter();
         let names = architectures.map(|&architecture| self.arch_name(architecture));
         Ok((names.collect::<Result<_>>()?, self.process.agents()?.len()))
@@ -198,7 +209,7 @@ impl Engine {
 
     /// Runs a step whose failure could leave a wave in a state that we do not know. The thread
     /// then detaches, which is the one way to be sure that nothing stays stopped.
-    pub fn vital<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(crate) fn vital<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         step(self).inspect_err(|error| {
             self.broken
                 .get_or_insert_with(|| (error.kind(), error.to_string()));
@@ -217,7 +228,7 @@ impl Engine {
     }
 
     /// Refuses a GPU that this dbgapi cannot debug.
-    pub fn check_gpu(&self, index: usize) -> Result<()> {
+    pub(crate) fn check_gpu(&self, index: usize) -> Result<()> {
         self.topology.check_supported(&self.process, index)
     }
 
@@ -231,7 +242,7 @@ impl Engine {
     }
 
     /// Stops every wave, reads it, and lets those that were running run on.
-    pub fn sample(&mut self, show: &Show) -> Result<Sample> {
+    pub(crate) fn sample(&mut self, show: &Show) -> Result<Sample> {
         let running = self.halt_all()?;
         let sample = self.read_sample(&running, show);
         self.carry_all_on(&running)?;

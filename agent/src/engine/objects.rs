@@ -81,29 +81,22 @@ impl Origin {
 
 /// One loaded code object. The same code on two GPUs is two of these.
 pub struct Object {
-    pub uri: String,
+    pub(crate) uri: String,
     /// What to add to an ELF address.
-    pub bias: u64,
+    pub(crate) bias: u64,
     origin: Option<Origin>,
     code: OnceCell<Option<Arc<CodeObject>>>,
 }
 
 impl Object {
     /// `None` if its bytes cannot be had or parsed. Its waves are then reported without symbols.
-    pub fn code(&self) -> Option<&Arc<CodeObject>> {
+    pub(crate) fn code(&self) -> Option<&Arc<CodeObject>> {
         let load = || {
             CodeObject::parse(self.origin.as_ref()?.read()?.into())
                 .ok()
                 .map(Arc::new)
         };
         self.code.get_or_init(load).as_ref()
-    }
-
-    /// Whether it was loaded from the host memory at `address`.
-    pub(super) fn is_image_at(&self, address: u64) -> bool {
-        self.origin
-            .as_ref()
-            .is_some_and(|origin| origin.file.is_none() && origin.offset == address)
     }
 }
 
@@ -129,8 +122,8 @@ impl Objects {
 }
 
 impl Engine {
-    /// Rereads the runtime's list of code objects. Call it after each load and unload.
-    pub fn refresh_objects(&mut self) -> Result<()> {
+    /// Rereads the runtime's list of code objects.
+    pub(crate) fn refresh_objects(&mut self) -> Result<()> {
         if let Some(loader) = self.process.loader_breakpoint() {
             self.process.report_breakpoint_hit(loader)?;
         }
@@ -139,7 +132,7 @@ impl Engine {
     }
 
     /// The loaded code objects, oldest first.
-    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+    pub(crate) fn objects(&self) -> impl Iterator<Item = &Object> {
         self.objects.iter().map(|(_, object)| &**object)
     }
 

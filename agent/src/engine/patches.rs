@@ -23,6 +23,7 @@ const NOP: [u8; 4] = 0xbf80_0000_u32.to_le_bytes();
 pub(super) struct Patch {
     object: CodeObjectId,
     pub(super) original: Vec<u8>,
+    trap: Vec<u8>,
     /// Empty when the original instruction is back.
     users: Vec<BreakpointId>,
 }
@@ -113,7 +114,7 @@ impl Engine {
     }
 
     /// Refuses a location that no loaded code has, and a condition that could never be evaluated.
-    pub fn check_breakpoint(&mut self, breakpoint: &Breakpoint) -> Result<()> {
+    pub(crate) fn check_breakpoint(&mut self, breakpoint: &Breakpoint) -> Result<()> {
         let (mut variables, mut refusal, mut found) = (Vec::new(), None, false);
         for code in self.objects.iter().filter_map(|(_, object)| object.code()) {
             match addresses(breakpoint, code) {
@@ -189,6 +190,7 @@ impl Engine {
             let fresh = || Patch {
                 object: object_id,
                 original: original.to_vec(),
+                trap: trap.clone(),
                 users: Vec::new(),
             };
             let patch = self.patches.by_address.entry(address).or_insert_with(fresh);
@@ -205,20 +207,6 @@ impl Engine {
             return Err(Error::input("that breakpoint has been cleared already"));
         }
         self.restore(|patch| patch.users.retain(|user| *user != id))
-    }
-
-    /// Restores the code that was loaded from the host memory at `image`, before it is unloaded.
-    pub fn unpatch_image(&mut self, image: u64) -> Result<()> {
-        let from_image = self
-            .objects
-            .iter()
-            .filter(|(_, object)| object.is_image_at(image));
-        let ids: Vec<_> = from_image.map(|(id, _)| id).collect();
-        self.restore(|patch| {
-            if ids.contains(&patch.object) {
-                patch.users.clear();
-            }
-        })
     }
 
     pub(super) fn unpatch_all(&mut self) -> Result<()> {
@@ -238,15 +226,20 @@ impl Engine {
         {
             drop_users(patch);
             if patch.users.is_empty() {
-                freed.push((address, patch.original.clone()));
+                freed.push((address, patch.original.clone(), patch.trap.clone()));
             }
         }
         if freed.is_empty() {
             return Ok(());
         }
         let mut result = self.suspend_all().map(drop);
-        for (address, original) in freed {
-            if self.broken.is_some() || self.write_code(address, &original).is_err() {
+        for (address, original, trap) in freed {
+            if self.broken.is_none() && self.write_code(address, &original).is_ok() {
+                continue;
+            }
+            // After a failure we may have missed an unload, and the memory may be another's now.
+            let mut found = vec![0; trap.len()];
+            if own_memory::read(address, &mut found).is_ok() && found == trap {
                 let written = own_memory::write(address, &original);
                 result = result.and(written.map_err(|error| {
                     Error::failed(format!(

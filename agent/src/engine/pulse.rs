@@ -1,9 +1,12 @@
 //! Reducing waves to checksums, which tell whether they make progress.
 
+use std::time::Duration;
+
 use super::Engine;
 use super::control::Tracked;
 use crate::Result;
 use crate::dbgapi::{Accessor, WaveId};
+use crate::diagnose::progress::{Finding, History};
 use crate::model::stop::{Place, Reason, Stop};
 use crate::model::survey::Pulse;
 
@@ -18,7 +21,37 @@ fn holds_data(name: &str) -> bool {
     name == "vcc" || number.is_some_and(|number| number.starts_with(|c: char| c.is_ascii_digit()))
 }
 
+/// Waves are read in lots of this many, until one shows progress.
+const LOT: usize = 256;
+
 impl Engine {
+    /// Notes the waves in `history`. If `narrow`, reads only the waves that are undecided.
+    pub(crate) fn look(
+        &mut self,
+        history: &mut History,
+        now: Duration,
+        narrow: bool,
+    ) -> Result<Finding> {
+        let waves = self.suspend_all()?;
+        let turned_over = history.note_waves(waves.iter().map(|wave| wave.number()).collect());
+        let (scouts, rest) = match history.scouts_and_rest() {
+            (scouts, _) if turned_over => (scouts, Vec::new()),
+            _ if narrow => (Vec::new(), history.undecided()),
+            both => both,
+        };
+        for lot in std::iter::once(&scouts[..]).chain(rest.chunks(LOT)) {
+            let lot: Vec<_> = lot.iter().copied().map(WaveId::from_number).collect();
+            if let Some(pulse) = history.note(&self.pulses(&lot)?, now) {
+                return Ok(Finding::Progress(pulse.polling_at.clone()));
+            }
+        }
+        Ok(if turned_over {
+            Finding::Progress(None)
+        } else {
+            Finding::Undecided
+        })
+    }
+
     /// Whether any wave is held.
     pub(crate) fn holds_any(&self) -> bool {
         self.waves

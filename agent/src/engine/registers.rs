@@ -117,11 +117,11 @@ impl Engine {
         }
     }
 
-    pub fn read_register(&mut self, wave: WaveId, name: &str) -> Result<Vec<u32>> {
+    pub(crate) fn read_register(&mut self, wave: WaveId, name: &str) -> Result<Vec<u32>> {
         self.slot(wave, name)?.words(&self.process, wave)
     }
 
-    pub fn write_register(&mut self, wave: WaveId, name: &str, words: &[u32]) -> Result<()> {
+    pub(crate) fn write_register(&mut self, wave: WaveId, name: &str, words: &[u32]) -> Result<()> {
         let (slot, bytes) = (self.slot(wave, name)?, bytemuck::cast_slice::<_, u8>(words));
         if bytes.len() != slot.bytes {
             let (has, given) = (slot.bytes / 4, words.len());

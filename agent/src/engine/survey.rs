@@ -42,7 +42,7 @@ pub struct Reading {
 
 impl Engine {
     /// Stops every wave, hands each to `take` in order, and lets those that were running run on.
-    pub fn survey(
+    pub(crate) fn survey(
         &mut self,
         show: &Show,
         depth: Depth,

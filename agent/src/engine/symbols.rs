@@ -111,7 +111,7 @@ impl Engine {
     }
 
     /// Disassembles from the file's bytes, which have no breakpoints in them.
-    pub fn disassemble(&self, code: &CodeObject, at: u64, pc: u64) -> Option<Arc<str>> {
+    pub(crate) fn disassemble(&self, code: &CodeObject, at: u64, pc: u64) -> Option<Arc<str>> {
         let bytes = (1..=LONGEST_INSTRUCTION / 4)
             .rev()
             .find_map(|words| code.read(at, words * 4))?;

@@ -9,7 +9,7 @@ impl Engine {
     /// Restores the code, resumes the waves and detaches.
     ///
     /// Every step is tried even if an earlier one failed, and the first failure is returned.
-    pub fn detach(mut self) -> Result<()> {
+    pub(crate) fn detach(mut self) -> Result<()> {
         let frozen = self
             .process
             .set_progress(Progress::NO_FORWARD)
@@ -39,7 +39,8 @@ impl Engine {
     }
 
     /// Removes every breakpoint and watchpoint.
-    pub fn disarm(&mut self) -> Result<()> {
+    pub(crate) fn disarm(&mut self) -> Result<()> {
+        self.pending.forget();
         self.unpatch_all()?;
         let watchpoints: Vec<_> = self.watchpoints.keys().copied().collect();
         watchpoints
@@ -56,6 +57,8 @@ impl Engine {
             .map(|(wave, _)| *wave)
             .chain(self.deferred.iter().map(|entry| entry.0));
         let mut result = self.halt(moving.collect()).map(drop);
+        // A halt that has failed leaves them marked.
+        self.halting.clear();
         for wave in self.waves.keys().copied().collect::<Vec<_>>() {
             result = result.and(self.resume(wave, Goal::Run));
         }

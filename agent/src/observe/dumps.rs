@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::watchdog::{Finding, Patience, Watchdog};
+use super::watchdog::{Patience, Watchdog};
 use super::{Observer, snapshot};
 use crate::diagnose::Diagnosis;
+use crate::diagnose::progress::Finding;
 use crate::engine::{Depth, Reading};
 use crate::model::dump::Trigger;
 use crate::model::outcome::{Verdict, VerdictKind};
@@ -41,7 +42,13 @@ fn unknown(summary: &str) -> Verdict {
     Verdict::new(VerdictKind::Unknown, summary, Vec::new())
 }
 
-impl Observer<'_, '_> {
+/// The verdict on work that a signal has cut short.
+pub(super) fn interrupted() -> Verdict {
+    let signal = crate::end::interrupted_by().unwrap_or_default();
+    unknown(&format!("the run was ended by signal {signal}"))
+}
+
+impl Observer<'_> {
     /// Reads every wave, and records the running ones as stops.
     fn take(&mut self, trigger: Trigger) -> Result<Taken> {
         let depth = self
@@ -54,7 +61,7 @@ impl Observer<'_, '_> {
         };
         let records = trigger != Trigger::Fault || self.plan.all;
         let mut order = Vec::new();
-        let (scribe, seen) = (&mut self.scribe, &mut self.seen);
+        let (scribe, seen) = (&mut self.scribe, &mut *self.seen);
         let take = |Reading {
                         mut stop,
                         held,

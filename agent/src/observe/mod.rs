@@ -3,12 +3,10 @@
 mod dumps;
 mod observation;
 mod parking;
-mod plan;
-mod request;
+pub(crate) mod request;
 mod scribe;
 mod snapshot;
 mod stepper;
-mod watch;
 mod watchdog;
 
 use std::collections::VecDeque;
@@ -17,15 +15,15 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
-pub use observation::{Observation, driver_of};
-pub use parking::Sight;
-pub use plan::{HANG_STATUS, Plan, coordinates, duration, is_pattern};
-pub use request::Requests;
-pub use scribe::{Scribe, print_waves};
+pub use observation::Observation;
+pub(crate) use parking::Sight;
+pub(crate) use request::Requests;
+pub(crate) use scribe::Scribe;
+pub use scribe::{Checkpoint, print_waves};
 pub use snapshot::note_cu_mask;
-pub use watch::{NamedBuffer, WatchTarget};
+pub(crate) use watchdog::Patience;
 
-use self::dumps::Inquiry;
+use self::dumps::{Inquiry, interrupted};
 use self::parking::Parking;
 use self::stepper::Stepper;
 use self::watchdog::Watchdog;
@@ -34,7 +32,7 @@ use crate::diagnose::barrier::Started;
 use crate::model::dispatch::Coordinates;
 use crate::model::outcome::{Verdict, VerdictKind};
 use crate::model::stop::Stop;
-use crate::model::stops::Stops;
+use crate::plan::Plan;
 use crate::{Agent, Event, Show, StoppedWave};
 
 /// Waves that are due within this time of each other are resumed in one suspension.
@@ -42,11 +40,11 @@ const TOGETHER: Duration = Duration::from_millis(1);
 /// The agent serves no more hits while this many wait to be recorded.
 const MOST_UNREAD: usize = 256;
 
-/// Follows the work on the GPUs, with a plan that has been [armed](Plan::arm).
-pub struct Observer<'a, 's> {
+/// Follows the work on the GPUs, once the agent has been armed.
+pub(crate) struct Observer<'a> {
     probe: &'a mut Agent,
     plan: &'a Plan,
-    scribe: Option<&'a mut Scribe<'s>>,
+    scribe: Option<&'a mut Scribe>,
     /// What to read of the waves in the barrier.
     barrier_show: Show,
     stepper: Option<Stepper>,
@@ -60,15 +58,19 @@ pub struct Observer<'a, 's> {
     /// When `--suspend-every` is due.
     disturbance: Option<Instant>,
     started: Started,
-    seen: Observation,
+    seen: &'a mut Observation,
 }
 
-impl<'a, 's> Observer<'a, 's> {
+impl<'a> Observer<'a> {
     /// The held workgroup is the one on `gpu`.
-    pub fn new(probe: &'a mut Agent, plan: &'a Plan, gpu: usize, sight: Sight<'a>) -> Self {
+    pub(crate) fn new(
+        probe: &'a mut Agent,
+        plan: &'a Plan,
+        gpu: usize,
+        sight: Sight<'a>,
+        seen: &'a mut Observation,
+    ) -> Self {
         let watchdog = plan.patience().map(Watchdog::new);
-        let mut seen = Observation::default();
-        seen.warn_of(crate::dbgapi::library::caveat(probe.dbgapi_version()));
         Self {
             probe,
             plan,
@@ -97,30 +99,21 @@ impl<'a, 's> Observer<'a, 's> {
     }
 
     /// Also reads this register of the waves in the barrier.
-    pub fn reading_in_barrier(mut self, register: Option<String>) -> Self {
+    pub(crate) fn reading_in_barrier(mut self, register: Option<String>) -> Self {
         self.barrier_show.registers.extend(register.map(Into::into));
         self
     }
 
-    /// Gives dumps to `scribe`, and stops to `stops`.
-    pub fn reporting_to(mut self, scribe: &'a mut Scribe<'s>, stops: Stops) -> Self {
-        (self.scribe, self.seen.stops) = (Some(scribe), stops);
+    /// Gives dumps to `scribe`.
+    pub(crate) fn reporting_to(mut self, scribe: &'a mut Scribe) -> Self {
+        self.scribe = Some(scribe);
         self
     }
 
     /// Serves stops until `done` disconnects, or something makes sure that it never will.
     ///
     /// After such a failure the waves that are held stay so, until the probe detaches.
-    pub fn follow(self, done: &Receiver<Infallible>) -> Result<Observation> {
-        let (seen, result) = self.follow_as_far_as_possible(done);
-        result.map(|()| seen)
-    }
-
-    /// [`follow`](Self::follow), with what was seen before an error too.
-    pub fn follow_as_far_as_possible(
-        mut self,
-        done: &Receiver<Infallible>,
-    ) -> (Observation, Result<()>) {
+    pub(crate) fn follow(mut self, done: &Receiver<Infallible>) -> Result<()> {
         let result = self.serve(done);
         if self.seen.failure.is_some() {
             std::mem::forget((self.timed, self.parking, self.stepper));
@@ -130,11 +123,11 @@ impl<'a, 's> Observer<'a, 's> {
                 Coordinates(id)
             ));
         }
-        (self.seen, result)
+        result
     }
 
     fn serve(&mut self, done: &Receiver<Infallible>) -> Result<()> {
-        self.set_most_unread(MOST_UNREAD)?;
+        self.probe.set_most_unread(MOST_UNREAD)?;
         while self.seen.failure.is_none() {
             if done.try_recv().is_err_and(|error| error.is_disconnected()) {
                 // A program may exit with its kernels still stopping, so take only what has come.
@@ -144,7 +137,7 @@ impl<'a, 's> Observer<'a, 's> {
                     }
                 }
                 self.close_inquiry(Some("the program went on to its end"))?;
-                return self.set_most_unread(usize::MAX);
+                return self.probe.set_most_unread(usize::MAX);
             }
             if self.on_chores()? {
                 continue;
@@ -164,13 +157,6 @@ impl<'a, 's> Observer<'a, 's> {
         Ok(())
     }
 
-    fn set_most_unread(&self, most: usize) -> Result<()> {
-        self.probe.link().call(move |engine| {
-            engine.most_unread = most;
-            Ok(())
-        })
-    }
-
     /// When the inquiry, the watchdog and the disturbance are due. No stream of events delays them.
     fn chores(&self) -> [Option<Instant>; 3] {
         let inquiry = self.inquiry.as_ref().map(|inquiry| inquiry.watchdog.due());
@@ -188,7 +174,7 @@ impl<'a, 's> Observer<'a, 's> {
             [true, ..] => self.on_inquiry()?,
             [_, true, _] => self.on_watchdog()?,
             [_, _, true] => {
-                self.probe.link().call(|engine| engine.disturb())?;
+                self.probe.disturb()?;
                 // From its end, so that the GPU gets this long to run however slow the stop was.
                 self.disturbance = self.plan.suspend_every.map(|every| Instant::now() + every);
             }
@@ -244,6 +230,10 @@ impl<'a, 's> Observer<'a, 's> {
                 self.dump_fault()?;
             }
             Event::DumpRequested => self.on_request()?,
+            Event::Interrupted => {
+                self.close_inquiry(Some("the run was interrupted soon after"))?;
+                self.seen.failure.get_or_insert_with(interrupted);
+            }
         }
         Ok(())
     }
@@ -254,7 +244,7 @@ impl<'a, 's> Observer<'a, 's> {
     }
 
     /// Gives the scribe the result so far, with the verdict of a dump that has just been taken.
-    fn checkpoint(&mut self, verdict: Option<Verdict>) {
+    pub(crate) fn checkpoint(&mut self, verdict: Option<Verdict>) {
         let dumped = verdict.is_some();
         let scribe = self.scribe.as_mut();
         let Some(scribe) = scribe.filter(|scribe| dumped || scribe.checkpoint.is_some()) else {

@@ -7,10 +7,9 @@ use crate::model::barrier::Barrier;
 use crate::model::dispatch::Dispatch;
 use crate::model::dump::Dump;
 use crate::model::environment::Environment;
-use crate::model::outcome::{Driver, Outcome, Verdict};
+use crate::model::outcome::{Outcome, Verdict};
 use crate::model::stop::Stop;
 use crate::model::stops::Stops;
-use crate::tap::Counters;
 
 /// A program may launch kernels for ever, so a result lists only so many.
 const MOST_DISPATCHES: usize = 1 << 16;
@@ -85,16 +84,5 @@ impl Observation {
             dump: self.dump.clone(),
             program: None,
         }
-    }
-}
-
-/// What a result says of the driver.
-pub fn driver_of(counters: Counters) -> Driver {
-    Driver {
-        suspends: counters.suspends,
-        resumes: counters.resumes,
-        suspend_ns: counters.suspend_ns,
-        resume_ns: counters.resume_ns,
-        ioctls: counters.ioctls,
     }
 }

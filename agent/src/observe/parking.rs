@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// How to tell that the other workgroups have come as far as they can.
 #[derive(Clone, Copy)]
-pub enum Sight<'a> {
+pub(crate) enum Sight<'a> {
     /// By stopping them. This many GPUs take part.
     Look { gpus: usize },
     /// By asking the kernel's own record, which leaves the barrier's timing alone.
@@ -136,10 +136,7 @@ impl<'a> Parking<'a> {
 
     /// Lets the workgroup go. Returns a warning, if the others never came to rest.
     pub(super) fn release(self, probe: &Agent) -> Result<Option<String>> {
-        probe.link().call(|engine| {
-            engine.hold_workgroup = None;
-            Ok(())
-        })?;
+        probe.hold_workgroup(None)?;
         probe.resume(self.waves)?;
         Ok(self.warning)
     }

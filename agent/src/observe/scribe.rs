@@ -7,19 +7,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::plan::{Plan, host_name};
-use super::watch::{NamedBuffer, WatchTarget};
 use crate::Agent;
 use crate::capture::{self, Bodies, Origin, Writer};
-use crate::code::CodeObject;
 use crate::dbgapi::journal;
 use crate::engine::Depth;
 use crate::model::dispatch::Dispatch;
 use crate::model::dump::{Contents, Dump, Trigger};
 use crate::model::environment::Environment;
 use crate::model::outcome::{Outcome, Program};
+use crate::output::Stream;
+use crate::plan::{Plan, host_name};
 use crate::report::escape::Terminal;
 use crate::report::{dump, wave::Detail};
+use crate::target::WatchTarget;
 use crate::{Error, Result, output};
 use crate::{own_memory, runtime};
 
@@ -27,29 +27,26 @@ use crate::{own_memory, runtime};
 const LARGEST_MEMORY: u64 = 256 << 20;
 
 /// Is given the result so far, and whether a dump has just been added to it.
-pub type Checkpoint<'a> = Box<dyn FnMut(&mut Outcome, bool) -> Result<()> + 'a>;
+pub type Checkpoint = Box<dyn FnMut(&mut Outcome, bool) -> Result<()> + Send>;
 
-pub struct Scribe<'a> {
-    plan: &'a Plan,
-    pub environment: Environment,
-    pub program: Option<Program>,
-    /// What `--capture-memory` may name beside device variables.
-    pub buffers: &'a [NamedBuffer],
-    pub checkpoint: Option<Checkpoint<'a>>,
-    out: Box<dyn Write + 'a>,
+pub(crate) struct Scribe {
+    plan: Arc<Plan>,
+    pub(crate) environment: Environment,
+    pub(crate) program: Option<Program>,
+    pub(crate) checkpoint: Option<Checkpoint>,
+    out: Stream,
     /// The capture under way, and its path unless it is a scratch one.
     draft: Option<(Writer, Option<PathBuf>)>,
     dumps: u32,
     error: Option<Error>,
 }
 
-impl<'a> Scribe<'a> {
-    pub fn new(plan: &'a Plan, environment: Environment, out: Box<dyn Write + 'a>) -> Self {
+impl Scribe {
+    pub(crate) fn new(plan: Arc<Plan>, environment: Environment, out: Stream) -> Self {
         Self {
             plan,
             environment,
             program: None,
-            buffers: &[],
             checkpoint: None,
             out,
             draft: None,
@@ -58,10 +55,9 @@ impl<'a> Scribe<'a> {
         }
     }
 
-    /// Prints text for people. A reader that has gone does not cost the result.
-    pub fn print(&mut self, text: impl std::fmt::Display) {
-        let _ = self.out.write_all(Terminal(text).to_string().as_bytes());
-        let _ = self.out.flush();
+    /// Prints text for people.
+    pub(crate) fn print(&mut self, text: impl std::fmt::Display) {
+        self.out.put(Terminal(text).to_string());
     }
 
     fn note(&mut self, result: Result<()>) {
@@ -143,12 +139,7 @@ impl<'a> Scribe<'a> {
         if !is_kept && self.plan.save_code_objects.is_none() {
             return Ok(Vec::new());
         }
-        let objects: Vec<(String, u64, Arc<CodeObject>)> = probe.link().call(|engine| {
-            let readable = engine.objects().filter_map(|object| {
-                Some((object.uri.clone(), object.bias, object.code()?.clone()))
-            });
-            Ok(readable.collect())
-        })?;
+        let objects = probe.code_objects()?;
         for (index, (uri, bias, code)) in objects.iter().enumerate() {
             let bytes = code.bytes();
             let runs = |dispatch: &Arc<Dispatch>| code.find_kernel(&dispatch.kernel).is_ok();
@@ -164,7 +155,7 @@ impl<'a> Scribe<'a> {
             }
         }
         let mut warnings = Vec::new();
-        for target in &self.plan.capture_memory {
+        for target in &Arc::clone(&self.plan).capture_memory {
             let saved = self.ranges(probe, target, dispatches).and_then(|ranges| {
                 (ranges.into_iter()).try_for_each(|range| self.memory(&range.0, range.1, range.2))
             });
@@ -185,17 +176,14 @@ impl<'a> Scribe<'a> {
         dispatches: &[Arc<Dispatch>],
     ) -> Result<Vec<(String, u64, u64)>> {
         if target.text() != "args" {
-            let ranges = target.ranges(probe.link(), self.buffers)?.into_iter();
+            let ranges = probe.ranges(target.clone())?.into_iter();
             return Ok(ranges
                 .map(|(at, size)| (target.text().into(), at, size))
                 .collect());
         }
         let mut ranges = Vec::new();
         for dispatch in dispatches.iter().map(|dispatch| dispatch.id) {
-            let found = probe
-                .link()
-                .call(move |engine| Ok(engine.arguments_of(dispatch)))?;
-            let Some((address, size)) = found else {
+            let Some((address, size)) = probe.arguments_of(dispatch)? else {
                 continue;
             };
             ranges.push((
@@ -246,7 +234,7 @@ impl<'a> Scribe<'a> {
     }
 
     /// If there has been no dump, starts a capture of the stops and the code alone.
-    pub fn last_look(&mut self, probe: &Agent) -> Result<Vec<String>> {
+    pub(crate) fn last_look(&mut self, probe: &Agent) -> Result<Vec<String>> {
         if self.dumps > 0 {
             return Ok(Vec::new());
         }
@@ -266,8 +254,13 @@ impl<'a> Scribe<'a> {
     }
 
     /// Puts the capture in place, and returns the first failure to write anything.
-    pub fn finish(&mut self, outcome: &mut Outcome) -> Result<()> {
+    pub(crate) fn finish(&mut self, outcome: &mut Outcome) -> Result<()> {
         self.commit(outcome);
+        self.check()
+    }
+
+    /// Returns the first failure to write anything since the last call.
+    pub(crate) fn check(&mut self) -> Result<()> {
         self.error.take().map_or(Ok(()), Err)
     }
 }

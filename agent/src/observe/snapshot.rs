@@ -16,7 +16,7 @@ use crate::model::hex::Hex;
 use crate::model::outcome::{Evidence, Verdict, VerdictKind};
 use crate::model::stop::Stop;
 use crate::model::survey::Survey;
-use crate::{Agent, Show};
+use crate::{Agent, Link, Show};
 use crate::{Error, Result};
 
 /// How many waves the agent may be ahead of whoever writes them out.
@@ -55,11 +55,8 @@ pub(super) fn survey(
     take: impl FnMut(Reading),
 ) -> Result<Survey> {
     let (sender, readings) = crossbeam_channel::bounded(READ_AHEAD);
-    let link = probe.link().clone();
-    let read = move || {
-        // If the receiver has gone, the waves must still be resumed.
-        link.batch(move |engine| engine.survey(&show, depth, |reading| drop(sender.send(reading))))
-    };
+    let link = Link::clone(probe);
+    let read = move || link.survey(show, depth, sender);
     let thread = std::thread::Builder::new()
         .name("waveprobe-dump".into())
         .spawn(read);
@@ -96,14 +93,7 @@ pub(super) fn dump(
         .values()
         .take(MOST_DISASSEMBLED)
         .map(|group| group.0.pc.0);
-    let pcs: Vec<u64> = pcs.collect();
-    let code: Vec<_> = (probe.link()).call(move |engine| {
-        Ok(pcs
-            .iter()
-            .map(|&pc| engine.code_around(pc, REACH))
-            .collect())
-    })?;
-    let mut code = code.into_iter();
+    let mut code = probe.code_around(pcs.collect(), REACH)?.into_iter();
     let spot = |&(stop, _): &(&Stop, usize)| {
         let mut last = None;
         let instruction = |(address, text, line): (u64, _, Option<SourceLine>)| Instruction {

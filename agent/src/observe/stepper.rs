@@ -63,7 +63,7 @@ impl Stepper {
         if std::mem::take(&mut self.wants_lock) {
             probe.set_wave_creation(WaveCreation::STOP)?;
             self.lock = Some(Lock {
-                halted: probe.stop_all()?,
+                halted: probe.stop(None)?,
                 reported: Vec::new(),
                 until: Instant::now(),
             });

@@ -3,39 +3,26 @@
 //! Time counts only while the GPU runs. A look that finds progress reads a few waves; all are read
 //! only when those few stand still.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::Agent;
 use crate::Result;
-use crate::dbgapi::WaveId;
-use crate::diagnose::progress::History;
-use crate::engine::Engine;
+use crate::diagnose::progress::{Finding, History};
 
 /// How many looks a stall takes.
 const LOOKS: u32 = 4;
 const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
 /// After a stall, waves that have not come back to a state are looked at this often, so many times.
 const BURST: (Duration, u32) = (Duration::from_millis(2), 400);
-/// Waves are read in lots of this many, until one shows progress.
-const LOT: usize = 256;
 
 /// What counts as a hang.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Patience {
-    pub(super) time: Duration,
+pub(crate) struct Patience {
+    pub(crate) time: Duration,
     /// Whether waves that the probe holds can be the cause.
-    pub(super) with_holds: bool,
+    pub(crate) with_holds: bool,
     /// Whether having no waves at all is a stall.
-    pub(super) with_none: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Finding {
-    /// With the loop, if the only sign of it is a wave that counts its rounds of polling.
-    Progress(Option<Arc<str>>),
-    Undecided,
-    Stalled,
+    pub(crate) with_none: bool,
 }
 
 pub(super) struct Watchdog {
@@ -100,23 +87,15 @@ impl Watchdog {
         if is_overdue && self.overtime == 0 {
             self.history.doubt();
         }
-        let (mut history, now, patience) =
-            (std::mem::take(&mut self.history), self.clock, self.patience);
         let narrow = (1..=BURST.1).contains(&self.overtime);
-        let finding;
-        (finding, self.history) = probe.link().batch(move |engine| {
-            let finding = look(engine, &mut history, now, narrow)?;
-            let excused = (history.is_empty() && !patience.with_none)
-                || (engine.holds_any() && !patience.with_holds);
-            Ok((
-                if excused {
-                    Finding::Progress(None)
-                } else {
-                    finding
-                },
-                history,
-            ))
-        })?;
+        let (mut finding, holds_any, history) =
+            probe.look(std::mem::take(&mut self.history), self.clock, narrow)?;
+        if (history.is_empty() && !self.patience.with_none)
+            || (holds_any && !self.patience.with_holds)
+        {
+            finding = Finding::Progress(None);
+        }
+        self.history = history;
 
         self.restart_clock();
         if finding != Finding::Undecided {
@@ -141,31 +120,4 @@ impl Watchdog {
 
 fn period(patience: Patience) -> Duration {
     (patience.time / LOOKS).max(SHORTEST_PERIOD)
-}
-
-/// If `narrow`, reads only the waves that are undecided.
-fn look(
-    engine: &mut Engine,
-    history: &mut History,
-    now: Duration,
-    narrow: bool,
-) -> Result<Finding> {
-    let waves = engine.suspend_all()?;
-    let turned_over = history.note_waves(waves.iter().map(|wave| wave.number()).collect());
-    let (scouts, rest) = match history.scouts_and_rest() {
-        (scouts, _) if turned_over => (scouts, Vec::new()),
-        _ if narrow => (Vec::new(), history.undecided()),
-        both => both,
-    };
-    for lot in std::iter::once(&scouts[..]).chain(rest.chunks(LOT)) {
-        let lot: Vec<_> = lot.iter().copied().map(WaveId::from_number).collect();
-        if let Some(pulse) = history.note(&engine.pulses(&lot)?, now) {
-            return Ok(Finding::Progress(pulse.polling_at.clone()));
-        }
-    }
-    Ok(if turned_over {
-        Finding::Progress(None)
-    } else {
-        Finding::Undecided
-    })
 }

@@ -5,6 +5,7 @@
 //! a stall counts only once every wave has been seen to come back to a state.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::model::survey::{Position, Pulse};
@@ -113,6 +114,15 @@ impl History {
         let waves = self.waves.iter().filter(|wave| !recurred(*wave));
         waves.copied().collect()
     }
+}
+
+/// What one sample says of the waves.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Finding {
+    /// With the loop, if the only sign of it is a wave that counts its rounds of polling.
+    Progress(Option<Arc<str>>),
+    Undecided,
+    Stalled,
 }
 
 #[cfg(test)]

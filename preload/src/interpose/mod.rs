@@ -13,6 +13,7 @@
 
 mod directories;
 mod drm;
+mod exit;
 mod files;
 mod gem;
 mod ioctl;

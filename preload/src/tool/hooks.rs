@@ -12,7 +12,8 @@ use hsa_runtime_sys::{
     hsa_queue_t, hsa_status_t,
 };
 
-use super::{shield, shutdown, with_session};
+use super::{shield, shutdown};
+use waveprobe_agent::changing_code;
 use waveprobe_agent::observe::note_cu_mask;
 
 /// Defines a wrapper's static for the function that it wraps, and `$install` to put it in a table.
@@ -82,16 +83,6 @@ pub(super) unsafe fn install(table: *mut HsaApiTable) {
         wrap_shut_down(&mut (*core).hsa_shut_down_fn);
         wrap_set_mask(&mut (*amd).hsa_amd_queue_cu_set_mask_fn);
     }
-}
-
-/// Makes a call that changes the loaded code, and tells the agent before anyone makes another.
-fn changing_code(call: impl Fn() -> hsa_status_t) -> hsa_status_t {
-    let told = with_session(|session| {
-        let status = call();
-        shield(|| session.iter().for_each(|session| session.on_code_changed()));
-        status
-    });
-    told.unwrap_or_else(call)
 }
 
 unsafe extern "C" fn freeze(executable: hsa_executable_t, options: *const c_char) -> hsa_status_t {

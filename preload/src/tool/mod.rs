@@ -4,34 +4,32 @@
 //! forked child finds nothing to do, and a failure only ends the probe's part.
 #![allow(unsafe_code, non_snake_case)]
 
+mod attachment;
 mod hooks;
 mod options;
-mod pending;
-mod session;
 mod shutdown;
 mod stranded;
 
-use std::ffi::{CStr, OsStr, c_char, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hsa_runtime_sys::HsaApiTable;
 
-use self::session::Session;
-use waveprobe_agent::exit::at_exit;
+use self::attachment::Attachment;
+use waveprobe_agent::end;
 use waveprobe_agent::mailbox;
+use waveprobe_agent::runtime::file_at;
 use waveprobe_agent::tap::Tap;
 
 /// Longer than another thread takes to load a library.
 const LOADER_PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
 
-/// The process in which the runtime has loaded us. Checked before [`SESSION`] is locked, since a
+/// The process in which the runtime has loaded us. Checked before [`ATTACHMENT`] is locked, since a
 /// forked child may have inherited that lock.
 static OWNER: AtomicU32 = AtomicU32::new(0);
-static SESSION: Mutex<Option<Session>> = Mutex::new(None);
+static ATTACHMENT: Mutex<Option<Attachment>> = Mutex::new(None);
 
 /// Runs our part of a call from the program, which keeps its `errno`.
 fn shield(body: impl FnOnce()) {
@@ -43,10 +41,8 @@ fn shield(body: impl FnOnce()) {
     unsafe { *libc::__errno_location() = errno };
 }
 
-/// Runs `job` on this process's session, if there is one. Jobs take turns.
-fn with_session<T>(job: impl FnOnce(&mut Option<Session>) -> T) -> Option<T> {
-    let is_ours = OWNER.load(Ordering::Acquire) == std::process::id();
-    is_ours.then(|| job(&mut SESSION.lock().unwrap_or_else(PoisonError::into_inner)))
+fn attachment() -> MutexGuard<'static, Option<Attachment>> {
+    ATTACHMENT.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// HSA's `OnLoad`: attaches, within `hsa_init`.
@@ -57,20 +53,19 @@ fn with_session<T>(job: impl FnOnce(&mut Option<Session>) -> T) -> Option<T> {
 unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *const c_char) -> bool {
     shield(|| {
         // The runtime closes its tools when it shuts down, but our handlers stay installed.
-        if let Some(own) = file_of(on_process_end as *const c_void) {
+        if let Some(own) = file_at(&raw const OWNER as usize) {
             let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
             // SAFETY: with RTLD_NOLOAD nothing is loaded.
             drop(unsafe { libloading::os::unix::Library::open(Some(&own), flags) });
         }
         OWNER.store(std::process::id(), Ordering::Release);
         // The table is a static of the runtime's library.
-        let runtime = file_of(table).unwrap_or_default();
-        if let Some(session) = without_signals(|| Session::start(&runtime)) {
-            with_session(|slot| *slot = Some(session));
+        let runtime = file_at(table as usize).unwrap_or_default();
+        if let Some(started) = without_signals(|| Attachment::start(&runtime)) {
+            *attachment() = Some(started);
             // SAFETY: the caller's promise.
             unsafe { hooks::install(table.cast::<HsaApiTable>()) };
-            // This is newer than the agent's handler and dbgapi's own, and so runs before them.
-            at_exit(|status| finish(Some(status & 0xff)));
+            end::finish_at_shutdown(finish);
         }
     });
     // The probe says itself why it could not attach, which the runtime would not.
@@ -80,7 +75,7 @@ unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *const
 /// HSA's `OnUnload`: reports and detaches, unless the program's exit has seen to that.
 #[unsafe(no_mangle)]
 extern "C" fn OnUnload() {
-    finish(None);
+    finish();
 }
 
 #[used]
@@ -100,17 +95,20 @@ extern "C" fn on_process_end() {
     });
 }
 
-fn finish(exit_code: Option<i32>) {
+extern "C" fn finish() {
     shield(|| {
-        // HIP may unload a module on another thread. That must wait until its code is restored.
-        with_session(|slot| slot.take().map(|session| session.finish(exit_code)));
+        if OWNER.load(Ordering::Acquire) == std::process::id() {
+            // Taken in a statement of its own, so that the lock is not held while we wait.
+            let attachment = attachment().take();
+            attachment.into_iter().for_each(Attachment::finish);
+        }
     });
 }
 
 /// Fails inside `dlopen`, where the agent's thread would wait for ever for the loader's lock.
 fn check_loader_is_free() -> waveprobe_core::Result<()> {
     let (answer, answered) = crossbeam_channel::bounded(1);
-    let ask = move || drop(answer.send(file_of(on_process_end as *const c_void)));
+    let ask = move || drop(answer.send(file_at(&raw const OWNER as usize)));
     // Without a thread there is no answer, and no agent either.
     let _ = std::thread::Builder::new().spawn(ask);
     answered
@@ -121,18 +119,6 @@ fn check_loader_is_free() -> waveprobe_core::Result<()> {
                 "HSA was started by a library's constructor, inside dlopen; start it before that",
             )
         })
-}
-
-/// The library that holds `address`.
-fn file_of(address: *const c_void) -> Option<PathBuf> {
-    // SAFETY: the structure is plain data, and `dladdr` only looks the address up. On success the
-    // name is null or a C string that lives as long as the library.
-    let name = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        let found = libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null();
-        found.then(|| CStr::from_ptr(info.dli_fname))?
-    };
-    Some(OsStr::from_bytes(name.to_bytes()).into())
 }
 
 /// Threads that `start` creates inherit a mask that leaves every signal to the program's own.

@@ -47,7 +47,7 @@ impl Settings {
     pub(super) fn device(&self) -> usize {
         let prepared = Platform::current().map(Platform::device);
         let device = self.device.or(prepared.ok()).unwrap_or(0);
-        let is_needed = self.options.plan.hold_workgroup.is_some();
+        let is_needed = self.options.probe.plan.hold_workgroup.is_some();
         let found = is_needed.then(|| driver_index(device));
         found.flatten().unwrap_or(device)
     }

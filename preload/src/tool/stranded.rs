@@ -2,11 +2,12 @@
 
 use std::io::{self, Write};
 
+use waveprobe_agent::end;
 use waveprobe_agent::mailbox::Mailbox;
 use waveprobe_core::report::escape::Terminal;
 
-/// Call it once the probe has tried to detach. A program that is in `exit` keeps its `exit_code`.
-pub(super) fn end_if_so(exit_code: Option<i32>) {
+/// Call it once the probe has tried to detach. A program that is in `exit` keeps its exit code.
+pub(super) fn end_if_so() {
     let Some(reason) = waveprobe_agent::stranded::reason() else {
         return;
     };
@@ -15,8 +16,9 @@ pub(super) fn end_if_so(exit_code: Option<i32>) {
          {reason}"
     );
     let _ = writeln!(io::stderr(), "waveprobe: error: {}", Terminal(&summary));
+    let exit_code = end::status();
     if let (Some(mailbox), None) = (Mailbox::of_parent(), exit_code) {
         mailbox.note_ended(&summary);
     }
-    super::session::end_program(exit_code.unwrap_or(1))
+    end::now(exit_code.unwrap_or(1))
 }

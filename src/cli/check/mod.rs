@@ -5,12 +5,11 @@ mod args;
 use std::fs::File;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 pub(super) use args::{Args, Reports};
 
@@ -32,10 +31,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     if args.list {
         return list(&variants, global);
     }
-    let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register(signal, Arc::clone(&stop)).map_err(Error::environment)?;
-    }
+    let stop = crate::agent::end::catch_interrupts()?;
     let runner = runner(&args, global, &stop)?;
 
     // Both are surveyed first, so that a wrong path is found before any long work.

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use std::env;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -21,9 +21,11 @@ pub(super) use args::Args;
 use super::{Global, print_error};
 use crate::agent::mailbox::{Mailbox, Report};
 use crate::agent::options::OPTIONS_VARIABLE;
+use crate::agent::plan::is_pattern;
 use crate::model::dump::Trigger;
 use crate::model::outcome::{Outcome, Program, Verdict, VerdictKind};
-use crate::observe::{Observation, is_pattern};
+use crate::observe::Observation;
+use crate::output::Stream;
 use crate::report::escape::Terminal;
 use crate::report::outcome::Closing;
 use crate::rocm::platform::{self, Platform};
@@ -40,11 +42,11 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         global.print(platform::library()?.display());
         return Ok(ExitCode::SUCCESS);
     };
-    let (options, plan) = (&args.probe.options, &args.probe.options.plan);
+    let (options, plan) = (&args.probe.options, &args.probe.options.probe.plan);
     plan.check()?;
-    let mut out: Box<dyn Write> = match options.output.as_ref().filter(|path| !is_pattern(path)) {
-        Some(path) => Box::new(start_output(path)?),
-        None => Box::new(io::stderr()),
+    let mut out = match options.output.as_ref().filter(|path| !is_pattern(path)) {
+        Some(path) => Stream::new(start_output(path)?, path),
+        None => Stream::stderr(),
     };
 
     let mut command = global.options().command(program)?;
@@ -112,7 +114,8 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
          environment"
             .to_owned()
     }));
-    let _ = write!(out, "{}", Terminal(Closing(&outcome, plan.all)));
+    out.put(Terminal(Closing(&outcome, plan.all)).to_string());
+    output::take_failure().unwrap_or_else(&mut fail);
     if let Some(Err(error)) = json.map(|path| output::write_json(path, &outcome)) {
         fail(error);
     }

@@ -155,7 +155,7 @@ impl Barrier {
 }
 
 fn time(text: &str) -> Result<Duration, String> {
-    match crate::observe::duration(text).map_err(|error| error.to_string())? {
+    match crate::agent::options::duration(text).map_err(|error| error.to_string())? {
         time if time <= LONGEST_TIME => Ok(time),
         _ => Err(format!("the longest time is {LONGEST_TIME:?}")),
     }

@@ -5,10 +5,6 @@ mod outputs;
 mod progress;
 
 use std::process::ExitCode;
-use std::sync::Arc;
-
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
 
 pub(super) use self::args::Args;
 use self::args::{Common, Experiment};
@@ -16,11 +12,12 @@ pub(super) use self::outputs::Outputs;
 use self::progress::Progress;
 use super::global::write_report;
 use super::{Global, INTERRUPTED, print_error};
+use crate::Result;
+use crate::agent::end;
 use crate::measure::{Interrupt, Method, Status, barrier, suspend};
 use crate::model::measure::Measurement;
 use crate::report::measure::{html, text};
 use crate::rocm::platform::Options;
-use crate::{Error, Result};
 
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     match args.experiment {
@@ -53,7 +50,7 @@ fn sweep(
 ) -> Result<ExitCode> {
     common.outputs.check()?;
     options.enter()?;
-    let method = common.method(catch_interrupts()?);
+    let method = common.method(Interrupt(end::catch_interrupts()?));
     let mut progress = Progress::new();
     let result = experiment(&method, &mut |status| progress.update(status))?;
     drop(progress);
@@ -74,15 +71,4 @@ fn sweep(
         None if result.method.interrupted => INTERRUPTED.into(),
         None => ExitCode::SUCCESS,
     })
-}
-
-/// The first signal ends the sweep and keeps its samples. A second Ctrl-C ends the process.
-fn catch_interrupts() -> Result<Interrupt> {
-    let interrupt = Interrupt::default();
-    let set = || Arc::clone(&interrupt.0);
-    flag::register_conditional_default(SIGINT, set())
-        .and_then(|_| flag::register(SIGINT, set()))
-        .and_then(|_| flag::register(SIGTERM, set()))
-        .map_err(|error| Error::environment(format!("cannot catch Ctrl-C: {error}")))?;
-    Ok(interrupt)
 }

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::agent::options::ProbeOptions;
 use crate::launch::{ArgSpec, Dim, Mistakes, Module, Source};
-use crate::observe::Plan;
 use crate::rocm::platform::Platform;
 use crate::{Error, Result};
 
@@ -58,7 +58,7 @@ pub(crate) struct Args {
     #[arg(long)]
     pub(super) allow_faults: bool,
     #[command(flatten)]
-    pub(super) plan: Plan,
+    pub(super) probe: ProbeOptions,
     /// Hold no workgroup, even in a scenario that does by default
     #[arg(long, conflicts_with = "hold_workgroup")]
     pub(super) no_hold_workgroup: bool,

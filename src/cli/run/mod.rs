@@ -4,7 +4,6 @@ mod args;
 mod seeds;
 mod subject;
 
-use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -13,14 +12,15 @@ pub(super) use args::Args;
 use self::subject::{Kind, Subject};
 use super::{Global, print_error};
 use crate::Probe;
+use crate::agent::end;
+use crate::agent::plan::Plan;
+use crate::agent::session::{self, Session, Setting};
 use crate::launch::Gpu;
-use crate::model::barrier::Barrier;
 use crate::model::dispatch::Coordinates;
-use crate::model::outcome::{Outcome, VerdictKind};
-use crate::observe::{Observer, Plan, Requests, Scribe, Sight};
+use crate::model::outcome::{Verdict, VerdictKind};
+use crate::model::value::Value;
 use crate::report::outcome::Text;
 use crate::rocm::platform::Platform;
-use crate::rocm::tap::Tap;
 use crate::{Error, Result, scenario};
 
 /// A built-in kernel with no breakpoint takes a moment. One that takes this long has hung.
@@ -31,34 +31,60 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         return list(global);
     }
     let kind = Kind::of(&args)?;
-    args.plan.check()?;
+    args.probe.plan.check()?;
     let options = global.options().gpus_needed(kind.gpus());
     let platform = match args.seeds {
         Some(_) if seeds::is_hunted() => Platform::current()?,
         Some(count) => return seeds::hunt(count, &options, global),
         None => options.enter()?,
     };
-    if let Some(path) = &args.plan.trace {
+    let gpu = Gpu::open(platform.device())?;
+    let subject = Subject::prepare(&args, kind, &gpu, platform)?;
+    if let Some(path) = &args.probe.plan.trace {
         crate::dbgapi::trace::start(path)?;
     }
-    let (outcome, ended, saved) = probe(&args, kind, platform, global)?;
+    let plan = plan(&args, &subject)?;
+    let khz = subject.clock_rates()?;
+    let mut session = start(&plan, &subject, platform, global)?;
+
+    let mut found = Found::default();
+    let followed = follow(&mut session, &subject, &plan, &khz, &mut found);
+    let verdict = match &followed {
+        Ok(verdict) => verdict.clone(),
+        Err(_) if !session.has_stops() => return followed.map(|_| ExitCode::FAILURE),
+        Err(error) => Verdict::new(VerdictKind::Unknown, error.to_string(), Vec::new()),
+    };
+    let mut outcome = session.outcome(verdict);
+    outcome.barrier.mechanism = subject.mechanism();
+    outcome.barrier.completion_ns = found.completion_ns;
+    outcome.barrier.undisturbed_ns = found.undisturbed_ns;
+    outcome.buffers = found.buffers;
+    subject.add_unseen(&mut outcome.dispatches);
+    outcome.warnings.extend(subject.warnings(&plan));
+    let saved = session.save(&mut outcome);
     global.print(Text {
         outcome: &outcome,
-        all: args.plan.all,
+        all: plan.all,
     });
-    let written = saved.and(global.write_json(&outcome));
-    let kind = outcome.verdict.kind;
-    let status = args.plan.status(kind, ended);
+    let written = followed.and(saved.and(global.write_json(&outcome)));
+
+    let (kind, has_ended) = (outcome.verdict.kind, session.failure().is_none());
+    let status = plan.status(kind, has_ended);
     let status = status.unwrap_or((kind != VerdictKind::Completed).into());
-    if !ended {
-        // The runtime's exit handlers would wait for the kernel.
-        if let Err(error) = &written {
-            print_error(error);
-        }
-        let _ = std::io::stdout().flush();
-        signal_hook::low_level::exit(if written.is_err() { 3 } else { status.into() });
+    if has_ended && end::interrupted_by().is_none() {
+        return written.and(session.detach()).map(|()| status.into());
     }
-    written.map(|()| status.into())
+    // Once detached, the next wave to fault would have the runtime abort the process.
+    let written = written.and(crate::output::take_failure());
+    let written = written.inspect_err(|error| print_error(error));
+    match end::interrupted_by() {
+        Some(signal) => end::by_signal(signal),
+        None => end::now(
+            written
+                .map_or_else(|error| error.kind().exit_code(), |()| status)
+                .into(),
+        ),
+    }
 }
 
 fn list(global: &Global) -> Result<ExitCode> {
@@ -81,120 +107,12 @@ fn list(global: &Global) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The result, whether the kernel has ended, and whether the capture could be saved.
-fn probe(
-    args: &Args,
-    kind: Kind,
-    platform: &Platform,
-    global: &Global,
-) -> Result<(Outcome, bool, Result<()>)> {
-    let gpu = Gpu::open(platform.device())?;
-    let subject = Subject::prepare(args, kind, &gpu, platform)?;
-    let khz = subject.clock_rates()?;
-    let mut probe = Probe::attach()?;
-    let mut plan = args.plan.clone();
-    plan.is_own_launch = true;
+/// The probe options, with the workgroup that a scenario holds by default.
+fn plan(args: &Args, subject: &Subject) -> Result<Plan> {
+    let mut plan = args.probe.plan.clone();
     if !args.no_hold_workgroup && !plan.attach_only && plan.steps().is_none() {
         plan.hold_workgroup = plan.hold_workgroup.or(subject.default_held());
     }
-    check_held(&plan, &subject)?;
-    let breakpoints = plan.breakpoints(true);
-
-    let mut barrier = Barrier {
-        mechanism: subject.mechanism(),
-        ..Barrier::default()
-    };
-    plan.arm(&probe.agent, gpu.index(), breakpoints)?;
-    let named = subject.named_buffers()?;
-    let watched = plan
-        .watch
-        .iter()
-        .map(|target| target.set(&probe.agent, &named));
-    let widened = watched.collect::<Result<Vec<_>>>()?;
-    let imprecise = plan.set_precision(&probe.agent)?;
-    let version = probe.dbgapi_version().to_string();
-    let environment = platform.environment(gpu.arch(), Gpu::count()?, &version);
-    let mut scribe = Scribe::new(&plan, environment.clone(), global.out());
-    scribe.buffers = &named;
-    let _requests = (!plan.no_sigquit)
-        .then(|| Requests::listen(&probe.agent, None))
-        .transpose()?;
-    let tap = Tap::find();
-    let before = tap.map(Tap::counters);
-    let running = subject.start()?;
-    let sight = Sight::Look {
-        gpus: subject.launches().len(),
-    };
-    let observer = Observer::new(&mut probe.agent, &plan, gpu.index(), sight);
-    let mut seen = observer
-        .reading_in_barrier(subject.pinned())
-        .reporting_to(&mut scribe, plan.stops(global.json.is_some()))
-        .follow(running.done())?;
-    let driver = tap
-        .zip(before)
-        .map(|(tap, before)| crate::observe::driver_of(tap.counters().since(&before)));
-
-    seen.warn_of(scribe.last_look(&probe.agent)?.into_iter().chain(imprecise));
-
-    seen.warn_of(widened.into_iter().flatten());
-
-    let mut ended = seen.failure.is_none();
-    let (mut verdict, buffers) = match seen.failure.take() {
-        Some(verdict) => (verdict, Vec::new()),
-        None => {
-            running.wait(Duration::ZERO)?;
-            (subject.verify()?, subject.buffers()?)
-        }
-    };
-    if let Some(job) = subject.timed_job().filter(|_| ended) {
-        // Looking into the barrier takes time of its own, so time a launch that only stops and holds.
-        if let (Some(held), Some(_)) = (plan.hold_workgroup, &seen.view) {
-            let held = scenario::Workgroup {
-                gpu: gpu.index(),
-                id: held,
-            };
-            let others = job.workgroups().count() - 1;
-            let arrived = || {
-                job.arrived()
-                    .iter()
-                    .filter(|&&workgroup| workgroup != held)
-                    .count()
-                    >= others
-            };
-            plan.arm(&probe.agent, gpu.index(), Vec::new())?;
-            let running = job.start()?;
-            let observer =
-                Observer::new(&mut probe.agent, &plan, gpu.index(), Sight::Blind(&arrived));
-            if let Some(failure) = observer.follow(running.done())?.failure {
-                (verdict, ended) = (failure, false);
-            }
-        }
-    }
-    if let Some(job) = subject.timed_job().filter(|_| ended) {
-        barrier.completion_ns = job.completion_ns(&khz);
-        // Last, so that a launch that hangs has been diagnosed by then.
-        probe.link().batch(|engine| engine.disarm())?;
-        job.start()?.wait(UNDISTURBED_DEADLINE)?;
-        barrier.undisturbed_ns = job.completion_ns(&khz);
-    }
-
-    if ended {
-        probe.detach()?;
-    } else {
-        // Once detached, the next wave to fault would have the runtime abort the process.
-        std::mem::forget(probe);
-    }
-    let mut outcome = seen.outcome(environment, verdict);
-    barrier.workgroups = std::mem::take(&mut outcome.barrier.workgroups);
-    barrier.workgroups_omitted = outcome.barrier.workgroups_omitted;
-    (outcome.barrier, outcome.buffers, outcome.driver) = (barrier, buffers, driver);
-    subject.add_unseen(&mut outcome.dispatches);
-    outcome.warnings.extend(subject.warnings(&plan));
-    let saved = scribe.finish(&mut outcome);
-    Ok((outcome, ended, saved))
-}
-
-fn check_held(plan: &Plan, subject: &Subject) -> Result<()> {
     let grid = subject.launches()[0].grid;
     match plan.hold_workgroup {
         Some(id) if grid.flatten(id).is_none() => Err(Error::input(format!(
@@ -202,6 +120,72 @@ fn check_held(plan: &Plan, subject: &Subject) -> Result<()> {
             Coordinates(id),
             Coordinates(grid.0.map(|extent| extent - 1)),
         ))),
-        _ => Ok(()),
+        _ => Ok(plan),
     }
+}
+
+fn start(plan: &Plan, subject: &Subject, platform: &Platform, global: &Global) -> Result<Session> {
+    let (agent, gpu) = (Probe::attach()?.agent, Gpu::open(platform.device())?);
+    let version = agent.dbgapi_version().to_string();
+    let setting = Setting {
+        subject: session::Subject::Launch {
+            buffers: subject.named_buffers()?,
+            gpus: subject.launches().len(),
+            in_barrier: subject.pinned(),
+        },
+        environment: platform.environment(gpu.arch(), Gpu::count()?, &version),
+        device: gpu.index(),
+        breakpoints: plan.breakpoints(true),
+        stops: plan.stops(global.json.is_some()),
+        out: global.out(),
+    };
+    Session::start(agent, plan.clone(), setting)
+}
+
+/// What a launch that has ended leaves, beside its verdict.
+#[derive(Default)]
+struct Found {
+    buffers: Vec<Vec<Value>>,
+    completion_ns: Option<u64>,
+    undisturbed_ns: Option<u64>,
+}
+
+/// Launches the kernel, and again to time its barrier if it stamps that. Returns the verdict on
+/// its result, which counts only if the session has found no failure.
+fn follow(
+    session: &mut Session,
+    subject: &Subject,
+    plan: &Plan,
+    khz: &[u32],
+    found: &mut Found,
+) -> Result<Verdict> {
+    let running = subject.start()?;
+    session.follow(running.done())?;
+    if let Some(failure) = session.failure() {
+        return Ok(failure.clone());
+    }
+    running.wait(Duration::ZERO)?;
+    let verdict = subject.verify()?;
+    found.buffers = subject.buffers()?;
+    let Some(job) = subject.timed_job() else {
+        return Ok(verdict);
+    };
+    // Looking into the barrier takes time of its own, so time a launch that only stops and holds.
+    if let Some(id) = plan.hold_workgroup.filter(|_| session.has_barrier_view()) {
+        let gpu = Platform::current()?.device();
+        let (held, others) = (
+            scenario::Workgroup { gpu, id },
+            job.workgroups().count() - 1,
+        );
+        let arrived = || job.arrived().iter().filter(|&&one| one != held).count() >= others;
+        session.follow_unrecorded(|| Ok(job.start()?.done().clone()), &arrived)?;
+    }
+    if session.failure().is_none() {
+        found.completion_ns = job.completion_ns(khz);
+        // Last, so that a launch that hangs has been diagnosed by then.
+        session.disarm()?;
+        job.start()?.wait(UNDISTURBED_DEADLINE)?;
+        found.undisturbed_ns = job.completion_ns(khz);
+    }
+    Ok(verdict)
 }

@@ -5,12 +5,13 @@ use std::io::Read;
 use std::path::Path;
 
 use super::Args;
+use crate::agent::NamedBuffer;
+use crate::agent::plan::Plan;
 use crate::launch::check_cooperative;
 use crate::launch::{self, Gpu, Launch, Module, Running, Source};
 use crate::model::dispatch::{Dispatch, Mechanism};
 use crate::model::outcome::{Verdict, VerdictKind};
 use crate::model::value::Value;
-use crate::observe::{NamedBuffer, Plan};
 use crate::report::units;
 use crate::rocm::platform::Platform;
 use crate::scenario::{self, Job, Scenario};

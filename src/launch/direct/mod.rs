@@ -8,11 +8,11 @@ mod arguments;
 use std::sync::{Arc, OnceLock};
 
 use self::arguments::{Hidden, SyncRecord};
-use super::events::{ModuleEvent, announce};
 use super::module::c_name;
 use super::release::InFlight;
 use super::running::Follower;
 use super::{Dim, Gpu, Launch, Memory, Running, Source};
+use crate::agent::changing_code;
 use crate::code::{CodeObject, Kernel, RecordLayout};
 use crate::model::dispatch::Mechanism;
 use crate::rocm::hsa::{Agent, Block, Executable, Hsa, Packet, Queue};
@@ -64,14 +64,12 @@ impl Direct {
         let uses_gws = |kernel| code.syncs_grid(kernel) == Some(Mechanism::Gws);
         let load_gws_init = || {
             let code = CodeObject::parse(super::compile(&gws_init_source(), gpu.target())?.into())?;
-            agent
-                .load(code.bytes())
-                .map(|executable| (code, executable))
+            changing_code(|| agent.load(code.bytes())).map(|executable| (code, executable))
         };
         let direct = Self {
             mistakes,
             agent,
-            executable: agent.load(code.bytes())?,
+            executable: changing_code(|| agent.load(code.bytes()))?,
             gws_init: code
                 .kernels()
                 .iter()
@@ -80,7 +78,6 @@ impl Direct {
                 .transpose()?,
             queues: Default::default(),
         };
-        announce(ModuleEvent::Loaded);
         Ok(direct)
     }
 

@@ -197,8 +197,8 @@ impl Bench<'_> {
         let (count, each) = (hold.held.count(grids.shape), grids.shape.waves as usize);
         for _ in 0..ATTEMPTS_INSIDE {
             let shared = Arc::clone(grids);
-            let (waves, inside) = link.batch(move |engine| {
-                let stops = shared.stop(engine, |wave| wave < count && wave % each != each - 1)?;
+            let wanted = grids.choosing(move |wave| wave < count && wave % each != each - 1);
+            let (waves, inside) = link.stop_where(wanted, move |stops| {
                 let inside = stops.iter().all(|(_, stop)| stop.place() != Place::Outside);
                 if inside {
                     shared.open_gates()?;
@@ -209,7 +209,7 @@ impl Bench<'_> {
                 ))
             })?;
             let paused = inside.then(|| pause(grids, hold, waves.len(), method));
-            link.call(move |engine| engine.release(waves))?;
+            link.release(waves)?;
             if let Some(paused) = paused {
                 return paused;
             }
@@ -221,10 +221,9 @@ impl Bench<'_> {
 
     fn hold_queue(&mut self, grids: &Arc<Grids>, hold: Hold) -> Result<Pause> {
         let (method, grids) = (self.method.clone(), Arc::clone(grids));
-        self.probe()?.link().batch(move |engine| {
-            let waves = engine.suspend_all()?.len();
+        self.probe()?.link().suspend(move |_, waves| {
             grids.open_gates()?;
-            pause(&grids, hold, waves, &method)
+            pause(&grids, hold, waves.len(), &method)
         })
     }
 
@@ -235,7 +234,7 @@ impl Bench<'_> {
             && !method.interrupt.is_set()
             && start.elapsed() < PATIENCE
         {
-            link.batch(|engine| engine.suspend_all())?;
+            link.blink()?;
         }
         Ok(())
     }

@@ -4,11 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::agent::engine::Engine;
-use crate::dbgapi::WaveId;
 use crate::launch::{Arg, Buffer, Launch, Memory, Module, Running, start_together};
 use crate::measure::rig::{Mailbox, PATIENCE, Shape};
-use crate::model::stop::Stop;
 use crate::{Error, Result};
 
 pub(in crate::measure) const KERNEL: &str = "barrier";
@@ -174,32 +171,18 @@ impl Grids {
         })
     }
 
-    /// Stops the waves whose numbers, counted through all grids, are `wanted`.
-    pub(super) fn stop(
-        &self,
-        engine: &mut Engine,
-        wanted: impl Fn(usize) -> bool,
-    ) -> Result<Vec<(WaveId, Stop)>> {
-        let Shape {
-            waves,
-            workgroup_waves,
-            ..
-        } = self.shape;
-        let mut chosen = Vec::new();
-        for wave in engine.suspend_all()? {
-            let gpu = engine.gpu_of(wave)?;
+    /// Picks the waves whose numbers, counted through all grids, are `wanted`.
+    pub(super) fn choosing<F: Fn(usize) -> bool>(
+        self: &Arc<Self>,
+        wanted: F,
+    ) -> impl Fn((usize, [u32; 3], u32)) -> bool + use<F> {
+        let all = Arc::clone(self);
+        move |(gpu, workgroup, wave)| {
             let on_gpu = |grid: &Grid| grid.launch.module().gpu().index() == gpu;
-            let Some(rank) = self.grids.iter().position(on_gpu) else {
-                continue;
-            };
-            let workgroup = engine.process.wave_workgroup_coord(wave)?[0];
-            let number =
-                workgroup * workgroup_waves + engine.process.wave_wave_number_in_workgroup(wave)?;
-            if wanted(rank * waves as usize + number as usize) {
-                chosen.push(wave);
-            }
+            let number = (workgroup[0] * all.shape.workgroup_waves + wave) as usize;
+            let rank = all.grids.iter().position(on_gpu);
+            rank.is_some_and(|rank| wanted(rank * all.shape.waves as usize + number))
         }
-        engine.stop(Some(chosen))
     }
 }
 

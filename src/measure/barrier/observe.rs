@@ -9,7 +9,7 @@ use super::condition::{At, Condition, Held, Hold, How};
 use super::disturb::Bench;
 use super::grids::{Gate, Grids, Script};
 use crate::Result;
-use crate::agent::thread::Link;
+use crate::agent::Link;
 use crate::dbgapi::WaveId;
 use crate::launch::Module;
 use crate::measure::rig::Shape;
@@ -50,8 +50,7 @@ fn catch(
 ) -> Result<Option<(WaveId, Stop)>> {
     let mut running = 0;
     for _ in 0..LOOKS.1 {
-        let shared = Arc::clone(grids);
-        let stops = link.batch(move |engine| shared.stop(engine, |wave| wave == number))?;
+        let stops = link.stop_where(grids.choosing(move |wave| wave == number), Ok)?;
         let Some((wave, stop)) = stops.into_iter().next() else {
             break;
         };
@@ -59,7 +58,7 @@ fn catch(
         if running == LOOKS.0 {
             return Ok(Some((wave, stop)));
         }
-        link.call(move |engine| engine.release(vec![wave]))?;
+        link.release(vec![wave])?;
         std::thread::sleep(GLANCE);
     }
     Ok(None)
@@ -90,7 +89,7 @@ fn halt_first(
     let last = catch(link, grids, grids.shape.all_waves() - 1, waits)?;
     let released = grids.released()?;
     let waves = halted.iter().chain(&last).map(|caught| caught.0).collect();
-    link.call(move |engine| engine.release(waves))?;
+    link.release(waves)?;
     flight.land()?;
     Ok(halted.map(|(_, halted)| Outcome {
         halted,

@@ -7,7 +7,6 @@ use std::time::Duration;
 use super::resident::Grids;
 use crate::Probe;
 use crate::agent::Show;
-use crate::agent::engine::Engine;
 use crate::dbgapi::journal::{self, now_ns};
 use crate::dbgapi::{Exceptions, Process, Progress, RegisterId, ResumeMode, WaveId};
 use crate::measure::Interrupt;
@@ -74,9 +73,7 @@ impl Work {
         interrupt: Interrupt,
     ) -> Result<Self> {
         let name = grids.register.clone();
-        let register = probe.link().batch(move |engine| {
-            let waves = engine.suspend_all()?;
-            let process = &engine.process;
+        let register = probe.link().suspend(move |process, waves| {
             let registers = waves.first().map(|&wave| process.wave_registers(wave));
             for id in registers.transpose()?.into_iter().flatten() {
                 if process.register_name(id)? == name {
@@ -107,18 +104,16 @@ impl Work {
         journalled: bool,
     ) -> Result<Cycle> {
         let work = self.clone();
-        match client {
-            Client::Batched => work.batched(probe),
-            Client::Bare if !journalled => probe
-                .link()
-                .call(move |engine| journal::muted(|| work.direct(engine, Progress::NO_FORWARD))),
-            Client::Bare => probe
-                .link()
-                .call(move |engine| work.direct(engine, Progress::NO_FORWARD)),
-            Client::Naive => probe
-                .link()
-                .call(move |engine| work.direct(engine, Progress::NORMAL)),
-        }
+        let progress = match client {
+            Client::Batched => return work.batched(probe),
+            Client::Bare => Progress::NO_FORWARD,
+            Client::Naive => Progress::NORMAL,
+        };
+        let is_muted = matches!(client, Client::Bare) && !journalled;
+        probe.link().as_bare_client(move |process| match is_muted {
+            true => journal::muted(|| work.stop_read_resume(process, progress)),
+            false => work.stop_read_resume(process, progress),
+        })
     }
 
     /// Every wave is stopped now, so a watcher's answer marks its first instructions afterwards.
@@ -129,12 +124,11 @@ impl Work {
 
     /// What `Probe::snapshot` does, timed from the caller's thread.
     fn batched(self, probe: &Probe) -> Result<Cycle> {
-        let register = self.grids.register.clone();
+        let (register, show) = (self.grids.register.clone(), self.show.clone());
         let start_ns = now_ns();
-        let (sample, read_ns) = probe.link().batch(move |engine| {
-            let sample = engine.sample(&self.show)?;
-            Ok((sample, self.while_stopped()?))
-        })?;
+        let (sample, read_ns) = probe
+            .link()
+            .sample_then(show, move |sample| Ok((sample, self.while_stopped()?)))?;
         let end_ns = now_ns();
         let seen = sample.running.iter().filter_map(|stop| {
             Some(Seen {
@@ -150,12 +144,6 @@ impl Work {
             end_ns,
             seen: seen.collect(),
         })
-    }
-
-    /// Calls dbgapi behind the agent's back, on its thread. A failure makes the agent detach, which
-    /// resumes the waves.
-    fn direct(&self, engine: &mut Engine, progress: Progress) -> Result<Cycle> {
-        engine.vital(|engine| self.stop_read_resume(&engine.process, progress))
     }
 
     fn stop_read_resume(&self, process: &Process, progress: Progress) -> Result<Cycle> {

@@ -6,7 +6,6 @@ use super::clients::{Client, Cycle, Work};
 use super::resident::Grids;
 use crate::Probe;
 use crate::Result;
-use crate::dbgapi::journal::now_ns;
 use crate::measure::Method;
 use crate::measure::calls::{self, Calls, span, track, workgroup_name};
 use crate::measure::clock::{Bracket, Clocks};
@@ -117,13 +116,7 @@ impl Bench<'_> {
 
     /// Suspends, lists and resumes. Returns the whole time, and dbgapi's own in the listing.
     fn queue_cycle(&self) -> Result<(f64, f64)> {
-        let (times, calls) = Calls::during(self.rig.tap, 0, || {
-            self.probe.link().call(|engine| {
-                let start_ns = now_ns();
-                engine.batch(|engine| engine.suspend_all())?;
-                Ok((start_ns, now_ns()))
-            })
-        });
+        let (times, calls) = Calls::during(self.rig.tap, 0, || self.probe.link().blink());
         let (start_ns, end_ns) = times?;
         Ok((
             between(start_ns, end_ns),

@@ -1,10 +1,8 @@
-//! Keeps ROCm's exit handlers from crashing or hanging a process that has launched kernels.
+//! Keeps ROCm's exit handlers from crashing a process that has launched kernels.
 
 use std::path::Path;
-use std::ptr;
 
 use super::{HipError, Result};
-use crate::rocm::exit::at_exit;
 
 /// Takes a reference on ROCr that is never returned, so that HIP's exit does not shut it down.
 ///
@@ -19,21 +17,4 @@ pub(crate) fn keep_runtime_alive(hsa: &Path) -> Result<()> {
         unsafe { init() };
     }
     Ok(())
-}
-
-/// If `busy()` holds when the process exits, ends it there with the status that it asked for.
-///
-/// HIP's destructors would wait for ever for a cooperative kernel that is hung or stopped; the
-/// driver ends it with the process. Call this after loading HIP, as handlers run newest first: those
-/// that are registered earlier are skipped along with HIP's.
-pub(crate) fn skip_teardown_while(busy: fn() -> bool) {
-    at_exit(move |status| {
-        if busy() {
-            // SAFETY: a null stream means all streams, and `_exit` has no preconditions.
-            unsafe {
-                libc::fflush(ptr::null_mut());
-                libc::_exit(status)
-            }
-        }
-    });
 }

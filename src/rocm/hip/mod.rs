@@ -26,7 +26,7 @@ use std::path::{Path, PathBuf};
 
 use hip_sys as sys;
 
-pub(crate) use self::exit::{keep_runtime_alive, skip_teardown_while};
+pub(crate) use self::exit::keep_runtime_alive;
 pub(crate) use self::memory::{Allocation, Unmapped};
 pub(crate) use self::module::{Function, LoadedModule};
 pub(crate) use self::stream::{Dispatch, Stream};

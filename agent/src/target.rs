@@ -3,10 +3,7 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::Agent;
-use crate::dbgapi::{WatchKind, WatchpointId};
 use crate::model::hex::Hex;
-use crate::thread::Link;
 use crate::{Error, Result};
 
 /// How much of a device variable an offset names.
@@ -70,41 +67,17 @@ type Array = (u64, u64, u64);
 pub type NamedBuffer = (String, Array);
 
 impl WatchTarget {
-    /// Sets the watchpoints, one for each GPU that has its own copy, and returns any warning.
-    pub fn set(&self, probe: &Agent, known: &[NamedBuffer]) -> Result<Option<String>> {
-        let mut warning = None;
-        for range in self.ranges(probe.link(), known)? {
-            warning = self.set_on(probe.link(), range)?.1.or(warning);
-        }
-        Ok(warning)
-    }
-
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    /// Sets a watchpoint on one of its [`ranges`](Self::ranges), and returns it with any warning.
-    pub fn set_on(
+    /// The address and size of each copy of it: of a `known` buffer, or else of a device variable,
+    /// which `find` looks up.
+    pub(crate) fn ranges(
         &self,
-        link: &Link,
-        (address, size): (u64, u64),
-    ) -> Result<(WatchpointId, Option<String>)> {
-        let label = Arc::clone(&self.text);
-        link.batch(move |engine| {
-            let id = engine.watch(address, size, WatchKind::STORE_AND_RMW, Arc::clone(&label))?;
-            let covered = engine.process.watchpoint_size(id)?;
-            let warning = (covered > size).then(|| {
-                format!(
-                    "the GPU watches the {covered} aligned bytes around {label}, so stores to its \
-                     neighbours stop too"
-                )
-            });
-            Ok((id, warning))
-        })
-    }
-
-    /// The address and size of each copy of it.
-    pub fn ranges(&self, link: &Link, known: &[NamedBuffer]) -> Result<Vec<(u64, u64)>> {
+        known: &[NamedBuffer],
+        find: impl FnOnce(&str) -> Vec<(u64, u64)>,
+    ) -> Result<Vec<(u64, u64)>> {
         let (name, part) = match &self.target {
             Target::Address(address, size) => return Ok(vec![(*address, *size)]),
             Target::Named(name, part) => (name, *part),
@@ -115,8 +88,7 @@ impl WatchTarget {
             .map(|buffer| buffer.1)
             .collect();
         if arrays.is_empty() {
-            let symbol = name.clone();
-            let found = link.call(move |engine| Ok(engine.find_symbol(&symbol)))?;
+            let found = find(name);
             if let (Part::Element(_), false) = (part, found.is_empty()) {
                 return Err(Error::input(format!(
                     "the size of an element of the device variable `{name}` is not known; write {name}+OFFSET, in bytes"

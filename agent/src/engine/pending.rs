@@ -1,0 +1,167 @@
+//! What a session asks the engine to stop at, kept up with the code that is loaded.
+//!
+//! A breakpoint that may wait for its code is planted at each load. What is left is to check its
+//! condition once its site is known, to keep watchpoints on the variables that are loaded, and to
+//! say in the end which locations never turned up.
+
+use std::collections::btree_map::{BTreeMap, Entry};
+
+use super::Engine;
+use crate::dbgapi::{WatchKind, WatchpointId};
+use crate::target::{NamedBuffer, WatchTarget};
+use crate::{Breakpoint, Result, Show};
+
+/// Where to stop, what to read there, and how to serve the stops.
+pub(crate) struct Policy {
+    pub(crate) breakpoints: Vec<Breakpoint>,
+    pub(crate) watches: Vec<WatchTarget>,
+    /// What a target may name beside device variables.
+    pub(crate) buffers: Vec<NamedBuffer>,
+    /// Whether more code may come. If not, a location that no code has is an error.
+    pub(crate) awaits_code: bool,
+    pub(crate) show: Show,
+    pub(crate) hold_at_watchpoints: bool,
+    pub(crate) naive: bool,
+    pub(crate) precise_memory: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Pending {
+    /// Those that no code has had so far, each with the last refusal.
+    breakpoints: Vec<(Breakpoint, String)>,
+    watches: Vec<Watch>,
+    buffers: Vec<NamedBuffer>,
+}
+
+impl Pending {
+    pub(super) fn forget(&mut self) {
+        self.breakpoints.clear();
+        self.watches.clear();
+    }
+}
+
+struct Watch {
+    target: WatchTarget,
+    /// By address and size: one for each copy that is loaded.
+    set: BTreeMap<(u64, u64), WatchpointId>,
+    was_set: bool,
+    warning: Option<String>,
+}
+
+impl Engine {
+    /// Puts `policy` into effect. Returns a warning if the GPU cannot follow it whole.
+    pub(crate) fn arm(&mut self, policy: Policy) -> Result<Option<String>> {
+        self.set_show(policy.show)?;
+        (self.naive, self.hold_at_watchpoints) = (policy.naive, policy.hold_at_watchpoints);
+        self.pending.buffers = policy.buffers;
+        for mut breakpoint in policy.breakpoints {
+            breakpoint.pending = policy.awaits_code;
+            self.set_breakpoint(breakpoint.clone())?;
+            let waiting = policy.awaits_code.then(|| (breakpoint, String::new()));
+            self.pending.breakpoints.extend(waiting);
+        }
+        for target in policy.watches {
+            if !policy.awaits_code {
+                self.ranges(&target)?;
+            }
+            self.pending.watches.push(Watch {
+                target,
+                set: BTreeMap::new(),
+                was_set: false,
+                warning: None,
+            });
+        }
+        self.settle()?;
+        if policy.precise_memory {
+            if !self.process.precise_memory_supported()? {
+                return Ok(Some("this GPU has no precise memory mode".into()));
+            }
+            self.process.set_precise_memory(true)?;
+        }
+        Ok(None)
+    }
+
+    /// Catches up with a load or an unload. After a failure the agent detaches.
+    pub(crate) fn follow_code(&mut self) -> Result<()> {
+        self.vital(|engine| {
+            engine.refresh_objects()?;
+            engine.settle()
+        })
+    }
+
+    pub(crate) fn ranges(&self, target: &WatchTarget) -> Result<Vec<(u64, u64)>> {
+        target.ranges(&self.pending.buffers, |name| self.find_symbol(name))
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        for (breakpoint, _) in std::mem::take(&mut self.pending.breakpoints) {
+            match self.refusal_of(&breakpoint) {
+                None => self.check_breakpoint(&breakpoint)?,
+                Some(refusal) => self.pending.breakpoints.push((breakpoint, refusal)),
+            }
+        }
+        for mut watch in std::mem::take(&mut self.pending.watches) {
+            self.settle_watch(&mut watch)?;
+            self.pending.watches.push(watch);
+        }
+        Ok(())
+    }
+
+    /// Why no loaded code has the breakpoint's location, if none has.
+    fn refusal_of(&mut self, breakpoint: &Breakpoint) -> Option<String> {
+        if breakpoint.location.is_none() {
+            let mut code = self.objects().filter_map(|object| object.code());
+            let has_sites = code.any(|code| !code.sites().is_empty());
+            return (!has_sites).then(|| "no code has a WAVEPROBE_SITE".to_owned());
+        }
+        let bare = Breakpoint {
+            condition: None,
+            ..breakpoint.clone()
+        };
+        Some(self.check_breakpoint(&bare).err()?.to_string())
+    }
+
+    fn settle_watch(&mut self, watch: &mut Watch) -> Result<()> {
+        let label = watch.target.text();
+        let ranges = self.ranges(&watch.target).unwrap_or_else(|error| {
+            if !watch.was_set {
+                watch.warning = Some(format!("{label} was never watched: {error}"));
+            }
+            Vec::new()
+        });
+        // A GPU has few watchpoints, and the memory of an unloaded variable goes to something else.
+        for (range, id) in std::mem::take(&mut watch.set) {
+            if ranges.contains(&range) {
+                watch.set.insert(range, id);
+            } else {
+                self.unwatch(id)?;
+            }
+        }
+        for (address, size) in ranges {
+            if let Entry::Vacant(entry) = watch.set.entry((address, size)) {
+                let id = self.watch(address, size, WatchKind::STORE_AND_RMW, label.into())?;
+                let covered = self.process.watchpoint_size(*entry.insert(id))?;
+                watch.was_set = true;
+                watch.warning = (covered > size).then(|| {
+                    format!(
+                        "the GPU watches the {covered} aligned bytes around {label}, so stores to \
+                         its neighbours stop too"
+                    )
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// A warning for each that has never been set, or watches more than was asked.
+    pub(crate) fn unsettled(&self) -> Vec<String> {
+        let Pending {
+            breakpoints,
+            watches,
+            ..
+        } = &self.pending;
+        let never = |(_, why): &(_, String)| format!("a breakpoint was never set: {why}");
+        let watches = watches.iter().filter_map(|watch| watch.warning.clone());
+        breakpoints.iter().map(never).chain(watches).collect()
+    }
+}
