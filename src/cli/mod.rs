@@ -8,7 +8,6 @@ mod compare;
 mod doctor;
 mod exec;
 mod files;
-#[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod global;
 mod hipcc;

@@ -100,6 +100,8 @@ fn a_dbgapi_that_never_detaches_does_not_keep_the_program_from_ending() {
     let scratch = Scratch::new();
     let mut command = scratch.exec(SMALL, &process(), "fill");
     let finished = common::finish(command.env("WAVEPROBE_DBGAPI", library));
-    let finished = finished.exits(1).says("amd_dbgapi_process_detach has not returned after 30s");
+    let finished = finished
+        .exits(1)
+        .says("amd_dbgapi_process_detach has not returned after 30s");
     assert_eq!(finished.stdout, "ok fill\n");
 }

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::workspace::{self, cargo, root, run};
 
 const TRIPLE: &str = "x86_64-unknown-linux-gnu";
-const INSTRUMENTED: &str = "--cfg fuzzing -Cpasses=sancov-module \
+const INSTRUMENTED: &str = "-Cpasses=sancov-module \
     -Cllvm-args=-sanitizer-coverage-level=4 -Cllvm-args=-sanitizer-coverage-inline-8bit-counters \
     -Cllvm-args=-sanitizer-coverage-pc-table -Cllvm-args=-sanitizer-coverage-trace-compares";
 
@@ -99,7 +99,7 @@ fn fuzz(folder: &Path, name: &str, seeds: &[Seed], seconds: NonZeroU32) -> Resul
         folder.join(format!("{name}.log")),
     );
     let fuzzer = || {
-        let mut fuzzer = Command::new(folder.join(TRIPLE).join("debug/waveprobe-fuzz"));
+        let mut fuzzer = Command::new(folder.join(TRIPLE).join("fuzz/waveprobe-fuzz"));
         fuzzer.current_dir(folder).env("WAVEPROBE_FUZZ", name);
         fuzzer.args(["-timeout=10", "-rss_limit_mb=4096", "-print_funcs=0"]);
         fuzzer.arg(format!("-artifact_prefix={name}-"));
@@ -141,10 +141,8 @@ fn fuzz(folder: &Path, name: &str, seeds: &[Seed], seconds: NonZeroU32) -> Resul
 }
 
 fn build(folder: &Path) -> Result {
-    // So that the versions that are fuzzed are those that are shipped.
-    fs::copy(root().join("Cargo.lock"), root().join("fuzz/Cargo.lock"))?;
     let mut build = cargo(&format!(
-        "build --manifest-path fuzz/Cargo.toml --target {TRIPLE}"
+        "build --locked --package waveprobe-fuzz --features link --profile fuzz --target {TRIPLE}"
     ));
     // The second keeps build.rs from building the preloaded library, which no parser needs.
     build.env("RUSTFLAGS", INSTRUMENTED).env("DOCS_RS", "1");

@@ -15,13 +15,10 @@ const LONG: (&str, &str) = ("WAVEPROBE_LONG", "1");
 /// Runs all steps that can run, so that one run shows every failure.
 pub fn run(long: bool) -> Result {
     let mut steps = Steps::default();
-    steps.run("format", || {
-        must_pass(&mut cargo("fmt --all --check"))?;
-        must_pass(&mut cargo("fmt --manifest-path fuzz/Cargo.toml --check"))
-    });
+    steps.run("format", || must_pass(&mut cargo("fmt --all --check")));
     steps.run("clippy", || {
         must_pass(&mut cargo(
-            "clippy --locked --workspace --all-targets -- -D warnings",
+            "clippy --locked --workspace --all-targets --features waveprobe-fuzz/program -- -D warnings",
         ))
     });
     if let Some(programs) = steps.run("build", build) {
