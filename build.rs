@@ -1,4 +1,4 @@
-//! Builds `preload/` and hands it to the library to embed, so that one installed file is enough.
+//! Builds `preload/` and `loader/` for the library to embed, so that one installed file is enough.
 //!
 //! Cargo cannot yet depend on a `cdylib`, hence the nested build.
 
@@ -13,6 +13,7 @@ const MANIFESTS: &[&str] = &[
     "Cargo.toml",
     "agent/Cargo.toml",
     "core/Cargo.toml",
+    "loader/Cargo.toml",
     "preload/Cargo.toml",
     "softgpu/Cargo.toml",
     "softgpu/isa/Cargo.toml",
@@ -29,22 +30,34 @@ fn main() -> io::Result<()> {
         println!("cargo::rerun-if-env-changed={name}");
     }
     let wanted = !ANALYSIS_ONLY.iter().any(|v| env::var_os(v).is_some());
-    let library = if wanted { build(&out)? } else { Vec::new() };
-
-    let mut hasher = DefaultHasher::new();
-    hasher.write(&library);
-    let hash = hasher.finish();
-    println!("cargo::rustc-env=WAVEPROBE_PRELOAD_NAME=libwaveprobe-{hash:016x}.so");
-    fs::write(out.join("preload.so"), library)
+    let built = wanted.then(|| build(&out)).transpose()?;
+    for (name, stem) in [
+        ("preload", "libwaveprobe"),
+        ("loader", "libwaveprobe-loader"),
+    ] {
+        let library = built.as_ref().map(|folder| read(folder, name));
+        let library = library.transpose()?.unwrap_or_default();
+        let mut hasher = DefaultHasher::new();
+        hasher.write(&library);
+        let (key, hash) = (name.to_uppercase(), hasher.finish());
+        println!("cargo::rustc-env=WAVEPROBE_{key}_NAME={stem}-{hash:016x}.so");
+        fs::write(out.join(format!("{name}.so")), library)?;
+    }
+    Ok(())
 }
 
-fn build(out: &Path) -> io::Result<Vec<u8>> {
+/// Returns the folder of the libraries.
+fn build(out: &Path) -> io::Result<PathBuf> {
     let (target, profile) = (variable("TARGET"), variable("PROFILE"));
     // `out` is `<profile>/build/<package>/out`, and differs between builds that can share the work.
     let directory = out.ancestors().nth(3).unwrap_or(out).join("preload");
     let status = Command::new(variable("CARGO"))
         .args(["build", "--locked", "--package", "waveprobe-preload"])
-        .args(["--target", &target])
+        .args(["--package", "waveprobe-loader", "--target", &target])
+        .args([
+            "--config",
+            "profile.dev.package.waveprobe-loader.strip=true",
+        ])
         // The library is embedded, hashed and copied after every edit, so keep it small.
         .args(["--config", "profile.dev.package.waveprobe-core.debug=false"])
         .args([
@@ -58,19 +71,20 @@ fn build(out: &Path) -> io::Result<Vec<u8>> {
         .stdout(io::stderr())
         .status()?;
     if !status.success() {
-        return Err(io::Error::other("preload/ did not build"));
+        return Err(io::Error::other("preload/ or loader/ did not build"));
     }
 
-    let library = directory
-        .join(target)
-        .join(profile)
-        .join("libwaveprobe_preload.so");
+    for manifest in MANIFESTS {
+        println!("cargo::rerun-if-changed={manifest}");
+    }
+    Ok(directory.join(target).join(profile))
+}
+
+fn read(folder: &Path, name: &str) -> io::Result<Vec<u8>> {
+    let library = folder.join(format!("libwaveprobe_{name}.so"));
     let rule = fs::read_to_string(library.with_extension("d"))?;
     for input in prerequisites(&rule) {
         println!("cargo::rerun-if-changed={input}");
-    }
-    for manifest in MANIFESTS {
-        println!("cargo::rerun-if-changed={manifest}");
     }
     fs::read(library)
 }

@@ -7,16 +7,19 @@ use std::path::PathBuf;
 use std::ptr;
 
 use hsa_runtime_sys as sys;
-use libloading::os::unix::{Library, RTLD_LAZY};
+
+use crate::platform::library::HSA;
+use crate::platform::loaded;
 
 /// The start and size of the allocation that holds `address`, if this process's runtime made one.
 pub(crate) fn allocation_at(address: u64) -> Option<(u64, u64)> {
-    let flags = RTLD_LAZY | libc::RTLD_NOLOAD;
-    // SAFETY: with RTLD_NOLOAD nothing is loaded, and the soname is that of the runtime which the
-    // bindings describe. The structure is plain data. The runtime only looks the address up, and
+    // A wheel's runtime may have another soname.
+    let by_soname = loaded::handle("libhsa-runtime64.so.1".as_ref());
+    let library = by_soname.or_else(|| loaded::handle(&loaded::find(HSA)?))?;
+    // SAFETY: the library is the runtime that the bindings describe.
+    // The structure is plain data. The runtime only looks the address up, and
     // writes at most `size` bytes.
     let info = unsafe {
-        let library = Library::open(Some("libhsa-runtime64.so.1"), flags).ok()?;
         let api = sys::Hsa::from_library(library).ok()?;
         let mut info: sys::hsa_amd_pointer_info_t = std::mem::zeroed();
         info.size = size_of_val(&info).try_into().ok()?;

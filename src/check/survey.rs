@@ -9,11 +9,11 @@ use super::context::Context;
 use super::judge::{Halt, Outcome, set_up};
 use super::rig::Rig;
 use crate::agent::platform::disassembler::Disassembler;
-use crate::dbgapi::{EventKind, RuntimeState, Status, Version, journal};
+use crate::agent::platform::loaded;
+use crate::dbgapi::{EventKind, RuntimeState, Status, journal};
 use crate::launch::Gpu;
 use crate::launch::check_cooperative;
 use crate::model::environment::Environment;
-use crate::rocm::hsa;
 
 pub(super) const FILE: &str = "survey";
 
@@ -26,15 +26,6 @@ pub(super) struct Survey {
     pub(super) version: [u32; 3],
     pub(super) disassembler: Disassembler,
     pub(super) notes: Vec<String>,
-}
-
-/// The newest `r_version` that a version of dbgapi accepts, where we know it.
-fn newest_runtime(version: Version) -> Option<i32> {
-    match (version.minor, version.patch) {
-        (..=71, _) => Some(9),
-        (..=76, _) | (77, ..=2) => Some(10),
-        _ => None,
-    }
 }
 
 /// Writes the [`Survey`], and then ends as unsupported if no case can mean anything here.
@@ -52,8 +43,8 @@ pub(super) fn take(context: &Context, folder: &Path) -> Outcome {
     let (gpu, platform) = (context.gpu()?, context.platform);
     let mut notes = Vec::from_iter(check_cooperative(&gpu).err().map(|why| why.to_string()));
     notes.extend(crate::agent::dbgapi::library::caveat(version));
-    if let Some(abi) = hsa::debug_abi(&platform.installation().hsa)
-        && let Some(newest) = newest_runtime(version).filter(|&newest| newest < abi)
+    if let Some(abi) = loaded::r_version(&platform.installation().hsa)
+        && let Some(newest) = version.newest_runtime().filter(|&newest| newest < abi)
     {
         notes.push(format!(
             "dbgapi {version} runs on a newer runtime than it supports (r_version {abi}, and it \

@@ -43,7 +43,7 @@ fn input(argument: &Arg, index: usize, value: &OsStr) -> Option<PathBuf> {
     match value_name.map_or("", |name| name.as_str()) {
         "ARG" => text.split_once("=@").map(|(_, path)| path.into()),
         "SCENARIO|FILE" if scenario::find(&text).is_ok() => None,
-        "PROGRAM" if index == 0 && !text.contains('/') => crate::rocm::install::on_path(&text),
+        "PROGRAM" if index == 0 && !text.contains('/') => crate::rocm::install::on_path(&*text),
         _ if text == "-" => Some("/dev/stdin".into()),
         // A program's argument that names a file is taken for one.
         _ => Some(value.into()),

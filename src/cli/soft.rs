@@ -29,7 +29,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         }
     };
     let (program, arguments) = args.command.split_first().expect("clap requires a program");
-    let error = options.command(program)?.args(arguments).exec();
+    let error = options.program(program)?.args(arguments).exec();
     Err(Error::input(format!(
         "cannot run {}: {error}",
         program.display()

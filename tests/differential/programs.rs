@@ -28,8 +28,15 @@ const EXACT: [&str; 6] = [
     "-fno-math-errno",
 ];
 
-fn compile(tool: &str, source: &Path, options: &[&str], output: PathBuf) -> PathBuf {
-    let mut command = Command::new(common::compiler_bin().join(tool));
+/// The ROCm whose compiler builds the kernels, and whose runtime runs them.
+#[derive(Clone, Copy, PartialEq)]
+enum Stack {
+    Rocm6,
+    Rocm7,
+}
+
+fn compile(tool: &Path, source: &Path, options: &[&str], output: PathBuf) -> PathBuf {
+    let mut command = Command::new(tool);
     command
         .args(EXACT)
         .args(["-I", FOLDER])
@@ -39,7 +46,7 @@ fn compile(tool: &str, source: &Path, options: &[&str], output: PathBuf) -> Path
     output
 }
 
-fn code_object(folder: &Path, source: &Path, arch: Arch, level: &str) -> PathBuf {
+fn code_object(bin: &Path, folder: &Path, source: &Path, arch: Arch, level: &str) -> PathBuf {
     let target = format!("--offload-arch={}", arch.name());
     let options = [
         level,
@@ -49,7 +56,7 @@ fn code_object(folder: &Path, source: &Path, arch: Arch, level: &str) -> PathBuf
         "-nogpuinc",
     ];
     compile(
-        "hipcc",
+        &bin.join("hipcc"),
         source,
         &options,
         folder.join(format!("{}{level}.co", arch.name())),
@@ -72,16 +79,23 @@ fn inputs(seed: u64, sets: u32, formats: &[Format]) -> Vec<u8> {
 
 /// Compares the programs `names` of `source` at each level, on each architecture and SIMD path.
 /// The code objects stay in `folder`.
-fn compare(folder: &Path, source: &Path, names: &[String], input: &[u8]) {
-    let runner = common::build_hip(
+fn compare(stack: Stack, folder: &Path, source: &Path, names: &[String], input: &[u8]) {
+    let (runner, options) = (
         Path::new(FOLDER).join("compare.hip"),
-        &["--offload-host-only"],
+        ["--offload-host-only"],
     );
+    let (bin, runner) = match stack {
+        Stack::Rocm6 => (common::compiler_bin(), common::build_hip(runner, &options)),
+        Stack::Rocm7 => (
+            common::compiler_bin_7(),
+            common::build_hip_7(runner, &options),
+        ),
+    };
     fs::write(folder.join("input"), input).unwrap();
     let libraries = LEVELS.map(|level| {
         let options = [level, "-shared", "-fPIC", "-fuse-ld=lld"];
         compile(
-            "clang++",
+            &common::compiler_bin().join("clang++"),
             source,
             &options,
             folder.join(format!("host{level}.so")),
@@ -89,8 +103,10 @@ fn compare(folder: &Path, source: &Path, names: &[String], input: &[u8]) {
     });
     let expected: String = names.iter().map(|name| format!("ok {name}\n")).collect();
     for arch in Arch::ALL {
-        let objects = LEVELS.map(|level| code_object(folder, source, arch, level));
-        for simd in Simd::available() {
+        let objects = LEVELS.map(|level| code_object(bin, folder, source, arch, level));
+        // The SIMD paths do not depend on the stack.
+        let paths = if stack == Stack::Rocm6 { usize::MAX } else { 1 };
+        for simd in Simd::available().into_iter().take(paths) {
             let mut command = common::command();
             command.env("WAVEPROBE_SOFT_SIMD", simd.name());
             command.args(["soft", "--gpu", &format!("soft:{}", arch.name()), "--"]);
@@ -118,26 +134,42 @@ fn folder(name: &str) -> PathBuf {
 
 #[test]
 fn generated_programs_agree_with_the_host_bit_for_bit() {
+    generated(Stack::Rocm6, "seed");
+}
+
+#[test]
+fn generated_programs_agree_with_the_host_on_rocm_7() {
+    generated(Stack::Rocm7, "rocm-7-seed");
+}
+
+fn generated(stack: Stack, stem: &str) {
     let first: u64 = std::env::var("WAVEPROBE_TEST_SEED")
         .map_or(0, |text| text.parse().expect("a whole number"));
     for batch in 0..u64::from(crate::scale()) {
         let start = first + batch * PROGRAMS_PER_BATCH;
         let (seeds, folder) = (
             start..start + PROGRAMS_PER_BATCH,
-            folder(&format!("seed-{start}")),
+            folder(&format!("{stem}-{start}")),
         );
         let source = folder.join("generated.cpp");
         let programs: String = seeds.clone().map(generate::program).collect();
         fs::write(&source, format!("#include \"generated.h\"\n{programs}")).unwrap();
         let names: Vec<_> = seeds.map(|seed| format!("program_{seed}")).collect();
         let formats = [Format::Integer, Format::F32, Format::F64, Format::F16];
-        compare(&folder, &source, &names, &inputs(start, 2, &formats));
+        compare(stack, &folder, &source, &names, &inputs(start, 2, &formats));
         fs::remove_dir_all(folder).unwrap();
     }
 }
 
 #[test]
 fn stacks_spills_and_the_maths_library_agree_with_the_host() {
+    written(Stack::Rocm6);
+    if common::scale(false, true) {
+        written(Stack::Rocm7);
+    }
+}
+
+fn written(stack: Stack) {
     let names = [
         "recursion",
         "indirect_calls",
@@ -147,6 +179,7 @@ fn stacks_spills_and_the_maths_library_agree_with_the_host() {
     ];
     let (folder, source) = (folder("written"), Path::new(FOLDER).join("written.cpp"));
     compare(
+        stack,
         &folder,
         &source,
         &names.map(String::from),

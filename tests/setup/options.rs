@@ -58,13 +58,11 @@ fn a_dbgapi_loads_whichever_comgr_it_was_linked_to() {
             "void amd_dbgapi_initialize(void) {}",
             &[&comgr],
         );
-        let run = machine
-            .run(&["soft", "--dbgapi", "mine.so", "ldd", "./mine.so"])
-            .succeeds();
-        let found = format!(
-            "libamd_comgr.so.{major} => {}",
-            machine.path("home").display()
-        );
+        let program = "env LD_PRELOAD=librocm-dbgapi.so.0 cat /proc/self/maps".split(' ');
+        let words = Vec::from_iter(["soft", "--dbgapi", "mine.so"].into_iter().chain(program));
+        let run = machine.run(&words).succeeds();
+        let found = machine.path("home/.cache/waveprobe/rocm-6.3.3/lib/libamd_comgr.so");
+        let found = found.display().to_string();
         assert!(run.stdout.contains(&found), "{}", run.stdout);
     }
 }

@@ -73,10 +73,11 @@ fn the_library_loads_from_a_path_with_spaces_beside_the_users_own() {
     let mut command = machine.command(&["soft", "--setup", "cat", "/proc/self/maps"]);
     command
         .env("LD_PRELOAD", "libnuma.so.1")
-        .env("LD_LIBRARY_PATH", "/mine");
+        .env("LD_LIBRARY_PATH", machine.path("runtime/lib"));
     let maps = common::finish(&mut command).succeeds().stdout;
-    for library in ["preload/libwaveprobe-", "rocm-6.3.3/lib/libnuma.so.1"] {
-        let path = machine.path("home/.cache/waveprobe").join(library);
+    let ours = "home/.cache/waveprobe/preload/libwaveprobe-";
+    for library in [ours, "runtime/lib/libnuma.so.1"] {
+        let path = machine.path(library);
         assert!(
             maps.contains(path.to_str().unwrap()),
             "no {library} in:\n{maps}"

@@ -44,6 +44,28 @@ impl Version {
         (self.major, self.minor) >= (0, minor)
     }
 
+    /// From the start of a text such as `0.77.2.60303`.
+    #[doc(hidden)]
+    pub fn parse(text: &str) -> Option<Self> {
+        let [major, minor, patch] =
+            *crate::platform::library::parse_version(text)?.first_chunk()?;
+        Some(Self {
+            major,
+            minor,
+            patch,
+        })
+    }
+
+    /// The newest `r_version` that it accepts, where we know it.
+    #[doc(hidden)]
+    pub fn newest_runtime(self) -> Option<i32> {
+        match (self.major, self.minor, self.patch) {
+            (0, ..=71, _) => Some(9),
+            (0, ..=76, _) | (0, 77, ..=2) => Some(10),
+            _ => None,
+        }
+    }
+
     /// Whether we know this version's callbacks and signatures. 0.72 and 0.73, which no ROCm
     /// release carried, have a table of callbacks that is neither the old one nor the new.
     fn is_served(self) -> bool {

@@ -10,6 +10,7 @@
 
 mod architecture;
 mod callbacks;
+mod chips;
 mod control;
 mod error;
 mod event;

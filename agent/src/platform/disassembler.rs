@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use libloading::os::unix::{Library, RTLD_LAZY};
+use libloading::os::unix::Library;
 use serde::{Deserialize, Serialize};
 
 /// The versions of comgr and of its LLVM, each `None` if it cannot be had.
@@ -20,8 +20,7 @@ impl Disassembler {
         type Comgr = unsafe extern "C" fn(&mut usize, &mut usize);
         type Llvm = unsafe extern "C" fn(&mut u32, &mut u32, &mut u32);
 
-        // SAFETY: with RTLD_NOLOAD nothing is loaded.
-        let library = unsafe { Library::open(Some(dbgapi), RTLD_LAZY | libc::RTLD_NOLOAD) };
+        let library = super::loaded::handle(dbgapi);
         let comgr = |library: &Library| {
             let (mut major, mut minor) = (0, 0);
             // SAFETY: the signature is that of comgr's header.
@@ -36,8 +35,8 @@ impl Disassembler {
             Some(version)
         };
         Self {
-            comgr: library.as_ref().ok().and_then(comgr),
-            llvm: library.as_ref().ok().and_then(llvm),
+            comgr: library.as_ref().and_then(comgr),
+            llvm: library.as_ref().and_then(llvm),
         }
     }
 }

@@ -97,6 +97,22 @@ pub fn driver_index(device: usize) -> Option<usize> {
     all.iter().position(|node| node.index == wanted.index)
 }
 
+/// The kinds of GPU that this process can open, such as `gfx90a`.
+pub fn chips() -> Vec<String> {
+    let chip = |node: &Node| {
+        let text = fs::read_to_string(node.directory.join("properties")).ok()?;
+        let mut lines = text.lines();
+        let number = lines.find_map(|line| line.strip_prefix("gfx_target_version "))?;
+        let number: u32 = number.parse().ok().filter(|&number| number > 0)?;
+        let (major, minor, stepping) = (number / 10_000, number / 100 % 100, number % 100);
+        Some(format!("gfx{major}{minor:x}{stepping:x}"))
+    };
+    let mut chips = Vec::from_iter(usable(Path::new("/")).0.iter().filter_map(chip));
+    chips.sort();
+    chips.dedup();
+    chips
+}
+
 /// The GPUs that the driver gives this process, in its order, and why it withholds another.
 fn listed(root: &Path) -> (Vec<Node>, Option<String>) {
     let (mut nodes, mut refusal) = (Vec::new(), None);

@@ -11,11 +11,7 @@ use object::{Architecture, Endianness, Object, ObjectKind, ObjectSymbol, ReadCac
 
 use crate::model::environment::Dbgapi;
 
-pub const HSA: &str = "libhsa-runtime64.so";
-pub const HIP: &str = "libamdhip64.so";
-pub const HIPRTC: &str = "libhiprtc.so";
-pub const COMGR: &str = "libamd_comgr.so";
-pub const DBGAPI: &str = "librocm-dbgapi.so";
+pub use waveprobe_abi::loader::{COMGR, DBGAPI, HIP, HIPRTC, HSA, is_called};
 
 /// The library `name` in `folder`, under whichever version it has. The shortest name wins.
 pub fn find(folder: &Path, name: &str) -> Option<PathBuf> {
@@ -38,15 +34,6 @@ pub fn names_of(folder: &Path, name: &str) -> Vec<String> {
         .collect();
     names.sort_by_key(|file| (file.len(), Reverse(file.clone())));
     names
-}
-
-/// Whether `file` is the library `name`, in any version. A wheel may add a hash: `libx-0a1b2c3d.so`.
-pub fn is_called(file: impl AsRef<Path>, name: &str) -> bool {
-    let file = file.as_ref().file_name().unwrap_or_default();
-    let file = file.to_string_lossy();
-    let rest = file.strip_prefix(name.trim_end_matches(".so"));
-    rest.and_then(|rest| rest.split_once(".so"))
-        .is_some_and(|(hash, _)| hash.chars().all(|c| c == '-' || c.is_ascii_hexdigit()))
 }
 
 /// The version in a file's name, such as `0.77.2` from `librocm-dbgapi.so.0.77.2`.
@@ -141,16 +128,23 @@ impl Elf {
 
     /// The libraries that it names as its dependencies.
     pub fn needed(&self) -> Vec<String> {
+        self.names(object::elf::DT_NEEDED)
+    }
+
+    /// The name by which others depend on it.
+    pub fn soname(&self) -> Option<String> {
+        self.names(object::elf::DT_SONAME).pop()
+    }
+
+    fn names(&self, tag: object::elf::DynamicTag) -> Vec<String> {
         let table = self.parse().and_then(|elf| elf.elf_dynamic_table().ok());
         let Some(table) = table else {
             return Vec::new();
         };
-        (table
-            .iter()
-            .filter(|entry| entry.tag == object::elf::DT_NEEDED))
-        .filter_map(|entry| table.string(entry).ok())
-        .map(|name| String::from_utf8_lossy(name).into_owned())
-        .collect()
+        (table.iter().filter(|entry| entry.tag == tag))
+            .filter_map(|entry| table.string(entry).ok())
+            .map(|name| String::from_utf8_lossy(name).into_owned())
+            .collect()
     }
 
     /// The linker's build id in hexadecimal, if it left one.

@@ -1,9 +1,12 @@
 //! The libraries that this process has really loaded, read from its mappings.
+#![allow(unsafe_code)]
 
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use libloading::os::unix::Library;
 
 use super::library::{self, COMGR, HIP, HSA};
 use super::places;
@@ -27,6 +30,24 @@ pub fn files() -> Vec<PathBuf> {
 pub fn find(name: &str) -> Option<PathBuf> {
     let mut files = files().into_iter();
     files.find(|file| library::is_called(file, name))
+}
+
+/// The handle of `library`, if it is loaded.
+pub fn handle(library: &Path) -> Option<Library> {
+    // SAFETY: with RTLD_NOLOAD nothing is loaded.
+    unsafe { Library::open(Some(library), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()
+}
+
+/// The record that a `runtime` keeps for debuggers. It starts with the version of its debug ABI.
+pub fn debug_record(runtime: &Path) -> Option<*const i32> {
+    // SAFETY: only the symbol's address is taken.
+    unsafe { Some(*handle(runtime)?.get("_amdgpu_r_debug").ok()?) }
+}
+
+/// The version of the debug ABI of a `runtime` that has started.
+pub fn r_version(runtime: &Path) -> Option<i32> {
+    // SAFETY: the runtime stays loaded, and sets the field once, as it starts.
+    debug_record(runtime).map(|record| unsafe { record.read() })
 }
 
 /// Describes the ROCm around `runtime`, or around whichever runtime is loaded.

@@ -10,6 +10,7 @@ mod installation;
 pub mod library;
 pub mod loaded;
 pub mod lower;
+pub mod own;
 pub mod places;
 mod spec;
 
@@ -30,10 +31,19 @@ pub use spec::{GpuSpec, SoftGpu};
 /// Holds the [`Platform`], as JSON.
 pub const PLATFORM_VARIABLE: &str = "WAVEPROBE_PLATFORM";
 
+/// Tells the preloaded library to start a software GPU.
+pub const SOFT_GPU_VARIABLE: &str = "WAVEPROBE_SOFT_GPU";
+
+/// What a user's program was started on. It may bring the machine's only ROCm with it.
+pub type ProgramPlatform = Platform<Option<Installation>>;
+
 /// What a prepared process runs on.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Platform {
-    pub installation: Installation,
+pub struct Platform<I = Installation> {
+    pub installation: I,
+    /// The parts of the installation that hold whatever a program would find by itself.
+    pub named_rocm: Option<PathBuf>,
+    pub named_dbgapi: Option<PathBuf>,
     #[serde(with = "spec::as_text")]
     pub software: Option<SoftGpu>,
     pub device: usize,
@@ -53,10 +63,39 @@ impl Platform {
             "this process was not prepared for a GPU; run this code inside \
              `waveprobe::isolated(|| ...)`"
         })?;
+        if ProgramPlatform::inherited().is_some_and(|it| it.installation.is_none()) {
+            return Err("ROCm is not installed; run `waveprobe setup`".into());
+        }
         let platform: Self = serde_json::from_str(&text)
             .map_err(|error| format!("{PLATFORM_VARIABLE} is not this waveprobe's: {error}"))?;
         verify(&platform.preload)?;
         Ok(platform)
+    }
+
+    pub fn installation(&self) -> &Installation {
+        &self.installation
+    }
+
+    /// Labels a result, given what the libraries said of themselves.
+    pub fn environment(&self, arch: &str, count: usize, dbgapi: &str) -> Environment {
+        Environment {
+            gpu: self.gpu(arch, count),
+            dbgapi: Dbgapi {
+                version: dbgapi.to_owned(),
+                path: self.installation.dbgapi.clone(),
+            },
+            rocm: Rocm {
+                path: self.installation.root.clone(),
+                ..loaded::rocm(None)
+            },
+        }
+    }
+}
+
+impl ProgramPlatform {
+    /// The platform that this process, or an ancestor, was started on.
+    pub fn inherited() -> Option<Self> {
+        serde_json::from_str(&env::var(PLATFORM_VARIABLE).ok()?).ok()
     }
 
     /// The platform that has been chosen for `command`.
@@ -65,13 +104,34 @@ impl Platform {
         serde_json::from_slice(text.as_encoded_bytes()).map_err(Error::failed)
     }
 
+    /// The installation's prefix and its dbgapi, each unless it was named.
+    pub fn defaults(&self) -> (Option<&Path>, Option<&Path>) {
+        let unless =
+            |named: &Option<PathBuf>| self.installation.as_ref().filter(|_| named.is_none());
+        (
+            unless(&self.named_rocm).map(|it| &*it.root),
+            unless(&self.named_dbgapi).map(|it| &*it.dbgapi),
+        )
+    }
+
+    /// Labels the result of a program that no probe saw, and so names no library as loaded.
+    pub fn unobserved(&self) -> Environment {
+        let arch = self.software().map(|gpu| gpu.arch());
+        Environment {
+            gpu: self.gpu(arch.as_deref().unwrap_or("unknown"), 0),
+            dbgapi: Dbgapi {
+                version: "not loaded".into(),
+                path: PathBuf::new(),
+            },
+            rocm: Rocm::default(),
+        }
+    }
+}
+
+impl<I> Platform<I> {
     /// The preloaded library.
     pub fn library(&self) -> &Path {
         &self.preload
-    }
-
-    pub fn installation(&self) -> &Installation {
-        &self.installation
     }
 
     pub fn is_software(&self) -> bool {
@@ -88,27 +148,16 @@ impl Platform {
         self.device
     }
 
-    /// Labels a result, given what the libraries said of themselves.
-    pub fn environment(&self, arch: &str, count: usize, dbgapi: &str) -> Environment {
-        Environment {
-            gpu: Gpu {
-                kind: if self.is_software() {
-                    GpuKind::Software
-                } else {
-                    GpuKind::Hardware
-                },
-                arch: arch.to_owned(),
-                count,
-                spec: self.software().map(|gpu| format!("soft:{gpu}")),
+    fn gpu(&self, arch: &str, count: usize) -> Gpu {
+        Gpu {
+            kind: if self.is_software() {
+                GpuKind::Software
+            } else {
+                GpuKind::Hardware
             },
-            dbgapi: Dbgapi {
-                version: dbgapi.to_owned(),
-                path: self.installation.dbgapi.clone(),
-            },
-            rocm: Rocm {
-                path: self.installation.root.clone(),
-                ..loaded::rocm(None)
-            },
+            arch: arch.to_owned(),
+            count,
+            spec: self.software().map(|gpu| format!("soft:{gpu}")),
         }
     }
 }

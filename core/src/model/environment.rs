@@ -38,6 +38,8 @@ pub enum GpuKind {
     Hardware,
     /// The software GPU. Device times describe only the model.
     Software,
+    /// The process showed no sure sign of either.
+    Unknown,
 }
 
 /// A build of amd-dbgapi.
@@ -74,6 +76,7 @@ impl fmt::Display for Environment {
         match gpu.kind {
             GpuKind::Hardware => write!(f, "hardware GPU {}", gpu.arch)?,
             GpuKind::Software => write!(f, "software GPU {}", gpu.arch)?,
+            GpuKind::Unknown => write!(f, "GPU {}, hardware or software", gpu.arch)?,
         }
         if let Some((_, settings)) = gpu.spec.as_deref().and_then(|spec| spec.split_once(',')) {
             write!(f, " ({settings})")?;

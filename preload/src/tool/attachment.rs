@@ -11,6 +11,7 @@ use std::thread::{self, JoinHandle};
 use crossbeam_channel::{Receiver, Sender};
 use waveprobe_agent::mailbox::{Mailbox, Slot};
 use waveprobe_agent::plan::{HANG_STATUS, Plan, is_pattern};
+use waveprobe_agent::platform::own::Choice;
 use waveprobe_agent::session::{Session, Setting, Subject};
 use waveprobe_agent::{Agent, Setup, end};
 use waveprobe_core::model::outcome::{Outcome, Program, Verdict, VerdictKind};
@@ -91,8 +92,9 @@ impl Attachment {
             }
         }
 
+        let choice = Choice::make(runtime, settings.dbgapi.as_deref())?;
         let agent = Agent::start(Setup {
-            dbgapi: settings.dbgapi(runtime),
+            dbgapi: choice.handle.clone(),
             gpus: Vec::new(),
         })?;
         let (architectures, count) = agent.gpus()?;
@@ -109,13 +111,14 @@ impl Attachment {
                 checkpoint: Box::new(move |outcome, dumped| interim.checkpoint(outcome, dumped)),
                 fifo: slot.as_deref().and_then(Slot::requests),
             },
-            environment: settings.environment(runtime, &architectures.join("+"), count, &version),
+            environment: choice.environment(&architectures.join("+"), count, &version),
             device: settings.device(),
             breakpoints: settings.options.breakpoints(),
             stops,
             out,
         };
         let mut session = Session::start(agent, plan.clone(), setting)?;
+        session.warn_of(choice.warnings);
         let limited = architectures
             .iter()
             .filter(|arch| waveprobe_agent::refusal::is_certain(arch));

@@ -2,14 +2,12 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Parser;
 
 use waveprobe_agent::options::{OPTIONS_VARIABLE, Options};
-use waveprobe_agent::platform::library::{self, DBGAPI};
-use waveprobe_agent::platform::{Platform, driver_index};
-use waveprobe_core::model::environment::{Dbgapi, Environment, Gpu, GpuKind};
+use waveprobe_agent::platform::{ProgramPlatform, driver_index};
 use waveprobe_core::{Error, Result};
 
 /// The variable: those options, and the ones that are `waveprobe`'s own on its command line.
@@ -21,7 +19,7 @@ pub(super) struct Settings {
     #[arg(long)]
     pub(super) json: Option<PathBuf>,
     #[arg(long)]
-    dbgapi: Option<PathBuf>,
+    pub(super) dbgapi: Option<PathBuf>,
     #[arg(long)]
     device: Option<usize>,
 }
@@ -45,52 +43,10 @@ impl Settings {
 
     /// The GPU that `--hold-workgroup` is on, in the driver's order.
     pub(super) fn device(&self) -> usize {
-        let prepared = Platform::current().map(Platform::device);
-        let device = self.device.or(prepared.ok()).unwrap_or(0);
+        let prepared = ProgramPlatform::inherited().map(|platform| platform.device());
+        let device = self.device.or(prepared).unwrap_or(0);
         let is_needed = self.options.probe.plan.hold_workgroup.is_some();
         let found = is_needed.then(|| driver_index(device));
         found.flatten().unwrap_or(device)
-    }
-
-    /// The dbgapi that was chosen, or else the one beside the `runtime`, or else the loader's.
-    pub(super) fn dbgapi(&self, runtime: &Path) -> PathBuf {
-        let prepared = || Some(Platform::current().ok()?.installation().dbgapi.clone());
-        let beside = || {
-            library::find(runtime.parent()?, DBGAPI)?
-                .canonicalize()
-                .ok()
-        };
-        let found = self.dbgapi.clone().or_else(prepared).or_else(beside);
-        found.unwrap_or_else(|| format!("{DBGAPI}.0").into())
-    }
-
-    /// Only a prepared process can be on the software GPU.
-    pub(super) fn environment(
-        &self,
-        runtime: &Path,
-        arch: &str,
-        count: usize,
-        version: &str,
-    ) -> Environment {
-        let dbgapi = Dbgapi {
-            version: version.into(),
-            path: self.dbgapi(runtime),
-        };
-        match Platform::current() {
-            Ok(platform) => Environment {
-                dbgapi,
-                ..platform.environment(arch, count, version)
-            },
-            Err(_) => Environment {
-                gpu: Gpu {
-                    kind: GpuKind::Hardware,
-                    arch: arch.into(),
-                    count,
-                    spec: None,
-                },
-                dbgapi,
-                rocm: waveprobe_agent::platform::loaded::rocm(runtime.canonicalize().ok()),
-            },
-        }
     }
 }

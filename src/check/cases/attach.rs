@@ -4,8 +4,9 @@
 use std::thread;
 
 use super::prelude::*;
+use crate::agent::platform::loaded;
 use crate::launch::Gpu;
-use crate::rocm::{hsa, own_memory};
+use crate::rocm::own_memory;
 
 /// With 1, the driver records the identity of waves that start before a debugger attaches.
 const ENABLE_DEBUG: &str = "HSA_ENABLE_DEBUG";
@@ -103,7 +104,7 @@ fn before_runtime(context: &Context) -> Outcome {
 
 fn runtime_too_new(context: &Context) -> Outcome {
     context.gpu()?;
-    let record = hsa::debug_record(&context.platform.installation().hsa);
+    let record = loaded::debug_record(&context.platform.installation().hsa);
     let record = record.ok_or_else(|| Halt::Unresolved("the runtime exports no r_debug".into()))?;
     own_memory::write(record.addr() as u64, &1000_i32.to_ne_bytes())
         .map_err(|error| Halt::Unresolved(error.to_string()))?;

@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use super::{Doctor, libraries};
 use crate::agent::dbgapi::pci::PciAddress;
-use crate::agent::platform::places;
+use crate::agent::platform::{loaded, places};
 use crate::dbgapi::{AgentState, EventKind, Library, Process, RuntimeState};
 use crate::launch::{self, Gpu, Memory, Source};
 use crate::model::doctor::GpuFacts;
-use crate::rocm::hsa;
 use crate::rocm::platform::Platform;
 use crate::{Error, Result};
 
@@ -60,7 +59,7 @@ pub(super) fn everything(doctor: &mut Doctor<'_>, platform: &Platform) -> Result
     if let Some((gpu, all)) = doctor.check("runtime", start(platform)) {
         doctor.findings.environment = Some(platform.environment(gpu.arch(), all.len(), &version));
         doctor.findings.gpus = all;
-        let r_version = hsa::debug_abi(&installation.hsa);
+        let r_version = loaded::r_version(&installation.hsa);
         doctor.findings.r_version = r_version;
         doctor.check("attach", attach(library, &gpu, r_version));
         if let Some(code) = doctor.check("compile", compile(&gpu)) {

@@ -28,7 +28,7 @@ use crate::observe::Observation;
 use crate::output::Stream;
 use crate::report::escape::Terminal;
 use crate::report::outcome::Closing;
-use crate::rocm::platform::{self, Platform};
+use crate::rocm::platform::{self, ProgramPlatform};
 use crate::{Error, Result, output};
 use waveprobe_core::diagnose::defects;
 
@@ -49,8 +49,8 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         None => Stream::stderr(),
     };
 
-    let mut command = global.options().command(program)?;
-    let platform = Platform::of(&command)?;
+    let mut command = global.options().program(program)?;
+    let platform = ProgramPlatform::of(&command)?;
     command.args(arguments);
     load_tool(&mut command, platform.library());
     command.env(
@@ -138,20 +138,20 @@ fn start_output(path: &Path) -> Result<File> {
         .map_err(|error| Error::input(format!("cannot write {}: {error}", path.display())))
 }
 
-/// Adds the library to the user's own tools. It is preloaded, so its bare name finds it.
+/// Adds the library to the user's own tools.
 fn load_tool(command: &mut Command, library: &Path) {
     let mut tools: OsString = env::var_os(TOOLS_VARIABLE).unwrap_or_default();
     if !tools.is_empty() {
         tools.push(" ");
     }
-    tools.push(library.file_name().unwrap_or_default());
+    tools.push(platform::listed(library));
     command
         .env(TOOLS_VARIABLE, tools)
         .env(BESIDE_PROFILERS_VARIABLE, "1");
 }
 
 /// The result without its stops, and whether its verdict is a hang or a fault.
-fn merge(reports: Vec<Report>, program: Program, platform: &Platform) -> (Outcome, bool) {
+fn merge(reports: Vec<Report>, program: Program, platform: &ProgramPlatform) -> (Outcome, bool) {
     let processes = reports
         .iter()
         .map(|report| report.pid)
@@ -164,9 +164,7 @@ fn merge(reports: Vec<Report>, program: Program, platform: &Platform) -> (Outcom
     outcomes.sort_by_key(|(outcome, is_final)| (!is_final, outcome.dump.is_none()));
     let mut outcomes = outcomes.into_iter();
     let Some((mut outcome, is_final)) = outcomes.next() else {
-        let arch = platform.software().map(|gpu| gpu.arch());
-        let environment =
-            platform.environment(arch.as_deref().unwrap_or("unknown"), 0, "not loaded");
+        let environment = platform.unobserved();
         let summary = format!("{}, unobserved", program.verdict().summary);
         let verdict = Verdict::new(VerdictKind::Unknown, summary, Vec::new());
         let mut outcome = Observation::default().outcome(environment, verdict);

@@ -26,12 +26,11 @@ mod executable;
 mod kernarg;
 mod queue;
 
-use std::ffi::{CStr, c_int};
+use std::ffi::CStr;
 use std::path::Path;
 use std::ptr;
 
 use hsa_runtime_sys as sys;
-use libloading::os::unix::{Library, RTLD_LAZY};
 
 pub(crate) use self::executable::Executable;
 pub(crate) use self::kernarg::Block;
@@ -107,21 +106,4 @@ impl Hsa {
 
 fn missing(function: &str) -> Error {
     Error::environment(format!("the HSA runtime lacks {function}"))
-}
-
-/// The version of the runtime's interface to debuggers, `r_version`, which dbgapi must know.
-///
-/// `None` unless the runtime at `path` is loaded.
-pub(crate) fn debug_abi(path: &Path) -> Option<i32> {
-    // SAFETY: the symbol is a `struct r_debug` of <link.h>. Its first member is the version, an
-    // `int` that the runtime never changes.
-    Some(unsafe { debug_record(path)?.read() })
-}
-
-/// The address of the runtime's `r_debug`, which begins with [`debug_abi`].
-pub(crate) fn debug_record(path: &Path) -> Option<*const c_int> {
-    // SAFETY: with RTLD_NOLOAD nothing is loaded, so no initialiser runs.
-    let library = unsafe { Library::open(Some(path), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()?;
-    // SAFETY: only the symbol's address is taken.
-    unsafe { Some(*library.get::<*const c_int>("_amdgpu_r_debug").ok()?) }
 }

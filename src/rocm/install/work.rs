@@ -117,10 +117,10 @@ pub(super) fn publish(staged: &Path, destination: &Path) -> Result<()> {
 }
 
 /// The program `name` on `PATH`.
-pub(crate) fn on_path(name: &str) -> Option<PathBuf> {
+pub(crate) fn on_path(name: impl AsRef<Path>) -> Option<PathBuf> {
     let runnable = |file: fs::Metadata| file.is_file() && file.permissions().mode() & 0o111 != 0;
     env::split_paths(&env::var_os("PATH")?)
-        .map(|folder| folder.join(name))
+        .map(|folder| folder.join(&name))
         .find(|path| fs::metadata(path).is_ok_and(runnable))
 }
 

@@ -24,19 +24,35 @@ pub(super) fn for_dbgapi(installation: &Installation) -> Result<Option<PathBuf>>
     if own.is_ok_and(|own| own == installation.dbgapi) {
         return Ok(None);
     }
-    let needed = Elf::read(&installation.dbgapi)
-        .map(|elf| elf.needed())
-        .unwrap_or_default();
-    let mut aliases = Vec::from_iter(missing_comgr(installation, &needed));
-    // A wrapper that links to another dbgapi must find that one, and not itself.
-    if !needed.contains(&soname) {
-        aliases.push((soname, installation.dbgapi.clone()));
-    }
+    let needed = needed_by(&installation.dbgapi);
+    let comgr = missing_comgr(installation, &needed);
+    let aliases = comgr.into_iter().chain(to_dbgapi(&installation.dbgapi));
+    folder_of(&Vec::from_iter(aliases))
+}
 
+/// The same for a user's program, whose own comgr nothing may hide.
+pub(super) fn for_programs(dbgapi: &Path) -> Result<Option<PathBuf>> {
+    folder_of(to_dbgapi(dbgapi).as_slice())
+}
+
+fn needed_by(library: &Path) -> Vec<String> {
+    Elf::read(library).map(|it| it.needed()).unwrap_or_default()
+}
+
+fn to_dbgapi(dbgapi: &Path) -> Option<Alias> {
+    let soname = format!("{DBGAPI}.0");
+    // A wrapper that links to another dbgapi must find that one, and not itself.
+    (!needed_by(dbgapi).contains(&soname)).then(|| (soname, dbgapi.to_owned()))
+}
+
+fn folder_of(aliases: &[Alias]) -> Result<Option<PathBuf>> {
+    if aliases.is_empty() {
+        return Ok(None);
+    }
     let mut hasher = DefaultHasher::new();
     aliases.hash(&mut hasher);
     let folder = cache_dir()?.join(format!("alias/{:016x}", hasher.finish()));
-    link(&folder, &aliases).map_err(|error| {
+    link(&folder, aliases).map_err(|error| {
         Error::environment(format!("cannot write {}: {error}", folder.display()))
     })?;
     Ok(Some(folder))

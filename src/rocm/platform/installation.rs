@@ -6,6 +6,7 @@ use std::sync::Once;
 use super::prepare::Choice;
 use super::{Installation, Options, alias};
 use crate::agent::platform::places::{self, SYSTEM_PREFIXES};
+use crate::dbgapi::Version;
 use crate::model::environment::Dbgapi;
 use crate::rocm::install::library::{self, DBGAPI, Elf, HIP, HIPRTC, HSA};
 use crate::rocm::install::{Prefix, Request, notice};
@@ -34,6 +35,7 @@ pub(super) fn choose(options: &Options, software: bool) -> Result<(Installation,
     let version = options.rocm_version();
     if let (Some(root), None) = (&options.rocm, &version) {
         let bad = |reason| Error::input(format!("{} is no ROCm: {reason}", root.display()));
+        let dbgapi = dbgapi.or_else(|| borrowed_dbgapi(root, options));
         let installation = under(root, dbgapi.as_deref()).map_err(bad)?;
         return Ok((checked(installation)?, Vec::new()));
     }
@@ -85,6 +87,24 @@ fn install_if_asked(options: &Options) -> Result<()> {
         true => Prefix::of(options.stack().unwrap_or_default())?.install(&Request::default()),
         false => Ok(()),
     }
+}
+
+/// An installed dbgapi for a ROCm that has none, as a conda environment does not.
+fn borrowed_dbgapi(root: &Path, options: &Options) -> Option<PathBuf> {
+    let release = library::parse_version(&places::version_under(root)?)?;
+    if places::find_under(root, DBGAPI).is_some() {
+        return None;
+    }
+    // The runtime says its r_version only once it runs.
+    let r_version = if release[0] < 7 { 10 } else { 11 };
+    if let Err(error) = install_if_asked(options) {
+        notice(error);
+    }
+    let knows = |build: &Dbgapi| {
+        let newest = Version::parse(&build.version).and_then(Version::newest_runtime);
+        newest.is_none_or(|newest| newest >= r_version)
+    };
+    Some(places::dbgapi_installed().into_iter().find(knows)?.path)
 }
 
 fn has_version(root: &Path, wanted: &[u32]) -> bool {

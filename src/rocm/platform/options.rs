@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::GpuSpec;
+use super::{GpuSpec, Platform, ProgramPlatform};
 use crate::Result;
 use crate::rocm::install::{Prefix, Stack, library};
 
@@ -38,11 +38,18 @@ impl Default for Options {
     fn default() -> Self {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
         let text = |name| variable(name).map(|value| value.to_string_lossy().into_owned());
+        // Below `soft` and `exec`, the two paths may only tell of a default that nobody asked for.
+        let outer = ProgramPlatform::inherited();
+        let (rocm, dbgapi) = outer.as_ref().map(Platform::defaults).unwrap_or_default();
+        let path = |name, default: Option<&Path>| {
+            let value = variable(name).map(PathBuf::from);
+            value.filter(|value| Some(&**value) != default)
+        };
         Self {
             gpu: text(GPU_VARIABLE).unwrap_or_else(|| "auto".into()),
             device: text(DEVICE_VARIABLE).unwrap_or_else(|| "0".into()),
-            rocm: variable(ROCM_VARIABLE).map(PathBuf::from),
-            dbgapi: variable(DBGAPI_VARIABLE).map(PathBuf::from),
+            rocm: path(ROCM_VARIABLE, rocm),
+            dbgapi: path(DBGAPI_VARIABLE, dbgapi),
             gpus_needed: 1,
             cus_wanted: None,
             setup: false,
@@ -111,6 +118,11 @@ impl Options {
     /// The prefix or the version that was asked for.
     pub(crate) fn named_rocm(&self) -> Option<&Path> {
         self.rocm.as_deref()
+    }
+
+    /// Whether no ROCm was asked for, by its name or by a set-up.
+    pub(super) fn leaves_rocm_open(&self) -> bool {
+        self.rocm.is_none() && !self.setup
     }
 
     /// The version that was asked for. A folder of the same name wins.

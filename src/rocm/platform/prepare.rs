@@ -8,17 +8,16 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{self, Command};
 
 use super::hardware::{self, Hardware};
 use super::options::{DBGAPI_VARIABLE, DEVICE_VARIABLE, GPU_VARIABLE, ROCM_VARIABLE};
-use super::{GpuSpec, Options, PLATFORM_VARIABLE, Platform, SoftGpu, installation, preload};
-use crate::rocm::install::{library::Elf, notice};
+use super::{
+    GpuSpec, Options, PLATFORM_VARIABLE, Platform, SOFT_GPU_VARIABLE, SoftGpu, installation,
+    preload, program,
+};
 use crate::{Error, Result};
 
-/// Tells the preloaded library to start a software GPU.
-const SOFT_GPU_VARIABLE: &str = "WAVEPROBE_SOFT_GPU";
 /// Makes the runtime report that no GPU supports images.
 const NO_IMAGES_VARIABLE: &str = "HSA_DISABLE_IMAGE";
 /// The id of the process that re-executed itself. Its children are not mistaken for it.
@@ -52,14 +51,20 @@ impl Options {
         }
     }
 
-    /// A command that starts `program` as a prepared process.
+    /// A command that starts a user's `program` on the chosen GPU, and on the ROCm that it would load
+    /// anyway.
+    pub(crate) fn program(&self, program: impl AsRef<OsStr>) -> Result<Command> {
+        self.command(program.as_ref(), false)
+    }
+
+    /// A command that starts `program` as a prepared process. If it `is_ours`, it gets our choice of
+    /// ROCm.
     ///
     /// On hardware this waits until no other job has the GPU. The GPU is taken until the command
     /// is dropped and its process has ended.
-    pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
+    fn command(&self, program: &OsStr, is_ours: bool) -> Result<Command> {
         let choice = self.choose_gpu()?;
         let device = self.device_index()?;
-        warn_of_spaces(Path::new(&program));
         let mut command = Command::new(program);
         command.envs(self.env.iter().map(|(name, value)| (name, value)));
         check_temporary(&command)?;
@@ -88,15 +93,28 @@ impl Options {
                 None
             }
         };
-        let installation = installation::search(self, software.is_some())?;
-        installation.apply(&mut command);
+        let installation = if is_ours {
+            let installation = installation::search(self, software.is_some())?;
+            installation.apply(&mut command);
+            preload::audit(&mut command, false)?;
+            Some(installation)
+        } else {
+            program::lead(self, software.is_some(), &mut command)?
+        };
         let preload = preload::apply(&mut command)?;
 
-        command.env(ROCM_VARIABLE, &installation.root);
-        command.env(DBGAPI_VARIABLE, &installation.dbgapi);
+        let root = installation.as_ref().map(|it| it.root.clone());
+        let dbgapi = match &installation {
+            Some(installation) => Some(installation.dbgapi.clone()),
+            None => installation::chosen_dbgapi(self)?,
+        };
+        command.envs(root.iter().map(|root| (ROCM_VARIABLE, root)));
+        command.envs(dbgapi.iter().map(|dbgapi| (DBGAPI_VARIABLE, dbgapi)));
         command.env(DEVICE_VARIABLE, device.to_string());
         let platform = Platform {
             installation,
+            named_rocm: root.filter(|_| is_ours || self.rocm.is_some()),
+            named_dbgapi: dbgapi.filter(|_| is_ours || self.dbgapi.is_some()),
             software,
             device,
             preload,
@@ -135,7 +153,8 @@ impl Options {
     pub(crate) fn same_program(&self) -> Result<Command> {
         // The link still leads to this program after its file is replaced by a new build.
         let program = env::current_exe().ok().filter(|path| path.exists());
-        let mut command = self.command(program.unwrap_or_else(|| "/proc/self/exe".into()))?;
+        let program = program.unwrap_or_else(|| "/proc/self/exe".into());
+        let mut command = self.command(program.as_os_str(), true)?;
         if let Some(name) = env::args_os().next() {
             command.arg0(name);
         }
@@ -168,20 +187,6 @@ fn check_temporary(command: &Command) -> Result<()> {
         .unwrap_or(("TMPDIR", "/tmp".into()));
     let explain = |error| crate::output::no_temporary(variable, folder.as_ref(), &error);
     (tempfile::tempfile_in(&folder).map(drop)).map_err(|error| Error::environment(explain(error)))
-}
-
-/// HIP reopens a program by the first word of its path in `/proc/self/maps`. With a space there,
-/// every launch fails, and a program that does not check its launches just gets wrong results.
-fn warn_of_spaces(program: &Path) {
-    if let Ok(path) = program.canonicalize()
-        && path.to_string_lossy().contains(char::is_whitespace)
-        && Elf::read(&path).is_ok_and(|elf| elf.has_kernels())
-    {
-        notice(format_args!(
-            "HIP 6 finds no kernels in a program whose path has a space; if launches fail, move {}",
-            path.display()
-        ));
-    }
 }
 
 /// Keeps `files`, and so their locks, open in the command's process.

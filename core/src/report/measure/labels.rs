@@ -53,6 +53,7 @@ pub(super) fn gpu(kind: GpuKind) -> &'static str {
     match kind {
         GpuKind::Hardware => "hardware",
         GpuKind::Software => "software",
+        GpuKind::Unknown => "unknown",
     }
 }
 
