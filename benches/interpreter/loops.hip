@@ -105,6 +105,19 @@ template <Element element> __global__ void each(uint32_t *output, const uint32_t
   output[index] = element(index, input);
 }
 
+// The product of `matrix`, by MFMA. Each wave makes a tile of 32 by 32.
+__global__ void tiles(float *output, const float *input) {
+  const uint32_t tile = blockIdx.x, lane = threadIdx.x % 32, half = threadIdx.x / 32;
+  const uint32_t row = tile / (SIDE / 32) * 32, column = tile % (SIDE / 32) * 32 + lane;
+  float __attribute__((ext_vector_type(16))) sums = 0;
+#pragma unroll 8
+  for (uint32_t k = 0; k < SIDE; k += 2) {
+    const float a = input[(row + lane) * SIDE + half + k], b = input[(half + k) * SIDE + column];
+    sums = __builtin_amdgcn_mfma_f32_32x32x2f32(a, b, sums, 0, 0, 0);
+  }
+  for (int at = 0; at < 16; at++) output[(row + at / 4 * 8 + half * 4 + at % 4) * SIDE + column] = sums[at];
+}
+
 template <typename T> __global__ void stream(T *output, const T *input, size_t count) {
   const size_t stride = gridDim.x * BLOCK;
   for (size_t i = blockIdx.x * BLOCK + threadIdx.x; i < count; i += stride) output[i] = input[i];
@@ -139,6 +152,10 @@ template <typename T> void launch_stream(uint32_t *output, const uint32_t *input
   stream<<<64, BLOCK>>>((T *)output, (const T *)input, 4 * size_t(COPIED) / sizeof(T));
 }
 
+static void launch_tiles(uint32_t *output, const uint32_t *input) {
+  tiles<<<ELEMENTS / 1024, 64>>>((float *)output, (const float *)input);
+}
+
 static void launch_short_waves(uint32_t *output, const uint32_t *input) {
   each<same><<<COPIED / BLOCK, BLOCK>>>(output, input);
 }
@@ -166,6 +183,7 @@ int main() {
       {"polynomial", arithmetic<polynomial>()},
       {"mandelbrot", arithmetic<mandelbrot>()},
       {"matrix", arithmetic<matrix>()},
+      {"mfma", {ELEMENTS, arithmetic<matrix>().host, launch_tiles}},
       {"gravity", arithmetic<gravity>()},
       {"stream16", copy(launch_stream<uint4>)},
       {"stream4", copy(launch_stream<uint32_t>)},

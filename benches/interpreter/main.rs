@@ -80,7 +80,10 @@ fn main() {
         .configure_from_args();
     let optimised: [(&str, &[&str]); 3] = [
         ("integer", &["hash", "hash64", "chacha"]),
-        ("f32", &["polynomial", "mandelbrot", "matrix", "gravity"]),
+        (
+            "f32",
+            &["polynomial", "mandelbrot", "matrix", "mfma", "gravity"],
+        ),
         ("copy", &["stream16", "stream4", "short_waves"]),
     ];
     compare(&mut criterion, "-O3", &optimised);

@@ -133,6 +133,34 @@ const GFX942: Chip = Chip {
     }),
 };
 
+const GFX950: Chip = Chip {
+    marketing_name: c"Software gfx950",
+    device_id: 0x75a0,
+    family_id: 141,
+    clock_khz: 100_000,
+    target_version: 90500,
+    // As for gfx942, but from 24 on.
+    firmware_version: 20,
+    simds_per_cu: 4,
+    waves_per_simd: 8,
+    lanes: 64,
+    arrays_per_engine: 1,
+    lds_bytes: 160 << 10,
+    precise_memory: true,
+    sram_ecc: true,
+    watch_bits: (7, 30),
+    always_sets_ttmps: true,
+    debugs_with_gws: true,
+    waves: Some(WaveRules {
+        isa: Arch::Gfx950,
+        architected_scratch: true,
+        lds_granule: 1280,
+        ring_slot_at: (11, 6),
+        flags_ttmp: 13,
+        step_status: 1 << 25,
+    }),
+};
+
 const GFX1100: Chip = Chip {
     marketing_name: c"Software gfx1100",
     device_id: 0x744c,
@@ -158,6 +186,7 @@ impl Chip {
         match architecture {
             Architecture::Gfx90a => &GFX90A,
             Architecture::Gfx942 => &GFX942,
+            Architecture::Gfx950 => &GFX950,
             Architecture::Gfx1100 => &GFX1100,
         }
     }

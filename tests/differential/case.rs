@@ -6,12 +6,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use softgpu_isa::{Arch, Simd};
 
 use crate::machine::Machine;
-use crate::{control, cross_lane, decoding, float, integer, llvm, memory, scalar};
+use crate::{control, cross_lane, decoding, float, gfx950, integer, llvm, matrix, memory, scalar};
 
 pub struct Case {
     /// Instructions, separated by `;`.
     source: String,
     rounds: u32,
+    /// The one architecture that it is for, if others accept the same text and differ.
+    only: Option<Arch>,
     check: Box<dyn Fn(&mut Machine)>,
 }
 
@@ -25,6 +27,7 @@ impl Case {
         Self {
             source: source.into(),
             rounds: rounds * crate::scale(),
+            only: None,
             check: Box::new(check),
         }
     }
@@ -36,6 +39,13 @@ impl Case {
         }
     }
 
+    pub fn only_on(self, arch: Arch) -> Self {
+        Self {
+            only: Some(arch),
+            ..self
+        }
+    }
+
     fn lines(&self) -> impl Iterator<Item = &str> {
         self.source.split(';').map(str::trim)
     }
@@ -44,14 +54,17 @@ impl Case {
 /// The words of each case that LLVM accepts for `arch`.
 fn assemble(arch: Arch, cases: &[Case]) -> Vec<Option<Vec<u32>>> {
     let spell = |line: &str| match arch {
-        Arch::Gfx942 if !line.starts_with("s_") => line.replace(" glc", " sc0"),
+        Arch::Gfx942 | Arch::Gfx950 if !line.starts_with("s_") => line.replace(" glc", " sc0"),
         _ => line.to_owned(),
     };
     let lines: Vec<_> = cases.iter().flat_map(Case::lines).map(spell).collect();
     let mut words = llvm::assemble_each(arch, &lines).into_iter();
     let join = |case: &Case| {
         let own: Vec<_> = words.by_ref().take(case.lines().count()).collect();
-        Some(own.into_iter().collect::<Option<Vec<_>>>()?.concat())
+        let own = own.into_iter().collect::<Option<Vec<_>>>()?;
+        case.only
+            .is_none_or(|only| only == arch)
+            .then(|| own.concat())
     };
     cases.iter().map(join).collect()
 }
@@ -91,7 +104,9 @@ fn every_implemented_opcode_has_a_case() {
         control::cases,
         cross_lane::cases,
         float::cases,
+        gfx950::cases,
         integer::cases,
+        matrix::cases,
         memory::cases,
         scalar::cases,
     ];

@@ -136,6 +136,18 @@ impl Fields {
             .sum()
     }
 
+    fn matrix(&mut self, opcode: u32) -> [u32; 2] {
+        let [dst, a, b, c] = [(); 4].map(|()| 32 * self.random.below(8));
+        let c = match self.operands {
+            0 => self.scalar_source(),
+            _ => 256 + c,
+        };
+        [
+            0xd380_0000 | opcode << 16 | self.random.below(2) << 15 | self.bits(7) << 8 | dst,
+            (256 + a) | (256 + b) << 9 | c << 18 | self.random.below(4) << 27 | self.bits(3) << 29,
+        ]
+    }
+
     fn flat(&mut self, opcode: u32) -> [u32; 2] {
         let (segment, opcode) = (opcode / 128, opcode % 128);
         let scalar = if segment == 0 {
@@ -165,7 +177,7 @@ type Layout = fn(&mut Fields, u32) -> [u32; 2];
 
 /// The opcodes and the layout of each encoding, from AMD's instruction set manuals.
 #[rustfmt::skip]
-const ENCODINGS: [(u32, Layout); 16] = [
+const ENCODINGS: [(u32, Layout); 17] = [
     (96, |f, op| [0x8000_0000 | op << 23 | f.maybe(Fields::sgpr) << 16 | f.or_literal(Fields::scalar_source) << 8 | f.or_literal(Fields::scalar_source), LITERAL]),
     (29, |f, op| [0xb000_0000 | op << 23 | f.maybe(Fields::sgpr) << 16 | f.random.below(1 << 16), LITERAL]),
     (256, |f, op| [0xbe80_0000 | f.maybe(Fields::sgpr) << 16 | op << 8 | f.or_literal(Fields::scalar_source), LITERAL]),
@@ -177,6 +189,7 @@ const ENCODINGS: [(u32, Layout); 16] = [
     (256, |f, op| { let word = 0x7c00_0000 | op << 17 | f.vgpr() << 9; f.short(word, true) }),
     (896, |f, op| [0xd000_0000 | op << 16 | f.bits(1) << 15 | f.bits(4) << 11 | f.bits(3) << 8 | f.maybe(Fields::sgpr), f.three_sources() | f.bits(2) << 27 | f.bits(3) << 29]),
     (128, |f, op| [0xd380_4000 ^ f.bits(8) << 8 | op << 16 | (32 * f.random.below(4)), f.three_sources() | (3 ^ f.bits(2)) << 27 | f.bits(3) << 29]),
+    (128, Fields::matrix),
     (256, |f, op| [0xd800_0000 | f.bits(1) << 25 | op << 17 | u32::from(op / 8 == 19) << 16 | f.bits(16), f.operand(1, Fields::vgpr) | f.operand(2, Fields::vgpr) << 8 | f.operand(3, Fields::vgpr) << 16 | f.maybe(Fields::vgpr) << 24]),
     (3 * 128, Fields::flat),
     (128, |f, op| [0xe000_0000 | op << 18 | f.bits(1) << 16 | (f.bits(1) & op >> 6) << 14 | f.bits(2) << 12 | f.bits(12), f.maybe(Fields::vgpr) | f.maybe(Fields::vgpr) << 8 | f.bits(5) << 16 | f.bits(1) << 23 | f.maybe(Fields::scalar_source) << 24]),
@@ -217,7 +230,8 @@ impl Sample {
 }
 
 fn samples(arch: Arch) -> &'static [Sample] {
-    static SAMPLES: [OnceLock<Vec<Sample>>; 2] = [const { OnceLock::new() }; 2];
+    static SAMPLES: [OnceLock<Vec<Sample>>; Arch::ALL.len()] =
+        [const { OnceLock::new() }; Arch::ALL.len()];
     SAMPLES[arch as usize].get_or_init(|| {
         let texts: BTreeSet<_> = llvm::disassemble(arch, &candidates()).into_iter().collect();
         // LLVM also prints operands that only other architectures, or pixel shaders, have.
@@ -352,12 +366,17 @@ fn the_manual_gives_the_coverage() {
         });
         absent.push(format!("| {title} | {} |", cells.join(" | ")));
     }
-    // Outside the first two groups, the manual names each opcode that is missing.
+    // Outside the first two groups, the manual names each opcode that is missing, or its family.
     let missing = opcodes
         .iter()
         .flatten()
         .filter(|(name, done)| !**done && group_of(name) > Some(1));
-    absent.extend(missing.map(|(name, _)| format!("`{name}`")));
+    absent.extend(
+        missing.map(|(name, _)| match name.starts_with("v_cvt_scalef32_") {
+            true => "`v_cvt_scalef32_*`".to_owned(),
+            false => format!("`{name}`"),
+        }),
+    );
     absent.retain(|text| !manual.contains(text));
     assert!(
         absent.is_empty(),

@@ -1,55 +1,89 @@
-//! gfx942's 8-bit formats, against tables of their values.
+//! The 8-bit formats, against tables of their values.
+
+use softgpu_isa::Arch;
 
 use crate::case::Case;
 use crate::float::with_byte;
 use crate::format::Format::{F32, Integer};
 use crate::lanewise::{Lane, Shape};
 
-/// The magnitudes of an 8-bit format, in order, and then the one that would come next.
-fn byte_magnitudes(mantissa_bits: i32) -> Vec<f64> {
-    let (steps, bias) = (1 << mantissa_bits, 1 << (6 - mantissa_bits));
-    let magnitude = |code: i32| match (code / steps, f64::from(code % steps) / f64::from(steps)) {
-        (0, fraction) => fraction * 2f64.powi(1 - bias),
-        (exponent, fraction) => (1.0 + fraction) * 2f64.powi(exponent - bias),
-    };
-    (0..=128).map(magnitude).collect()
+/// `fp8` or `bf8`. gfx950 has the Open Compute Project's formats, and gfx942 has its own.
+#[derive(Clone, Copy)]
+pub struct Byte {
+    mantissa_bits: i32,
+    is_ocp: bool,
 }
 
-/// `is_up` says whether to round up, given the code below and the fraction of the gap above it.
-fn to_byte(magnitudes: &[f64], value: f64, is_up: impl Fn(usize, f64) -> bool) -> u8 {
-    const NAN: u8 = 0x80;
-    let Some(above) = magnitudes
-        .iter()
-        .position(|&magnitude| magnitude > value.abs())
-    else {
-        return NAN;
-    };
-    let (low, high) = (magnitudes[above - 1], magnitudes[above]);
-    match above - 1 + usize::from(is_up(above - 1, (value.abs() - low) / (high - low))) {
-        0 => 0,
-        128 => NAN,
-        code => code as u8 | u8::from(value < 0.0) << 7,
+impl Byte {
+    pub fn of(arch: Arch, name: &str) -> Self {
+        Self {
+            mantissa_bits: if name == "fp8" { 3 } else { 2 },
+            is_ocp: arch == Arch::Gfx950,
+        }
+    }
+
+    /// The magnitude of `code`, if every code were a number.
+    fn magnitude(self, code: i32) -> f64 {
+        let steps = 1 << self.mantissa_bits;
+        let bias = (1 << (6 - self.mantissa_bits)) - i32::from(self.is_ocp);
+        match (code / steps, f64::from(code % steps) / f64::from(steps)) {
+            (0, fraction) => fraction * 2f64.powi(1 - bias),
+            (exponent, fraction) => (1.0 + fraction) * 2f64.powi(exponent - bias),
+        }
+    }
+
+    /// The code after that of the greatest number, which is what an overflow gives.
+    fn limit(self) -> i32 {
+        match (self.is_ocp, self.mantissa_bits) {
+            (false, _) => 0x80,
+            (true, 3) => 0x7f,
+            (true, _) => 0x7c,
+        }
+    }
+
+    pub fn value(self, byte: u8) -> f64 {
+        let (code, sign) = (i32::from(byte % 128), if byte < 128 { 1.0 } else { -1.0 });
+        match code {
+            0 if byte == 0x80 && !self.is_ocp => f64::NAN,
+            _ if code < self.limit() => sign * self.magnitude(code),
+            0x7c => sign * f64::INFINITY,
+            _ => f64::NAN,
+        }
+    }
+
+    /// `is_up` says whether to round up, given the code below and the fraction of the gap above it.
+    fn round(self, value: f64, is_up: impl Fn(i32, f64) -> bool) -> u8 {
+        let above = (1..=self.limit()).find(|&code| self.magnitude(code) > value.abs());
+        let code = match above {
+            _ if value.is_nan() && self.limit() == 0x7c => 0x7e,
+            None => self.limit(),
+            Some(above) => {
+                let (low, high) = (self.magnitude(above - 1), self.magnitude(above));
+                above - 1 + i32::from(is_up(above - 1, (value.abs() - low) / (high - low)))
+            }
+        };
+        code as u8 | u8::from(value.is_sign_negative() && (self.is_ocp || code != 0)) << 7
     }
 }
 
 pub fn add_cases(cases: &mut Vec<Case>) {
-    for (name, mantissa_bits) in [("fp8", 3), ("bf8", 2)] {
-        let magnitudes: &[f64] = byte_magnitudes(mantissa_bits).leak();
-        let widen = |bits: u64| match bits as u8 {
-            0x80 => F32.nearest(f64::NAN),
-            byte => F32.nearest(magnitudes[usize::from(byte % 128)]) | u64::from(byte >> 7) << 31,
-        };
-        let nearest = |bits| {
+    for (arch, name) in [Arch::Gfx942, Arch::Gfx950]
+        .into_iter()
+        .flat_map(|arch| [(arch, "fp8"), (arch, "bf8")])
+    {
+        let format = Byte::of(arch, name);
+        let widen = move |bits: u64| F32.nearest(format.value(bits as u8));
+        let nearest = move |bits| {
             let is_up = |below, gap| gap > 0.5 || gap == 0.5 && below % 2 == 1;
-            u64::from(to_byte(magnitudes, F32.value(bits), is_up))
+            u64::from(format.round(F32.value(bits), is_up))
         };
         let randomly = move |l: Lane| {
-            let noise =
-                f64::from(l.b as u32 >> (9 + mantissa_bits)) / f64::from(1 << (23 - mantissa_bits));
+            let dropped = 23 - format.mantissa_bits;
+            let noise = f64::from(l.b as u32 >> (32 - dropped)) / f64::from(1 << dropped);
             with_byte(
                 l.old,
                 2,
-                to_byte(magnitudes, F32.value(l.a), |_, gap| gap + noise >= 1.0),
+                format.round(F32.value(l.a), |_, gap| gap + noise >= 1.0),
             )
         };
         let widening = Shape {
@@ -60,7 +94,7 @@ pub fn add_cases(cases: &mut Vec<Case>) {
             output: Integer,
             ..Shape::of(F32)
         };
-        cases.extend([
+        let own = [
             widening.case(format!("v_cvt_f32_{name} v0, v2"), move |l| widen(l.a)),
             widening.case(
                 format!("v_cvt_f32_{name}_sdwa v0, v2 src0_sel:BYTE_2"),
@@ -85,6 +119,7 @@ pub fn add_cases(cases: &mut Vec<Case>) {
                 format!("v_cvt_sr_{name}_f32 v0, v2, v4 op_sel:[0,0,0,1]"),
                 randomly,
             ),
-        ]);
+        ];
+        cases.extend(own.map(|case| case.only_on(arch)));
     }
 }

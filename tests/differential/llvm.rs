@@ -2,16 +2,25 @@
 
 use std::collections::HashSet;
 use std::io::Write;
+use std::path::Path;
 use std::process::Command;
 
 use softgpu_isa::Arch;
 
 use crate::common::{self, Finished};
 
+/// The oldest tools that know `arch`.
+fn bin(arch: Arch) -> &'static Path {
+    match arch {
+        Arch::Gfx90a | Arch::Gfx942 => common::compiler_bin(),
+        Arch::Gfx950 => common::compiler_bin_7(),
+    }
+}
+
 fn llvm_mc(arch: Arch, option: &str, input: &str) -> Finished {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(input.as_bytes()).unwrap();
-    let mut command = Command::new(common::compiler_bin().join("llvm-mc"));
+    let mut command = Command::new(bin(arch).join("llvm-mc"));
     command.args(["-triple=amdgcn-amd-amdhsa", "-mcpu", arch.name(), option]);
     let finished = common::finish(command.arg(file.path()));
     assert!(

@@ -310,9 +310,6 @@ fn float_atomics(cases: &mut Vec<Case>, space: &'static Space) {
         ("pk_add_f16", F16, 4),
         ("pk_add_bf16", Bf16, 4),
     ] {
-        if format == Bf16 && space.prefix == "buffer" {
-            continue;
-        }
         atomic(
             cases,
             space,

@@ -28,13 +28,6 @@ const EXACT: [&str; 6] = [
     "-fno-math-errno",
 ];
 
-/// The ROCm whose compiler builds the kernels, and whose runtime runs them.
-#[derive(Clone, Copy, PartialEq)]
-enum Stack {
-    Rocm6,
-    Rocm7,
-}
-
 fn compile(tool: &Path, source: &Path, options: &[&str], output: PathBuf) -> PathBuf {
     let mut command = Command::new(tool);
     command
@@ -46,7 +39,30 @@ fn compile(tool: &Path, source: &Path, options: &[&str], output: PathBuf) -> Pat
     output
 }
 
-fn code_object(bin: &Path, folder: &Path, source: &Path, arch: Arch, level: &str) -> PathBuf {
+/// An architecture, and the ROCm that compiles for it and runs it.
+type Target = (Arch, &'static str);
+
+/// The last is left to the long run.
+const TARGETS: [Target; 5] = [
+    (Arch::Gfx90a, "6.3"),
+    (Arch::Gfx942, "6.3"),
+    (Arch::Gfx942, "7.2"),
+    (Arch::Gfx950, "7.2"),
+    (Arch::Gfx90a, "7.2"),
+];
+
+fn tool(rocm: &str, name: &str) -> PathBuf {
+    match rocm {
+        "6.3" => common::compiler_bin().join(name),
+        _ => common::compiler_bin_7().join(name),
+    }
+}
+
+fn object_in(folder: &Path, (arch, rocm): Target, level: &str) -> PathBuf {
+    folder.join(format!("{}-{rocm}{level}.co", arch.name()))
+}
+
+fn code_object(folder: &Path, source: &Path, (arch, rocm): Target, level: &str) -> PathBuf {
     let target = format!("--offload-arch={}", arch.name());
     let options = [
         level,
@@ -56,10 +72,10 @@ fn code_object(bin: &Path, folder: &Path, source: &Path, arch: Arch, level: &str
         "-nogpuinc",
     ];
     compile(
-        &bin.join("hipcc"),
+        &tool(rocm, "hipcc"),
         source,
         &options,
-        folder.join(format!("{}{level}.co", arch.name())),
+        object_in(folder, (arch, rocm), level),
     )
 }
 
@@ -77,39 +93,42 @@ fn inputs(seed: u64, sets: u32, formats: &[Format]) -> Vec<u8> {
     (0..INPUT_WORDS * sets as usize).flat_map(word).collect()
 }
 
-/// Compares the programs `names` of `source` at each level, on each architecture and SIMD path.
+/// Compares the programs `names` of `source` at each level, on each target and SIMD path.
 /// The code objects stay in `folder`.
-fn compare(stack: Stack, folder: &Path, source: &Path, names: &[String], input: &[u8]) {
-    let (runner, options) = (
-        Path::new(FOLDER).join("compare.hip"),
-        ["--offload-host-only"],
-    );
-    let (bin, runner) = match stack {
-        Stack::Rocm6 => (common::compiler_bin(), common::build_hip(runner, &options)),
-        Stack::Rocm7 => (
-            common::compiler_bin_7(),
-            common::build_hip_7(runner, &options),
-        ),
-    };
+fn compare(targets: &[Target], folder: &Path, source: &Path, names: &[String], input: &[u8]) {
     fs::write(folder.join("input"), input).unwrap();
     let libraries = LEVELS.map(|level| {
         let options = [level, "-shared", "-fPIC", "-fuse-ld=lld"];
         compile(
-            &common::compiler_bin().join("clang++"),
+            &tool("6.3", "clang++"),
             source,
             &options,
             folder.join(format!("host{level}.so")),
         )
     });
     let expected: String = names.iter().map(|name| format!("ok {name}\n")).collect();
-    for arch in Arch::ALL {
-        let objects = LEVELS.map(|level| code_object(bin, folder, source, arch, level));
-        // The SIMD paths do not depend on the stack.
-        let paths = if stack == Stack::Rocm6 { usize::MAX } else { 1 };
-        for simd in Simd::available().into_iter().take(paths) {
+    for &(arch, rocm) in targets {
+        let build = if rocm == "6.3" {
+            common::build_hip
+        } else {
+            common::build_hip_7
+        };
+        let runner = build(
+            Path::new(FOLDER).join("compare.hip"),
+            &["--offload-host-only"],
+        );
+        let objects = LEVELS.map(|level| code_object(folder, source, (arch, rocm), level));
+        for simd in Simd::available() {
             let mut command = common::command();
             command.env("WAVEPROBE_SOFT_SIMD", simd.name());
-            command.args(["soft", "--gpu", &format!("soft:{}", arch.name()), "--"]);
+            command.args([
+                "soft",
+                "--rocm",
+                rocm,
+                "--gpu",
+                &format!("soft:{}", arch.name()),
+                "--",
+            ]);
             command.arg(&runner).arg(folder.join("input"));
             for (library, object) in libraries.iter().zip(&objects) {
                 command.arg(library).arg(object).arg(names.join(","));
@@ -117,7 +136,7 @@ fn compare(stack: Stack, folder: &Path, source: &Path, names: &[String], input: 
             let output = common::finish(&mut command).succeeds().stdout;
             assert!(
                 output == expected.repeat(2),
-                "{arch:?}, {simd:?}, at {LEVELS:?}, in {folder:?}:\n{output}"
+                "{arch:?}, ROCm {rocm}, {simd:?}, at {LEVELS:?}, in {folder:?}:\n{output}"
             );
         }
     }
@@ -134,42 +153,33 @@ fn folder(name: &str) -> PathBuf {
 
 #[test]
 fn generated_programs_agree_with_the_host_bit_for_bit() {
-    generated(Stack::Rocm6, "seed");
-}
-
-#[test]
-fn generated_programs_agree_with_the_host_on_rocm_7() {
-    generated(Stack::Rocm7, "rocm-7-seed");
-}
-
-fn generated(stack: Stack, stem: &str) {
     let first: u64 = std::env::var("WAVEPROBE_TEST_SEED")
         .map_or(0, |text| text.parse().expect("a whole number"));
     for batch in 0..u64::from(crate::scale()) {
         let start = first + batch * PROGRAMS_PER_BATCH;
         let (seeds, folder) = (
             start..start + PROGRAMS_PER_BATCH,
-            folder(&format!("{stem}-{start}")),
+            folder(&format!("seed-{start}")),
         );
         let source = folder.join("generated.cpp");
         let programs: String = seeds.clone().map(generate::program).collect();
         fs::write(&source, format!("#include \"generated.h\"\n{programs}")).unwrap();
         let names: Vec<_> = seeds.map(|seed| format!("program_{seed}")).collect();
         let formats = [Format::Integer, Format::F32, Format::F64, Format::F16];
-        compare(stack, &folder, &source, &names, &inputs(start, 2, &formats));
+        let targets = &TARGETS[..common::scale(4, TARGETS.len())];
+        compare(
+            targets,
+            &folder,
+            &source,
+            &names,
+            &inputs(start, 2, &formats),
+        );
         fs::remove_dir_all(folder).unwrap();
     }
 }
 
 #[test]
 fn stacks_spills_and_the_maths_library_agree_with_the_host() {
-    written(Stack::Rocm6);
-    if common::scale(false, true) {
-        written(Stack::Rocm7);
-    }
-}
-
-fn written(stack: Stack) {
     let names = [
         "recursion",
         "indirect_calls",
@@ -178,18 +188,19 @@ fn written(stack: Stack) {
         "maths",
     ];
     let (folder, source) = (folder("written"), Path::new(FOLDER).join("written.cpp"));
+    let targets = &TARGETS[..common::scale(2, TARGETS.len())];
     compare(
-        stack,
+        targets,
         &folder,
         &source,
         &names.map(String::from),
         &inputs(0, 2 * crate::scale(), &[Format::F32, Format::F64]),
     );
-    for arch in Arch::ALL {
-        let mut objdump = Command::new(common::compiler_bin().join("llvm-objdump"));
+    for &(arch, rocm) in targets {
+        let mut objdump = Command::new(tool(rocm, "llvm-objdump"));
         objdump
             .arg("--disassemble-symbols=register_pressure")
-            .arg(folder.join(format!("{}-O3.co", arch.name())));
+            .arg(object_in(&folder, (arch, rocm), "-O3"));
         assert!(
             common::finish(&mut objdump)
                 .succeeds()

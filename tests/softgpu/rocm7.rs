@@ -2,11 +2,13 @@
 
 use crate::common::{self, Finished};
 use crate::runtime::MEMORY_CASES;
-use crate::{OPTIONS, source_of};
+use crate::source_of;
 
 #[track_caller]
 fn run(gpu: &str, program: &str, cases: &[&str]) -> Finished {
-    let program = common::build_hip_7(source_of(program), &OPTIONS);
+    let arch = gpu.split(',').next().unwrap();
+    let options = ["-O1", &format!("--offload-arch={arch}")];
+    let program = common::build_hip_7(source_of(program), &options);
     let mut command = common::command();
     command.args([
         "soft",
@@ -24,7 +26,7 @@ fn run(gpu: &str, program: &str, cases: &[&str]) -> Finished {
 /// The default gfx942 has four XCCs.
 #[track_caller]
 fn passes(program: &str, cases: &[&str]) {
-    for arch in common::scale(&["gfx942"][..], &["gfx942", "gfx90a"]) {
+    for arch in common::scale(&["gfx942"][..], &["gfx942", "gfx90a", "gfx950"]) {
         let gpu = format!("{arch},count=2");
         crate::expect_passed(run(&gpu, program, cases), &gpu, cases);
     }
@@ -62,8 +64,19 @@ fn grid_barriers_open() {
 
 #[test]
 fn a_range_that_is_no_longer_mapped_faults() {
-    let finished = run("gfx90a", "memory", &["unmapped"]);
+    let finished = run("gfx942", "memory", &["unmapped"]);
     let address = finished.stdout.lines().next().unwrap().to_owned();
     assert!(!finished.status.success());
     finished.says(&format!("page fault on GPU 0: write at {address}\n"));
+}
+
+/// A saved wave of gfx950 counts LDS in other units, and a workgroup can have 160 KiB of it.
+#[test]
+fn gfx950_runs_programs_and_the_debugger_finds_its_memory() {
+    let cases = ["dynamic_lds", "scratch", "device_heap"];
+    crate::expect_passed(run("gfx950", "runtime", &cases), "gfx950", &cases);
+    let gpu = ["--rocm", "7.2", "--gpu", "soft:gfx950"];
+    for job in [["run", "grid-sync"], ["check", "memory/read"]] {
+        common::waveprobe([&job[..], &gpu].concat()).succeeds();
+    }
 }

@@ -66,6 +66,13 @@ fn virtual_memory_pools_and_managed_memory() {
 }
 
 #[test]
+fn a_product_by_matrix_instructions_is_right() {
+    for arch in ARCHITECTURES {
+        assert_eq!(run(arch, "stream_k", &[]).succeeds().stdout, "right\n");
+    }
+}
+
+#[test]
 fn peers() {
     passes("gfx90a,count=2", "runtime", &["peer_copies", "peer_access"]);
     passes("gfx942+gfx90a", "runtime", &["peer_copies"]);

@@ -299,6 +299,26 @@ impl<'a> Cpu<'a> {
         (unsafe { &mut *group }, self.active.of(self.wave.exec()))
     }
 
+    /// Runs of registers and of the pool's arrays, each given by its start and its length.
+    #[inline]
+    pub(crate) fn registers_and_pool(
+        &mut self,
+        registers: (Slot, usize),
+        pool: (Slot, usize),
+    ) -> (&mut [Lanes], &[Lanes]) {
+        assert!(!registers.0.in_pool() && pool.0.in_pool());
+        for (slot, count) in [registers, pool] {
+            assert!(slot.index() + count <= self.bank_sizes[slot.bank() as usize]);
+        }
+        // SAFETY: the runs are in different banks, which `self` borrows exclusively.
+        unsafe {
+            (
+                std::slice::from_raw_parts_mut(self.address(registers.0), registers.1),
+                std::slice::from_raw_parts(self.address(pool.0), pool.1),
+            )
+        }
+    }
+
     /// One lane of a register, or of a pair if `wide`.
     #[inline]
     pub(crate) fn lane(&self, slot: Slot, lane: usize, wide: bool) -> u64 {

@@ -11,8 +11,8 @@
 //! fields, `lower` turns an instruction into steps, and `cache` keeps those steps by block. A `step`
 //! is a lane `kernel`, a bitwise scalar operation or a closure.
 //!
-//! Imports point one way: `interpreter`, `cache`, `lower`, `decode`, `table`, `kernel`, then `step` and
-//! `memory`, then `cpu`, and last the modules of plain values.
+//! Imports point one way: `interpreter`, `cache`, `lower`, `decode` and `product`, `table`, `kernel`,
+//! `step` and `memory`, then `cpu`, and last the modules of plain values.
 #![allow(
     clippy::cast_possible_truncation,
     reason = "taking the low bits of a register is what most instructions do"
@@ -32,6 +32,7 @@ mod lane;
 mod lower;
 mod memory;
 mod operand;
+mod product;
 mod simd;
 mod softfloat;
 mod step;

@@ -32,7 +32,7 @@ pub(crate) fn is_signalling(value: f64) -> bool {
 
 /// 2 to the power of `exponent`, which must give a normal number.
 #[inline]
-pub(crate) fn power_of_two(exponent: i32) -> f64 {
+pub(crate) const fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 

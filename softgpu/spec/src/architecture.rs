@@ -59,6 +59,14 @@ architectures! {
         max_cus_per_xcc: 96,
         pairs_cus: true,
     },
+    /// MI350.
+    Gfx950 => Row {
+        name: "gfx950",
+        max_cus: 256,
+        max_xccs: 8,
+        max_cus_per_xcc: 64,
+        pairs_cus: false,
+    },
 }
 
 impl Architecture {

@@ -158,7 +158,7 @@ mod tests {
     #[test]
     fn a_bad_value_is_named() {
         for (text, cause) in [
-            ("gfx803", "gfx1100, not `gfx803`"),
+            ("gfx803", "gfx950, not `gfx803`"),
             ("gfx90a+", "not ``"),
             (&["gfx90a"; 17].join("+"), "at most 16"),
             ("gfx90a,", "`` is not one of"),

@@ -241,12 +241,14 @@ __global__ void reverse(unsigned *values, unsigned count) {
 }
 
 static void dynamic_lds() {
-  for (unsigned count : {256u, 16384u}) {
+  int most = 0;
+  HIP(hipDeviceGetAttribute(&most, hipDeviceAttributeMaxSharedMemoryPerBlock, 0));
+  for (unsigned count : {256u, most / 4u}) {
     unsigned *values = on_device<unsigned>(20 * count);
     number<<<20 * count / 256, 256>>>(values);
     reverse<<<20, 200, count * 4>>>(values, count);
     const std::vector<unsigned> result = fetch(values, 20 * count);
-    for (unsigned at = 0; at < 20 * count; at++) EXPECT(result[at], at ^ (count - 1));
+    for (unsigned at = 0; at < 20 * count; at++) EXPECT(result[at], at / count * count + count - 1 - at % count);
   }
 }
 

@@ -1,5 +1,6 @@
 //! Splits instruction words into a row of the table and its operands.
 
+pub(crate) mod matrix;
 mod print;
 pub(crate) mod vector;
 
@@ -9,6 +10,7 @@ use crate::table::memory::Smem;
 use crate::table::scalar::{Action, Scalar};
 use crate::table::{Op, Row, Space, Table};
 use crate::transfer::Transfer;
+use matrix::MatrixFields;
 use vector::VectorFields;
 
 /// One decoded instruction. It displays in LLVM's syntax.
@@ -25,6 +27,7 @@ pub(crate) enum Fields {
     Scalar(ScalarFields),
     Smem(SmemFields),
     Vector(VectorFields),
+    Matrix(MatrixFields),
     Ds(DsFields),
     Memory(MemoryFields),
     /// The row's operands do not matter.
@@ -189,6 +192,7 @@ impl Instruction {
             Op::Scalar(scalar) => Fields::Scalar(decode_scalar(space, scalar, first, second)?),
             Op::Smem(smem) => Fields::Smem(decode_smem(smem, first, second?)?),
             Op::Vector(row) => Fields::Vector(vector::decode(space, &row, first, second)?),
+            Op::Matrix(row) => Fields::Matrix(matrix::decode(&row, first, second?)?),
             Op::Ds(_) => Fields::Ds(decode_ds(first, second?)),
             Op::Memory(_) if space == Space::Mubuf => {
                 Fields::Memory(decode_buffer(first, second?)?)

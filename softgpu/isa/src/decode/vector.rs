@@ -85,6 +85,7 @@ pub(crate) struct VectorFields {
     pub(crate) op_sel_hi: u8,
     pub(crate) clamp: bool,
     pub(crate) omod: u8,
+    pub(crate) truth_table: u8,
 }
 
 /// The VOP3 number of a VOP1, VOP2 or VOPC instruction.
@@ -128,12 +129,17 @@ pub(super) fn decode(
         op_sel_hi: 7,
         clamp: false,
         omod: 0,
+        truth_table: 0,
     };
     let mut codes = if bit(first, 31) {
         long(&mut fields, space, row, first, second?)
     } else {
         short(&mut fields, row, first, second)?
     };
+    if row.form == Form::TruthTable {
+        fields.truth_table = fields.omod << 6 | fields.abs << 3 | fields.neg;
+        (fields.omod, fields.abs, fields.neg) = (0, 0, 0);
+    }
     if row.has(flag::ACCUMULATES) {
         codes.src[2] = VGPR + codes.dst;
     } else if row.has(flag::LITERAL_FACTOR) {

@@ -10,7 +10,7 @@ use crate::table::integer::MOVE;
 use crate::table::memory::Ds;
 use crate::table::vector::{Form, Vector};
 use crate::wave::{first_lane, lanes_of};
-use crate::{LANES, Lanes};
+use crate::{Exit, LANES, Lanes};
 
 /// The lane that `lane` reads under a DPP control, if there is one.
 fn dpp_source(control: u16, lane: usize) -> Result<Option<usize>, Refusal> {
@@ -123,6 +123,47 @@ impl Builder<'_> {
             });
         }
         Ok(())
+    }
+
+    /// What inactive lanes do here is not documented, so the instruction needs them all.
+    pub(super) fn swap_groups(&mut self, lanes: usize, fields: &VectorFields) -> Lowered {
+        let (dst, source) = (
+            self.register(fields.dst, 1)?,
+            self.register(fields.src[0], 1)?,
+        );
+        let (pc, mnemonic) = (self.site.pc, self.mnemonic);
+        self.fallible(move |cpu| {
+            if cpu.wave.exec() != u64::MAX {
+                return cpu.stop(Exit::Unimplemented { mnemonic, pc }, pc);
+            }
+            for lane in (0..LANES).filter(|lane| lane & lanes == 0) {
+                let kept = cpu.lanes(source).0[lane];
+                let given = std::mem::replace(&mut cpu.lanes_mut(dst).0[lane + lanes], kept);
+                cpu.lanes_mut(source).0[lane] = given;
+            }
+            Ok(())
+        });
+        Ok(())
+    }
+
+    /// Each lane reads four halves. Every 16 lanes so read four rows of 16, and each gets a column.
+    pub(super) fn transpose_halves(&mut self, dst: Slot, read: Slot) {
+        let (pc, mnemonic) = (self.site.pc, self.mnemonic);
+        self.fallible(move |cpu| {
+            // AMD requires this.
+            if cpu.wave.exec() != u64::MAX {
+                return cpu.stop(Exit::Unimplemented { mnemonic, pc }, pc);
+            }
+            for lane in 0..LANES {
+                let half = |row: usize| {
+                    let reader = lane / 16 * 16 + 4 * row + lane % 16 / 4;
+                    (cpu.lane(read, reader, true) >> (16 * (lane % 4)) & 0xffff) << (16 * row)
+                };
+                let column = (0..4).map(half).sum();
+                cpu.set_lane(dst, lane, true, column);
+            }
+            Ok(())
+        });
     }
 
     /// A lane that reads from an inactive one, or that nobody sends to, gets zero.

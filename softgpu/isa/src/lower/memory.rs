@@ -11,7 +11,7 @@ use crate::operand::{Operand, Ty};
 use crate::step::Step;
 use crate::table::integer::{AND, MOVE, SHIFT_ADD};
 use crate::table::memory::{Ds, Smem};
-use crate::transfer::{Transfer, store};
+use crate::transfer::{Transfer, load, store};
 use crate::wave::first_lane;
 use crate::{Exit, GwsOp, sreg};
 
@@ -80,9 +80,12 @@ impl Builder<'_> {
 
     pub(super) fn memory(&mut self, transfer: Transfer, fields: &MemoryFields) -> Lowered {
         let (count, offset) = (transfer.registers(), fields.offset);
+        let (widest, m0_bits) = self.arch.facts().lds_loads;
         let data = self.register(fields.data, count * transfer.operands())?;
         let dst = match transfer {
-            Transfer::Load { .. } if fields.to_lds && count == 1 => Some(self.temporary(1)),
+            Transfer::Load { .. } if fields.to_lds && count != 2 && 4 * count <= widest => {
+                Some(self.temporary(count))
+            }
             _ if fields.to_lds => return Err(Refusal::Illegal),
             Transfer::Store { .. } => None,
             Transfer::Atomic(_) if !fields.returns => None,
@@ -143,7 +146,9 @@ impl Builder<'_> {
             }
         }
         match dst {
-            Some(loaded) if fields.to_lds => self.by_lane(store(4), loaded, offset as u32),
+            Some(loaded) if fields.to_lds => {
+                self.by_lane(store(4 * count as u8), loaded, m0_bits, offset as u32)
+            }
             _ => Ok(()),
         }
     }
@@ -152,14 +157,22 @@ impl Builder<'_> {
         self.access(request, move |_| Region::Lds { offset });
     }
 
-    /// Loads or stores `register` at M0, plus `offset`, plus four bytes for each lane.
-    fn by_lane(&mut self, transfer: Transfer, register: Slot, offset: u32) -> Lowered {
+    /// Loads or stores `register` at the `m0_bits` of M0, plus `offset`, plus a step for each lane.
+    /// Three words take the room of four.
+    fn by_lane(
+        &mut self,
+        transfer: Transfer,
+        register: Slot,
+        m0_bits: u32,
+        offset: u32,
+    ) -> Lowered {
         let m0 = [
             self.source(Operand::Scalar(sreg::M0 as u8), Ty::U32)?,
-            self.constant(0xffffu32),
+            self.constant(m0_bits),
         ];
         let start = self.compute(AND, &m0);
-        let lanes = [Slot::pool(pool::LANE_NUMBERS), self.constant(2u32), start];
+        let step = transfer.bytes().next_power_of_two().ilog2();
+        let lanes = [Slot::pool(pool::LANE_NUMBERS), self.constant(step), start];
         let address = self.compute(SHIFT_ADD, &lanes);
         let dst = (transfer.operands() == 0).then_some(register);
         self.lds_access(
@@ -216,7 +229,18 @@ impl Builder<'_> {
                     fields.data[0]
                 };
                 let register = self.register(register, 1)?;
-                return self.by_lane(transfer, register, offset);
+                return self.by_lane(transfer, register, 0xffff, offset);
+            }
+            Ds::TransposeHalves => {
+                let (dst, read) = (self.register(fields.dst, 2)?, self.temporary(2));
+                let request = Request {
+                    transfer: load(8),
+                    address: self.vgpr(fields.address, 1),
+                    data: [read; 2],
+                    dst: Some(read),
+                };
+                self.lds_access(request, offset);
+                self.transpose_halves(dst, read);
             }
             Ds::Count { step } => {
                 let (dst, old) = (self.register(fields.dst, 1)?, self.temporary(1));

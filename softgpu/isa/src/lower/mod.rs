@@ -8,7 +8,9 @@
 
 mod context;
 mod cross_lane;
+mod matrix;
 mod memory;
+mod modifiers;
 mod peephole;
 mod precise;
 mod scalar;
@@ -125,6 +127,7 @@ pub(crate) struct Builder<'a> {
     ends_block: bool,
     /// The current instruction.
     site: Site,
+    mnemonic: &'static str,
     next_temporary: usize,
     /// The scalar registers whose broadcast copies may be out of date after the steps so far.
     stale: Registers,
@@ -143,6 +146,7 @@ impl<'a> Builder<'a> {
             overreaches: false,
             ends_block: false,
             site: Site { pc: 0, next: 0 },
+            mnemonic: "",
             next_temporary: pool::TEMPORARIES,
             stale: Registers::ANY,
         }
@@ -167,10 +171,10 @@ impl<'a> Builder<'a> {
         // Any write to M0 would change the context.
         self.ends_block = self.context.mode & mode::GPR_IDX_EN != 0;
         let before = self.steps.len();
-        let exit = match instruction.map(|known| (known.mnemonic(), self.instruction(&known))) {
-            Some((_, Ok(()))) if !self.overreaches => return,
-            Some((mnemonic, Err(Refusal::Unimplemented))) => Exit::Unimplemented {
-                mnemonic,
+        let exit = match instruction.map(|known| self.instruction(&known)) {
+            Some(Ok(())) if !self.overreaches => return,
+            Some(Err(Refusal::Unimplemented)) => Exit::Unimplemented {
+                mnemonic: self.mnemonic,
                 pc: site.pc,
             },
             _ => Exit::IllegalInstruction { word },
@@ -181,6 +185,7 @@ impl<'a> Builder<'a> {
     }
 
     fn instruction(&mut self, instruction: &Instruction) -> Lowered {
+        self.mnemonic = instruction.mnemonic();
         let skips_vectors = self.context.mode & mode::VSKIP != 0;
         match (instruction.row.op, &instruction.fields) {
             (Op::Scalar(row), Fields::Scalar(fields)) => self.scalar(row, fields),
@@ -188,6 +193,7 @@ impl<'a> Builder<'a> {
             (Op::Missing, _) => Err(Refusal::Unimplemented),
             _ if skips_vectors => Ok(()),
             (Op::Vector(row), Fields::Vector(fields)) => self.vector(&row, fields),
+            (Op::Matrix(row), Fields::Matrix(fields)) => self.matrix(&row, fields),
             (Op::Ds(row), Fields::Ds(fields)) => self.ds(row, fields),
             (Op::Memory(row) | Op::LoadToLds(row), Fields::Memory(fields)) => {
                 self.memory(row, fields)

@@ -1,6 +1,7 @@
 //! Lowers the vector ALU. Operand selection, modifiers and flushing become kernels of their own,
 //! before and after the row's.
 
+use super::modifiers::has;
 use super::precise::{FloatMode, Operation};
 use super::{Builder, Lowered, Refusal, Registers};
 use crate::cpu::{Cpu, Slot, pool};
@@ -10,21 +11,19 @@ use crate::operand::{Operand, Ty};
 use crate::step::{MaskOut, Step};
 use crate::table::float::{FMA_F32, HALF_TO_SINGLE, SINGLE_TO_HALF, canonicalise};
 use crate::table::float_kernels::{CLAMP, FLUSH};
-use crate::table::integer::{
-    ALIGN, AND, FIELD, INSERT, MOVE, PACK_HALVES, SHIFT_LEFT, SHIFT_RIGHT, SIGNED_FIELD, XOR,
-};
+use crate::table::integer::{ALIGN, INSERT, MOVE, PACK_HALVES};
 use crate::table::vector::{Form, Precise, Vector, flag};
 use crate::{mode, sreg};
-
-fn has(modifier: u8, index: usize) -> bool {
-    modifier >> index & 1 == 1
-}
 
 impl Builder<'_> {
     pub(super) fn vector(&mut self, row: &Vector, fields: &VectorFields) -> Lowered {
         // What a sign modifier does to an integer is not documented.
         let signs = fields.abs | fields.neg | fields.neg_hi;
         if (0..3).any(|index| has(signs, index) && row.src[index].is_integer()) {
+            return Err(Refusal::Unimplemented);
+        }
+        let is_float = |operand: &Operand| matches!(operand, Operand::Float(_));
+        if row.has(flag::BFLOAT) && fields.src[..2].iter().any(is_float) {
             return Err(Refusal::Unimplemented);
         }
         let (fields, writes) = self.indexed(row, fields);
@@ -34,7 +33,7 @@ impl Builder<'_> {
         let (row, fields) = self.with_negation_absorbed(*row, fields);
         let row = &row;
         match row.form {
-            Form::Plain | Form::Compare { .. } | Form::CountBelow { .. } => {
+            Form::Plain | Form::Compare { .. } | Form::CountBelow { .. } | Form::TruthTable => {
                 self.plain(row, &fields)?;
             }
             Form::Packed | Form::PackedMove => self.packed(row, &fields)?,
@@ -43,6 +42,7 @@ impl Builder<'_> {
             Form::ReadFirstLane | Form::ReadLane | Form::WriteLane | Form::Swap => {
                 return self.single_lane(row.form, &fields);
             }
+            Form::SwapGroups(lanes) => return self.swap_groups(lanes.into(), &fields),
             Form::ClearExceptions => self.step(|cpu| cpu.wave.trapsts &= !0x7f),
             Form::Nothing => {}
         }
@@ -148,118 +148,33 @@ impl Builder<'_> {
         } else {
             dst
         };
-        self.operate(operation)?;
+        if row.form == Form::TruthTable && !fields.clamp {
+            self.look_up(operation.dst, &src, fields.truth_table);
+        } else {
+            self.operate(operation)?;
+        }
         if let Some((field, unused)) = part {
             self.insert(dst, operation.dst, field, unused);
         }
         Ok(())
     }
 
-    /// Source `index`, after DPP, selection and sign modifiers.
-    fn modified_source(
-        &mut self,
-        fields: &VectorFields,
-        index: usize,
-        ty: Ty,
-    ) -> Result<Slot, Refusal> {
-        let mut slot = self.source(fields.src[index], ty)?;
-        match fields.encoding {
-            _ if matches!(ty, Ty::Void | Ty::Mask) => return Ok(slot),
-            Encoding::Dpp(dpp) if index == 0 => slot = self.begin_dpp(dpp, slot, ty)?,
-            Encoding::Sdwa(_) if ty.is_wide() => return Err(Refusal::Illegal),
-            Encoding::Sdwa(sdwa) if index < 2 => {
-                if let Some((offset, width)) = sdwa.src[index].field() {
-                    let kernel = if sdwa.sign_extend[index] {
-                        SIGNED_FIELD
-                    } else {
-                        FIELD
-                    };
-                    let src = [slot, self.constant(offset), self.constant(width)];
-                    slot = self.compute(kernel, &src);
-                }
+    /// Gives `dst` the function of `sources` that has the truth `table`. The first source chooses between
+    /// the table's halves.
+    fn look_up(&mut self, dst: Slot, sources: &[Slot], table: u8) {
+        let (rest, rows) = (&sources[1..], 1 << (sources.len() - 1));
+        let all = (1 << rows) - 1;
+        let [set, clear] = [table >> rows & all, table & all].map(|half| match (rest, half) {
+            (_, 0) => self.constant(0u32),
+            _ if half == all => self.constant(u32::MAX),
+            (&[last], 0b10) => last,
+            _ => {
+                let part = self.temporary(1);
+                self.look_up(part, rest, half);
+                part
             }
-            Encoding::Long if ty.is_half() => slot = self.half(slot, ty, has(fields.op_sel, index)),
-            Encoding::Packed if matches!(ty, Ty::F16x2 | Ty::I16x2) => {
-                let half = if ty == Ty::F16x2 { Ty::F16 } else { Ty::U16 };
-                let halves =
-                    [false, true].map(|high| self.packed_half(fields, index, slot, half, high));
-                return Ok(self.compute(PACK_HALVES, &halves));
-            }
-            _ => {}
-        }
-        Ok(self.with_sign(slot, ty, has(fields.abs, index), has(fields.neg, index)))
-    }
-
-    /// One half of a packed operand, whose halves have type `ty`.
-    fn half(&mut self, slot: Slot, ty: Ty, high: bool) -> Slot {
-        match high {
-            false => slot,
-            true if ty == Ty::F32 => slot.plus(1),
-            true => {
-                let sixteen = self.constant(16u32);
-                self.compute(SHIFT_RIGHT, &[sixteen, slot])
-            }
-        }
-    }
-
-    /// What the low or the high operation of a packed instruction reads from source `index`.
-    fn packed_half(
-        &mut self,
-        fields: &VectorFields,
-        index: usize,
-        slot: Slot,
-        ty: Ty,
-        high: bool,
-    ) -> Slot {
-        let (select, neg) = if high {
-            (fields.op_sel_hi, fields.neg_hi)
-        } else {
-            (fields.op_sel, fields.neg)
-        };
-        let half = self.half(slot, ty, has(select, index));
-        self.with_sign(half, ty, false, has(neg, index))
-    }
-
-    /// Applies `abs` and `neg` to a float.
-    fn with_sign(&mut self, slot: Slot, ty: Ty, abs: bool, neg: bool) -> Slot {
-        let sign = match ty {
-            _ if !abs && !neg => return slot,
-            Ty::F16 => 0x8000,
-            Ty::F16x2 => 0x8000_8000,
-            Ty::F32 | Ty::F64 => 0x8000_0000u32,
-            _ => return slot,
-        };
-        let (result, top) = (self.temporary(ty.registers()), ty.registers() - 1);
-        if top == 1 {
-            self.apply(MOVE, result, &[slot]);
-        }
-        let mut from = slot.plus(top);
-        for (wanted, kernel, bits) in [(abs, AND, !sign), (neg, XOR, sign)] {
-            if wanted {
-                let bits = self.constant(bits);
-                self.apply(kernel, result.plus(top), &[from, bits]);
-                from = result.plus(top);
-            }
-        }
-        result
-    }
-
-    /// Writes the low bits of `value` to a field of `dst`.
-    fn insert(&mut self, dst: Slot, mut value: Slot, (offset, width): (u32, u32), unused: Unused) {
-        let [zero, by, bits, mask] =
-            [0, offset, width, ((1 << width) - 1) << offset].map(|n| self.constant(n));
-        if unused == Unused::SignExtend {
-            value = self.compute(SIGNED_FIELD, &[value, zero, bits]);
-            return self.apply(SHIFT_LEFT, dst, &[by, value]);
-        }
-        if offset != 0 {
-            value = self.compute(SHIFT_LEFT, &[by, value]);
-        }
-        self.apply(
-            INSERT,
-            dst,
-            &[mask, value, if unused == Unused::Zero { zero } else { dst }],
-        );
+        });
+        self.apply(INSERT, dst, &[sources[0], set, clear]);
     }
 
     fn compare(&mut self, mut operation: Operation, swap: bool) -> Lowered {

@@ -4,17 +4,17 @@
 //! Lowering uses the precise function in any other mode.
 
 use super::float_kernels::{self as fast, double, flush, narrow, single, widen};
-use super::float_ops::{self as ops, Byte};
+use super::float_ops as ops;
 use super::vector::flag::{
-    ACCUMULATES, BYTE_RESULT, CARRY_OUT, FLUSHES, INTEGER_EXCEPTIONS, KEEPS_HALF, LITERAL_ADDEND,
-    LITERAL_FACTOR, READS_VCC, SILENT, WHOLE_RESULT,
+    ACCUMULATES, BFLOAT, CARRY_OUT, FLUSHES, INTEGER_EXCEPTIONS, KEEPS_HALF, LITERAL_ADDEND,
+    LITERAL_FACTOR, READS_VCC, SILENT,
 };
 use super::vector::{Entry, FloatFn, Form, Vector};
-use super::{ALL, GFX90A, GFX942, VOP1, VOP2};
+use super::{ALL, GFX90A, GFX942, GFX950, VOP1, VOP2};
 use crate::kernel::{Kernel, kernel};
 use crate::lane::truncate;
-use crate::operand::Ty::{self, F16, F16x2, F32, F64, I16, I32, U16, U32, U64};
-use crate::softfloat::Fpu;
+use crate::operand::Ty::{self, F16, F16x2, F32, F64, I16, I32, U16, U32};
+use crate::softfloat::{Format, Fpu};
 
 const fn op(types: &[Ty], function: FloatFn) -> Vector {
     Vector::new(types).real(function)
@@ -76,7 +76,12 @@ const MUL_F16: Vector = op(F16_2, MUL).fast(kernel!(|a: u32, b: u32| -> u32 {
 const FMA_F16: Vector = op(F16_3, Fpu::fma).fast(fast::FMA_HALF);
 pub(crate) const FMA_F32: Vector = op(F32_3, Fpu::fma).fast(single::FMA);
 const FMA_F64: Vector = op(F64_3, Fpu::fma).fast(double::FMA);
-const DOT2: Vector = op(&[F32, F16x2, F16x2, F32], ops::dot2);
+const DOT2: Vector = op(&[F32, F16x2, F16x2, F32], |_, a, b, c| {
+    ops::dot2(Format::F16, a, b, c)
+});
+const DOT2_BF16: Vector = DOT2
+    .real(|_, a, b, c| ops::dot2(Format::BF16, a, b, c))
+    .with(BFLOAT);
 pub(crate) const HALF_TO_SINGLE: Vector =
     op(&[F32, F16], SAME).fast(kernel!(|a: u32| -> f32 { widen(a) }));
 pub(crate) const SINGLE_TO_HALF: Vector =
@@ -101,6 +106,7 @@ pub(super) static ROWS: &[Entry] = &[
     (GFX90A, VOP2 + 24, "v_madak_f32", MAD_F32.with(LITERAL_ADDEND)),
     (GFX942, VOP2 + 23, "v_fmamk_f32", FMA_F32.with(LITERAL_FACTOR)),
     (GFX942, VOP2 + 24, "v_fmaak_f32", FMA_F32.with(LITERAL_ADDEND)),
+    (GFX950, VOP2 + 22, "v_dot2c_f32_bf16", DOT2_BF16.with(ACCUMULATES)),
     (ALL, VOP2 + 31, "v_add_f16", ADD_F16),
     (ALL, VOP2 + 32, "v_sub_f16", op(F16_2, SUB).fast(kernel!(|a: u32, b: u32| -> u32 { narrow(widen(a) - widen(b)) }))),
     (ALL, VOP2 + 33, "v_subrev_f16", op(F16_2, SUBREV)),
@@ -179,10 +185,7 @@ pub(super) static ROWS: &[Entry] = &[
     (ALL, VOP1 + 74, "v_cos_f16", op(F16_1, ops::cos)),
     (ALL, VOP1 + 77, "v_cvt_norm_i16_f16", op(&[U16, F16], |_, a, _, _| ops::signed_norm(a).into())),
     (ALL, VOP1 + 78, "v_cvt_norm_u16_f16", op(&[U16, F16], |_, a, _, _| ops::unsigned_norm(a).into())),
-    (GFX942, VOP1 + 84, "v_cvt_f32_fp8", op(&[F32, U32], |_, a, _, _| Byte::FP8.widen(a as u32 as u8)).with(WHOLE_RESULT | SILENT)),
-    (GFX942, VOP1 + 85, "v_cvt_f32_bf8", op(&[F32, U32], |_, a, _, _| Byte::BF8.widen(a as u32 as u8)).with(WHOLE_RESULT | SILENT)),
-    (GFX942, VOP1 + 86, "v_cvt_pk_f32_fp8", Vector::new(&[U64, U32]).with(WHOLE_RESULT).exact(|a, _, _| Byte::FP8.widen_pair(a))),
-    (GFX942, VOP1 + 87, "v_cvt_pk_f32_bf8", Vector::new(&[U64, U32]).with(WHOLE_RESULT).exact(|a, _, _| Byte::BF8.widen_pair(a))),
+    (GFX950, VOP1 + 91, "v_cvt_f32_bf16", Vector::new(&[F32, F16]).with(BFLOAT).fast(kernel!(|a: u32| -> u32 { a << 16 }))),
 
     (GFX90A, 448, "v_mad_legacy_f32", op(F32_3, ops::legacy_mad).with(FLUSHES)),
     (GFX90A, 449, "v_mad_f32", MAD_F32),
@@ -208,6 +211,8 @@ pub(super) static ROWS: &[Entry] = &[
     (ALL, 515, "v_mad_f16", MAD_F16.with(KEEPS_HALF)),
     (ALL, 518, "v_fma_f16", FMA_F16.with(KEEPS_HALF)),
     (ALL, 519, "v_div_fixup_f16", op(F16_3, ops::div_fixup).with(KEEPS_HALF)),
+    (GFX950, 615, "v_cvt_pk_f16_f32", op(&[U32, F32, F32], |fpu, a, b, _| ops::nearest_pair(fpu, Format::F16, a, b)).fast(kernel!(|a: f32, b: f32| -> u32 { narrow(a) | narrow(b) << 16 }))),
+    (GFX950, 616, "v_cvt_pk_bf16_f32", op(&[U32, F32, F32], |fpu, a, b, _| ops::nearest_pair(fpu, Format::BF16, a, b)).fast(kernel!(|a: f32, b: f32| -> u32 { fast::to_bfloat(a) | fast::to_bfloat(b) << 16 }))),
     (ALL, 640, "v_add_f64", op(F64_2, ADD).fast(kernel!(|a: f64, b: f64| -> f64 { a + b }))),
     (ALL, 641, "v_mul_f64", op(F64_2, MUL).fast(kernel!(|a: f64, b: f64| -> f64 { a * b }))),
     (ALL, 642, "v_min_f64", op(F64_2, MIN).fast(kernel!(|a: f64, b: f64| -> f64 { double::min(a, b) }))),
@@ -221,10 +226,8 @@ pub(super) static ROWS: &[Entry] = &[
     (ALL, 665, "v_cvt_pknorm_i16_f16", op(&[U32, F16, F16], |_, a, b, _| ops::halves(a, b, ops::signed_norm))),
     (ALL, 666, "v_cvt_pknorm_u16_f16", op(&[U32, F16, F16], |_, a, b, _| ops::halves(a, b, ops::unsigned_norm))),
     (ALL, 673, "v_mul_legacy_f32", op(F32_2, ops::legacy_mul)),
-    (GFX942, 674, "v_cvt_pk_fp8_f32", op(&[U16, F32, F32], |fpu, a, b, _| Byte::FP8.narrow_pair(fpu, a, b)).with(KEEPS_HALF)),
-    (GFX942, 675, "v_cvt_pk_bf8_f32", op(&[U16, F32, F32], |fpu, a, b, _| Byte::BF8.narrow_pair(fpu, a, b)).with(KEEPS_HALF)),
-    (GFX942, 676, "v_cvt_sr_fp8_f32", op(&[U32, F32, U32], |fpu, a, noise, _| Byte::FP8.narrow_randomly(fpu, a, noise)).with(BYTE_RESULT)),
-    (GFX942, 677, "v_cvt_sr_bf8_f32", op(&[U32, F32, U32], |fpu, a, noise, _| Byte::BF8.narrow_randomly(fpu, a, noise)).with(BYTE_RESULT)),
+    (GFX950, 680, "v_minimum3_f32", op(F32_3, ops::minimum3)),
+    (GFX950, 681, "v_maximum3_f32", op(F32_3, ops::maximum3)),
 ];
 
 #[rustfmt::skip]
@@ -234,6 +237,9 @@ pub(super) static PACKED_ROWS: &[Entry] = &[
     (ALL, 16, "v_pk_mul_f16", MUL_F16.form(Form::Packed)),
     (ALL, 17, "v_pk_min_f16", op(F16_2, MIN).form(Form::Packed)),
     (ALL, 18, "v_pk_max_f16", op(F16_2, MAX).form(Form::Packed)),
+    (GFX950, 26, "v_dot2_f32_bf16", DOT2_BF16),
+    (GFX950, 27, "v_pk_minimum3_f16", op(F16_3, ops::minimum3).form(Form::Packed)),
+    (GFX950, 28, "v_pk_maximum3_f16", op(F16_3, ops::maximum3).form(Form::Packed)),
     (ALL, 32, "v_fma_mix_f32", Vector::new(F32_3).form(Form::Mixed { high: false })),
     (ALL, 33, "v_fma_mixlo_f16", Vector::new(&[F16, F32, F32, F32]).form(Form::Mixed { high: false })),
     (ALL, 34, "v_fma_mixhi_f16", Vector::new(&[F16, F32, F32, F32]).form(Form::Mixed { high: true })),

@@ -7,7 +7,7 @@ use crate::kernel::{Kernel, kernel};
 use crate::lane::{Shortcut, truncate};
 
 #[inline(always)]
-pub(super) fn flush(a: f32) -> f32 {
+pub(crate) fn flush(a: f32) -> f32 {
     let bits = a.to_bits();
     f32::from_bits(if bits & 0x7f80_0000 == 0 {
         bits & 1 << 31
@@ -42,7 +42,7 @@ pub(super) const TO_UNSIGNED: Kernel = kernel!(|a: f32| -> u32 {
 
 /// The value of the half-precision number in the low bits of `half`.
 #[inline(always)]
-pub(super) fn widen(half: u32) -> f32 {
+pub(crate) fn widen(half: u32) -> f32 {
     let magnitude = half & 0x7fff;
     let denormal = (magnitude as i32 as f32 / 16_777_216.0).to_bits();
     let rebias = if magnitude >= 0x7c00 { 224 } else { 112 };
@@ -72,6 +72,18 @@ pub(super) fn narrow(value: f32) -> u32 {
         0
     };
     value.to_bits() >> 16 & 0x8000 | (number | nan) as u32
+}
+
+/// The nearest bfloat16.
+#[inline(always)]
+pub(super) fn to_bfloat(value: f32) -> u32 {
+    let bits = value.to_bits();
+    let rounded = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
+    (if value.is_nan() {
+        bits | 1 << 22
+    } else {
+        rounded
+    }) >> 16
 }
 
 /// The product is exact. The sum is rounded to odd, so that narrowing it is the only rounding.

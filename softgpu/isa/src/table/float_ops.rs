@@ -36,6 +36,17 @@ pub(super) fn max3(fpu: &mut Fpu, a: f64, b: f64, c: f64) -> f64 {
     max(fpu, max(fpu, a, b), c)
 }
 
+/// IEEE 754's `minimum`, in which a NaN wins.
+pub(super) fn minimum3(fpu: &mut Fpu, a: f64, b: f64, c: f64) -> f64 {
+    let nan = [a, b, c].into_iter().find(|value| value.is_nan());
+    nan.unwrap_or_else(|| min3(fpu, a, b, c))
+}
+
+pub(super) fn maximum3(fpu: &mut Fpu, a: f64, b: f64, c: f64) -> f64 {
+    let nan = [a, b, c].into_iter().find(|value| value.is_nan());
+    nan.unwrap_or_else(|| max3(fpu, a, b, c))
+}
+
 pub(super) fn median(fpu: &mut Fpu, a: f64, b: f64, c: f64) -> f64 {
     if a.is_nan() || b.is_nan() || c.is_nan() {
         return min3(fpu, a, b, c);
@@ -227,13 +238,27 @@ pub(super) fn halves(a: f64, b: f64, mut convert: impl FnMut(f64) -> u16) -> f64
     (u32::from(convert(a)) | u32::from(convert(b)) << 16).into()
 }
 
-pub(super) fn truncated_half(fpu: &Fpu, a: f64) -> u16 {
+/// The bits of `a` in a 16-bit format, after the instruction's clamp.
+fn half(fpu: &Fpu, format: Format, rounding: Rounding, a: f64) -> u16 {
     let a = match fpu.clamp {
         false => a,
         true if a > 0.0 => a.min(1.0),
         true => 0.0,
     };
-    Fpu::new(Format::F16, Rounding::TowardZero).narrow(a) as u16
+    let mut own = Fpu {
+        format,
+        rounding,
+        ..*fpu
+    };
+    own.narrow(a) as u16
+}
+
+pub(super) fn truncated_half(fpu: &Fpu, a: f64) -> u16 {
+    half(fpu, Format::F16, Rounding::TowardZero, a)
+}
+
+pub(super) fn nearest_pair(fpu: &Fpu, format: Format, a: f64, b: f64) -> f64 {
+    halves(a, b, |value| half(fpu, format, Rounding::Nearest, value))
 }
 
 pub(super) fn signed_norm(a: f64) -> u16 {
@@ -252,70 +277,7 @@ pub(super) fn insert_byte(_: &mut Fpu, a: f64, place: f64, old: f64) -> f64 {
 }
 
 /// The sources are the bits of two halves each.
-pub(super) fn dot2(_: &mut Fpu, a: f64, b: f64, c: f64) -> f64 {
-    let half = |packed: f64, shift: u32| Format::F16.widen(packed as u64 >> shift);
+pub(super) fn dot2(format: Format, a: f64, b: f64, c: f64) -> f64 {
+    let half = |packed: f64, shift: u32| format.widen(packed as u64 >> shift);
     half(a, 0) * half(b, 0) + half(a, 16) * half(b, 16) + c
-}
-
-/// One of gfx942's 8-bit formats. They have no infinity and no -0, and 0x80 is NaN.
-#[derive(Clone, Copy)]
-pub(super) struct Byte {
-    mantissa_bits: i32,
-    bias: i32,
-}
-
-impl Byte {
-    pub(super) const FP8: Self = Self {
-        mantissa_bits: 3,
-        bias: 8,
-    };
-    pub(super) const BF8: Self = Self {
-        mantissa_bits: 2,
-        bias: 16,
-    };
-    const NAN: u8 = 0x80;
-
-    pub(super) fn widen(self, byte: u8) -> f64 {
-        if byte == Self::NAN {
-            return DEFAULT_NAN;
-        }
-        let field = i32::from(byte & 0x7f) >> self.mantissa_bits;
-        let significand = i32::from(byte & 0x7f) - ((field.max(1) - 1) << self.mantissa_bits);
-        let unit = power_of_two(field.max(1) - self.bias - self.mantissa_bits);
-        let sign = if byte & 0x80 == 0 { 1.0 } else { -1.0 };
-        sign * f64::from(significand) * unit
-    }
-
-    /// The bits of two single-precision values.
-    pub(super) fn widen_pair(self, bytes: i128) -> i128 {
-        let single = |byte: i128| i128::from(Format::F32.nearest(self.widen(byte as u8)));
-        single(bytes) | single(bytes >> 8) << 32
-    }
-
-    /// `round` gets the magnitude in units of the last place.
-    fn narrow(self, a: f64, saturate: bool, round: impl Fn(f64) -> f64) -> u8 {
-        if !a.is_finite() {
-            return Self::NAN;
-        }
-        let field = (Format::F64.exponent_field(a) - 1023 + self.bias).max(1);
-        let units = a.abs() / power_of_two(field - self.bias - self.mantissa_bits);
-        match ((field - 1) << self.mantissa_bits) + round(units) as i32 {
-            0 => 0,
-            0x80.. if !saturate => Self::NAN,
-            magnitude => magnitude.min(0x7f) as u8 | u8::from(a < 0.0) << 7,
-        }
-    }
-
-    pub(super) fn narrow_pair(self, fpu: &Fpu, a: f64, b: f64) -> f64 {
-        let nearest = |value| self.narrow(value, fpu.saturate, f64::round_ties_even);
-        u16::from_le_bytes([a, b].map(nearest)).into()
-    }
-
-    /// Adds the top bits of `noise` to the bits that are dropped, and truncates.
-    pub(super) fn narrow_randomly(self, fpu: &Fpu, a: f64, noise: f64) -> f64 {
-        let dropped = 23 - self.mantissa_bits;
-        let fraction = f64::from(noise as u32 >> (32 - dropped)) * power_of_two(-dropped);
-        self.narrow(a, fpu.saturate, |units| (units + fraction).floor())
-            .into()
-    }
 }

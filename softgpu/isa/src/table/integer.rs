@@ -2,7 +2,7 @@
 
 use super::vector::flag::{ACCUMULATES, BITWISE, CARRY_OUT, FROM_AGPR, KEEPS_HALF, TO_AGPR};
 use super::vector::{Entry, Form, Vector};
-use super::{ALL, GFX942, VOP1, VOP2};
+use super::{ALL, GFX942, GFX950, VOP1, VOP2};
 use crate::kernel::{Kernel, Role, kernel};
 use crate::lane::Pair;
 use crate::operand::Ty::{self, F16, F32, I16, I16x2, I32, I64, Mask, U16, U32, U64, U128, Void};
@@ -113,6 +113,12 @@ fn differences(a: i128, b: i128, bits: u32, masked: bool) -> i128 {
 fn sliding_differences(a: i128, b: i128, sums: i128, masked: bool) -> i128 {
     let sum = |i: u32| (differences(a >> (8 * i), b, 8, masked) + (sums >> (16 * i))) & 0xffff;
     (0..4).map(|i| sum(i) << (16 * i)).sum()
+}
+
+/// Two values, each shifted right and saturated to the byte whose least value is `least`.
+fn shift_to_bytes(values: [i128; 2], by: i128, least: i128) -> i128 {
+    let [low, high] = values.map(|value| (value >> (by % 32)).clamp(least, least + 255) & 0xff);
+    low | high << 8
 }
 
 fn average_bytes(a: i128, b: i128, round_up: i128) -> i128 {
@@ -241,6 +247,9 @@ pub(super) static ROWS: &[Entry] = &[
     (ALL, VOP1 + 79, "v_sat_pk_u8_i16", op(U32_1).exact(|a, _, _| (element(a, 0, 16, true).clamp(0, 255) | element(a, 1, 16, true).clamp(0, 255) << 8).into())),
     (ALL, VOP1 + 81, "v_swap_b32", op(U32_1).form(Form::Swap)),
     (ALL, VOP1 + 82, "v_accvgpr_mov_b32", MOV.with(FROM_AGPR | TO_AGPR)),
+    (GFX950, VOP1 + 88, "v_prng_b32", op(U32_1).exact(|a, _, _| (a << 1) ^ ((a >> 31) * 197))),
+    (GFX950, VOP1 + 89, "v_permlane16_swap_b32", op(U32_1).form(Form::SwapGroups(16))),
+    (GFX950, VOP1 + 90, "v_permlane32_swap_b32", op(U32_1).form(Form::SwapGroups(32))),
 
     (ALL, 450, "v_mad_i32_i24", op(I32_3).exact(mad_i24).fast(kernel!(|a: i32, b: i32, c: i32| -> i32 { i24(a).wrapping_mul(i24(b)).wrapping_add(c) }))),
     (ALL, 451, "v_mad_u32_u24", op(U32_3).exact(mad_u24).fast(kernel!(|a: u32, b: u32, c: u32| -> u32 { u24(a).wrapping_mul(u24(b)).wrapping_add(c) }))),
@@ -288,6 +297,10 @@ pub(super) static ROWS: &[Entry] = &[
     (ALL, 517, "v_mad_i16", MAD_I16.with(KEEPS_HALF)),
     // The hardware shifts by at most 4, and takes a larger count as 0.
     (GFX942, 520, "v_lshl_add_u64", op(&[U64, U64, U32, U64]).fast(kernel!(uniform 1, |a: Pair, by: u32, c: Pair| -> Pair { wide::add(wide::shift_left(a, if by % 8 > 4 { 0 } else { by % 8 }), c).0 }))),
+    (GFX950, 563, "v_bitop3_b16", op(U16_3).with(KEEPS_HALF).form(Form::TruthTable)),
+    (GFX950, 564, "v_bitop3_b32", op(U32_3).form(Form::TruthTable)),
+    (GFX950, 613, "v_ashr_pk_i8_i32", op(&[U16, I32, I32, U32]).with(KEEPS_HALF).exact(|a, b, by| shift_to_bytes([a, b], by, -128))),
+    (GFX950, 614, "v_ashr_pk_u8_i32", op(&[U16, I32, I32, U32]).with(KEEPS_HALF).exact(|a, b, by| shift_to_bytes([a, b], by, 0))),
     (ALL, 645, "v_mul_lo_u32", op(U32_2).fast(kernel!(uniform 1, |a: u32, b: u32| -> u32 { a.wrapping_mul(b) }))),
     (ALL, 646, "v_mul_hi_u32", op(U32_2).fast(kernel!(|a: u32, b: u32| -> u32 { ((u64::from(a) * u64::from(b)) >> 32) as u32 }))),
     (ALL, 647, "v_mul_hi_i32", op(I32_2).fast(kernel!(|a: i32, b: i32| -> i32 { ((i64::from(a) * i64::from(b)) >> 32) as i32 }))),

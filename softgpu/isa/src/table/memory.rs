@@ -4,7 +4,7 @@ use super::atomic::{
     ADD, ADD_BF16X2, ADD_F16X2, ADD_F32, ADD_F32_FLUSHING, ADD_F64, AND, DEC, FCMPST, FMAX, FMIN,
     INC, OR, SMAX, SMIN, SUB, SWAP, UMAX, UMIN, XOR, atomic, both,
 };
-use super::{ALL, GFX90A, GFX942, Op, Space, Table};
+use super::{ALL, GFX90A, GFX942, GFX950, Op, Space, Table};
 use crate::GwsOp;
 use crate::arch::Set;
 use crate::transfer::{AtomicFn, Part, Transfer, load, narrow_load, store, store_high};
@@ -40,6 +40,8 @@ pub(crate) enum Ds {
     Count {
         step: i8,
     },
+    /// A load of 64 bits whose halves are then transposed between lanes.
+    TransposeHalves,
     Swizzle,
     Permute,
     BackwardPermute,
@@ -108,6 +110,7 @@ static FLOAT_ATOMICS: &[FloatAtomic] = {
         (ALL, &[Flat, Global, Mubuf], 80, "min_f64", atomic(8, 1, FMIN[1])),
         (ALL, &[Flat, Global, Mubuf], 81, "max_f64", atomic(8, 1, FMAX[1])),
         (GFX942, &[Flat, Global], 82, "pk_add_bf16", ADD_BF16X2),
+        (GFX950, &[Mubuf], 82, "pk_add_bf16", ADD_BF16X2),
     ]
 };
 
@@ -215,6 +218,7 @@ static DS: &[(Set, u16, &str, Ds)] = &[
     (ALL, 190, "ds_append", Ds::Count { step: 1 }),
     (ALL, 222, "ds_write_b96", access(store(12))),
     (ALL, 223, "ds_write_b128", access(store(16))),
+    (GFX950, 227, "ds_read_b64_tr_b16", Ds::TransposeHalves),
     (ALL, 254, "ds_read_b96", access(load(12))),
     (ALL, 255, "ds_read_b128", access(load(16))),
 ];
@@ -303,6 +307,10 @@ fn add_scalar_rows(table: &mut Table) {
 
 fn add_vector_rows(table: &mut Table) {
     use Space::{Flat, Global, Mubuf, Scratch};
+    for (opcode, words, bytes) in [(125, "x4", 16), (126, "x3", 12)] {
+        let name = ["global_load_lds_dword", words];
+        table.add(GFX950, Global, opcode, &name, Op::LoadToLds(load(bytes)));
+    }
     for (space, prefix) in [
         (Flat, "flat_"),
         (Global, "global_"),

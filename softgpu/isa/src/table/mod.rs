@@ -5,9 +5,11 @@
 mod atomic;
 pub(crate) mod compare;
 pub(crate) mod float;
+mod float8;
 pub(crate) mod float_kernels;
 mod float_ops;
 pub(crate) mod integer;
+pub(crate) mod matrix;
 pub(crate) mod memory;
 mod missing;
 pub(crate) mod scalar;
@@ -48,6 +50,7 @@ pub(crate) enum Op {
     Scalar(&'static scalar::Scalar),
     Smem(memory::Smem),
     Vector(vector::Vector),
+    Matrix(matrix::Matrix),
     Ds(memory::Ds),
     /// A flat, global, scratch or buffer access.
     Memory(Transfer),
@@ -83,6 +86,7 @@ impl Table {
             memory::add_rows(&mut table);
             compare::add_rows(&mut table);
             add_vector_rows(&mut table);
+            matrix::add_rows(&mut table);
             missing::add_rows(&mut table);
             table
         })
@@ -112,6 +116,7 @@ fn add_vector_rows(table: &mut Table) {
     for (space, entries) in [
         (Space::Vop3, integer::ROWS),
         (Space::Vop3, float::ROWS),
+        (Space::Vop3, float8::ROWS),
         (Space::Vop3p, integer::PACKED_ROWS),
         (Space::Vop3p, float::PACKED_ROWS),
     ] {
@@ -124,3 +129,5 @@ fn add_vector_rows(table: &mut Table) {
 const ALL: Set = Set::Common;
 const GFX90A: Set = Set::Gfx90a;
 const GFX942: Set = Set::Gfx942;
+const ONLY_GFX942: Set = Set::OnlyGfx942;
+const GFX950: Set = Set::Gfx950;

@@ -46,6 +46,10 @@ pub(crate) enum Form {
     CountBelow {
         high: bool,
     },
+    /// Each bit of the result is looked up in a table that takes the place of the modifiers.
+    TruthTable,
+    /// In each two groups of this many lanes, the destination's second and the source's first swap.
+    SwapGroups(u8),
     ReadFirstLane,
     ReadLane,
     WriteLane,
@@ -84,6 +88,8 @@ pub(crate) mod flag {
     pub(crate) const SILENT: u16 = 1 << 12;
     /// The result is the byte that the top two bits of `op_sel` choose.
     pub(crate) const BYTE_RESULT: u16 = 1 << 13;
+    /// The 16-bit sources are bfloat16, for which AMD does not define the inline floats.
+    pub(crate) const BFLOAT: u16 = 1 << 14;
 }
 
 #[derive(Clone, Copy)]

@@ -1,0 +1,39 @@
+//! The encoding of matrix instructions, VOP3P-MAI.
+
+use super::{bit, bits, byte, vector_register};
+use crate::operand::Operand;
+use crate::table::matrix::Matrix;
+
+#[derive(Clone, Copy)]
+pub(crate) struct MatrixFields {
+    pub(crate) dst: Operand,
+    /// A, B, and then C or a sparse A's indices.
+    pub(crate) src: [Operand; 3],
+    /// Groups of 2 to this power blocks all take A from their block number `abid`.
+    pub(crate) cbsz: u8,
+    pub(crate) abid: u8,
+    /// How B's lanes are permuted. For doubles, it has a bit to negate each of A, B and C.
+    pub(crate) blgp: u8,
+}
+
+pub(super) fn decode(row: &Matrix, first: u32, second: u32) -> Option<MatrixFields> {
+    let results_in_agprs = bit(first, 15);
+    let source =
+        |low: u32, in_agprs| match Operand::source(bits(second, low + 8, low), row.result(), None)?
+        {
+            Operand::Vgpr(index) => Some(vector_register(index, in_agprs)),
+            Operand::Scalar(_) => None,
+            constant => (low == 18 && !row.sparse).then_some(constant),
+        };
+    Some(MatrixFields {
+        dst: vector_register(byte(first, 0), results_in_agprs),
+        src: [
+            source(0, bit(second, 27))?,
+            source(9, bit(second, 28))?,
+            source(18, results_in_agprs && !row.sparse)?,
+        ],
+        cbsz: bits(first, 10, 8) as u8,
+        abid: bits(first, 14, 11) as u8,
+        blgp: if row.sparse { 0 } else { byte(second, 29) },
+    })
+}
