@@ -15,7 +15,7 @@ use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use super::{comgr, stub};
 use crate::platform::library::{self, COMGR, Elf};
 use crate::platform::lower;
-use crate::{Error, Result, loader_reason};
+use crate::{Error, Result, end, loader_reason};
 
 /// Each file that was loaded, and its handle. A program may start its runtime more than once.
 static LOADED: Mutex<Vec<(PathBuf, PathBuf)>> = Mutex::new(Vec::new());
@@ -26,8 +26,7 @@ pub(super) fn load(file: &Path, runtime: &Path) -> Result<PathBuf> {
     if let Some((_, handle)) = loaded.iter().find(|(own, _)| own == file) {
         return Ok(handle.clone());
     }
-    let handle = lend_comgr(file, runtime).and_then(|()| open_dbgapi(file));
-    let handle = handle
+    let handle = end::holding_back(|| lend_comgr(file, runtime).and_then(|()| open_dbgapi(file)))
         .map_err(|why| Error::input(format!("cannot use {} as dbgapi: {why}", file.display())))?;
     loaded.push((file.to_owned(), handle.clone()));
     Ok(handle)
