@@ -220,7 +220,6 @@ fn leaving() -> Vec<Case> {
 
 fn missing() -> impl Iterator<Item = Case> {
     [
-        "v_mfma_f32_4x4x1f32 a[0:3], v0, v1, a[0:3]; v_mfma_f32_4x4x1_16b_f32 a[0:3], v0, v1, a[0:3]",
         "v_cubeid_f32 v0, v1, v2, v3",
         "image_load v0, v1, s[0:7] dmask:1",
         "buffer_load_format_x v0, off, s[0:3], 0",

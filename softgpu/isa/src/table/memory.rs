@@ -4,7 +4,7 @@ use super::atomic::{
     ADD, ADD_BF16X2, ADD_F16X2, ADD_F32, ADD_F32_FLUSHING, ADD_F64, AND, DEC, FCMPST, FMAX, FMIN,
     INC, OR, SMAX, SMIN, SUB, SWAP, UMAX, UMIN, XOR, atomic, both,
 };
-use super::{ALL, GFX90A, GFX942, GFX950, Op, Space, Table};
+use super::{ALL, GFX90A, GFX942, GFX950, ONLY_GFX942, Op, Space, Table};
 use crate::GwsOp;
 use crate::arch::Set;
 use crate::transfer::{AtomicFn, Part, Transfer, load, narrow_load, store, store_high};
@@ -257,8 +257,10 @@ static CONTROL: &[(Set, Space, u16, &str, Op)] = &[
     (ALL, Space::Mubuf, 40, "buffer_wbl2", Op::Fence),
     (GFX90A, Space::Mubuf, 41, "buffer_invl2", Op::Fence),
     (GFX942, Space::Mubuf, 41, "buffer_inv", Op::Fence),
-    (ALL, Space::Mubuf, 62, "buffer_wbinvl1", Op::Fence),
-    (ALL, Space::Mubuf, 63, "buffer_wbinvl1_vol", Op::Fence),
+    (GFX90A, Space::Mubuf, 62, "buffer_wbinvl1", Op::Fence),
+    (ONLY_GFX942, Space::Mubuf, 62, "buffer_wbinvl1", Op::Fence),
+    (GFX90A, Space::Mubuf, 63, "buffer_wbinvl1_vol", Op::Fence),
+    (ONLY_GFX942, Space::Mubuf, 63, "buffer_wbinvl1_vol", Op::Fence),
 ];
 
 pub(super) fn add_rows(table: &mut Table) {

@@ -39,7 +39,10 @@ impl fmt::Display for Instruction {
                 line.flag(fields.to_lds, "lds");
                 line.flag(fields.returns, self.arch.facts().returns_flag);
             }
-            (Op::LoadToLds(row), Fields::Memory(fields)) => line.memory(row, fields),
+            (Op::LoadToLds(row), Fields::Memory(fields)) => {
+                line.memory(row, fields);
+                line.flag(fields.returns, self.arch.facts().returns_flag);
+            }
             _ => {}
         }
         let Line {
