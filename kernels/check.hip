@@ -1,7 +1,9 @@
 // The conformance suite's own kernels. Most stop themselves with `s_trap 1`, which is dbgapi's
 // breakpoint, inside one block of assembly: what a debugger must find there is then written here,
 // and does not depend on the compiler. They run only with a debugger attached.
-#include "waveprobe_scenario.h"
+//
+// A reproducer takes the paragraphs of its own kernels from here, and those before the first kernel.
+#include <hip/hip_runtime.h>
 
 #pragma clang diagnostic ignored "-Winline-asm"  // m0 is reserved, and set on purpose.
 
@@ -10,6 +12,13 @@
 // Repeats `text` with `wp_n` counting up from `first`.
 #define FOR(first, count, text) \
   ".set wp_n, " #first "\n.rept " #count "\n" text "\n.set wp_n, wp_n + 1\n.endr\n"
+
+// Ids count along x first, as lanes do.
+#define FLAT(id, extent) (id.x + extent.x * (id.y + extent.y * id.z))
+#define local_id() FLAT(threadIdx, blockDim)
+#define global_id() (FLAT(blockIdx, gridDim) * blockDim.x * blockDim.y * blockDim.z + local_id())
+
+KERNEL nothing() {}
 
 #if defined(__gfx908__) || defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
 #define FILL_AGPRS \
@@ -21,11 +30,6 @@
 #define READ_AGPR "v_mov_b32 %4, 0\n"
 #define AGPRS
 #endif
-
-SCENARIO_INLINE unsigned global_id() { return group_id() * group_size() + local_id(); }
-
-KERNEL nothing() {}
-
 // Gives each lane of each register a value of its own, and reports five registers after the stop.
 KERNEL registers(unsigned *out) {
   const unsigned tid = global_id();
@@ -88,19 +92,85 @@ KERNEL jumps() {
                : : : "scc", TEN("s4"));
 }
 
+// Each conditional branch, a word apart, and then a branch backwards. The host sets the pc.
+KERNEL branches() {
+  asm volatile("s_trap 1\n"
+               ".irp condition, scc0, scc1, vccz, vccnz, execz, execnz\n"
+               "s_cbranch_\\condition 16\n"
+               ".endr\n"
+               ".irp condition, cdbgsys, cdbguser, cdbgsys_or_user, cdbgsys_and_user\n"
+#ifdef __GFX9__
+               "s_cbranch_\\condition 16\n"
+#else
+               "s_nop 0\n"
+#endif
+               ".endr\n"
+               "s_branch -8\n"
+               ".rept 20\ns_nop 0\n.endr\n"
+               : : : "scc", "vcc");
+}
+
+// Has every SGPR, and 64 words between two stops for the host to write instructions into.
+KERNEL pad() {
+  asm volatile("s_trap 1\n.rept 64\ns_nop 0\n.endr\ns_trap 1" : : : "scc", "vcc", "s101", "v10");
+}
+
+// Has few SGPRs, so that vcc and its kin lie over some that have numbers too.
+KERNEL aliases() {
+  asm volatile("s_mov_b32 vcc_lo, 0x600dcafe\ns_mov_b32 vcc_hi, 0x0badf00d\ns_trap 1" : : : "vcc", "s20");
+}
+
+// Sets MODE's rounding and m0, and reports them after the stop.
+KERNEL controls(unsigned *out) {
+  unsigned mode, m0;
+  asm volatile("s_setreg_imm32_b32 hwreg(1, 0, 4), 9\n"
+               "s_mov_b32 m0, 0x1234\n"
+               "s_trap 1\n"
+               "s_getreg_b32 %0, hwreg(1, 0, 4)\n"
+               "s_mov_b32 %1, m0"
+               : "=s"(mode), "=s"(m0) : : "m0");
+  out[2 * global_id()] = mode;
+  out[2 * global_id() + 1] = m0;
+}
+
+// Three operations on what the host has put into v10 and v11, 64 bytes apart.
+KERNEL arithmetic() {
+  asm volatile("s_trap 1\n"
+               "v_mul_f32_e32 v12, v10, v11\n.rept 14\ns_nop 7\n.endr\ns_trap 1\n"
+               "v_rcp_f32_e32 v12, v10\n.rept 14\ns_nop 7\n.endr\ns_trap 1\n"
+               "v_rcp_iflag_f32_e32 v12, v10\n.rept 14\ns_nop 7\n.endr\ns_trap 1"
+               : : : "v10", "v11", "v12");
+}
+
+// Loads from the address that the host has put into v10 and v11.
+KERNEL loads() {
+  asm volatile("s_trap 1\nflat_load_dword v12, v[10:11]\ns_waitcnt 0\ns_nop 7\ns_trap 1"
+               : : : "v10", "v11", "v12", "memory");
+}
+
+// Halts itself, after saying that it is about to.
+KERNEL halts(unsigned *out) {
+  asm volatile("s_trap 1" : : : "memory");
+  *(volatile unsigned *)out = 1;
+  __threadfence_system();
+  asm volatile("s_sethalt 1\ns_branch 0\ns_trap 1" : : : "memory");
+}
+
 // Runs until the host says, and shows that it does in `ticks`. v47 and LDS tell who is who.
 KERNEL spin(const unsigned *release, unsigned *ticks, unsigned *out) {
   __shared__ unsigned tile[256];
   const unsigned local = local_id(), tid = global_id();
   tile[local] = 5 * tid + 1;
   __syncthreads();
-  pin(1000000 + tid);
+  asm volatile("v_mov_b32 v47, %0" : : "v"(1000000 + tid) : "v47", "memory");
   for (unsigned tick = 1; !__hip_atomic_load(release, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM);
        ++tick) {
     __hip_atomic_store(&ticks[tid], tick, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM);
     __builtin_amdgcn_s_sleep(16);
   }
-  out[tid] = unpin() + *(volatile unsigned *)&tile[local];
+  unsigned pinned;
+  asm volatile("v_mov_b32 %0, v47" : "=v"(pinned) : : "v47", "memory");
+  out[tid] = pinned + *(volatile unsigned *)&tile[local];
 }
 
 __device__ unsigned landmark = 0x51de0001;

@@ -18,4 +18,6 @@ pub struct Table {
     pub is_held_back: extern "C" fn(address: usize) -> bool,
     /// Runs `handler` after every exit handler and destructor but those that are held back.
     pub at_last: extern "C" fn(handler: extern "C" fn()),
+    /// Runs those two kinds of handler now, for a process that will end without an exit.
+    pub run_now: extern "C" fn(),
 }

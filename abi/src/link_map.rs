@@ -9,6 +9,8 @@ use std::{ptr, slice};
 const DT_NEEDED: i64 = 1;
 const DT_STRTAB: i64 = 5;
 const DT_STRSZ: i64 = 10;
+const DT_FINI_ARRAY: i64 = 26;
+const DT_FINI_ARRAYSZ: i64 = 28;
 
 /// The public start of `struct link_map`.
 #[repr(C)]
@@ -66,6 +68,17 @@ impl LinkMap {
             };
             // SAFETY: the table is mapped, and never written.
             unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(address), size) }
+        })
+    }
+
+    /// The functions that the loader calls at exit, last first.
+    pub fn finalisers(&self) -> &[unsafe extern "C" fn()] {
+        let mut table = self.values(DT_FINI_ARRAY).zip(self.values(DT_FINI_ARRAYSZ));
+        table.next().map_or(&[], |(address, size)| {
+            // The loader never adds the bias to this entry.
+            let start = ptr::with_exposed_provenance(address + self.raw().bias);
+            // SAFETY: the array is mapped, and has been relocated.
+            unsafe { slice::from_raw_parts(start, size / size_of::<usize>()) }
         })
     }
 

@@ -4,7 +4,7 @@
 use std::ffi::CStr;
 
 /// The exported [`Table`].
-pub const SYMBOL: &CStr = c"waveprobe_tap_v2";
+pub const SYMBOL: &CStr = c"waveprobe_tap_v3";
 
 /// The `operation` of an ioctl other than DBG_TRAP. In a rule, it matches every operation.
 pub const NO_OPERATION: u32 = u32::MAX;
@@ -52,6 +52,8 @@ pub struct Call {
     pub number: u32,
     /// The DBG_TRAP operation, or [`NO_OPERATION`].
     pub operation: u32,
+    /// The start of that operation's arguments, as they were passed in.
+    pub asked: [u32; 6],
     /// The kernel's id of the calling thread.
     pub thread: u32,
     /// Zero if it succeeded.

@@ -25,6 +25,7 @@ use std::{io, mem, process, ptr, thread};
 
 use signal_hook::low_level;
 use waveprobe_abi::exit::{SYMBOL, Table};
+use waveprobe_abi::link_map::LinkMap;
 
 use crate::link::Link;
 use crate::{Error, Result, dbgapi, stranded};
@@ -34,6 +35,8 @@ use crate::{Error, Result, dbgapi, stranded};
 pub(crate) const DEADLINE: Duration = Duration::from_secs(30);
 /// How long C's buffered output may take to flush. A thread that is stuck may hold a stream's lock.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
+/// How long dbgapi's finalisers may take in [`after_dbgapi`].
+const FINALISER_SECONDS: u32 = 4;
 
 /// How many threads are in [`with_deadline`].
 static WAITING: AtomicUsize = AtomicUsize::new(0);
@@ -162,6 +165,34 @@ fn flush() {
 pub fn now(status: i32) -> ! {
     flush();
     low_level::exit(status)
+}
+
+/// [`now`], but after dbgapi's own finalisers and destructors, in which a build for coverage writes
+/// its counters. They may crash or hang, so call this only when the status no longer matters.
+pub fn after_dbgapi() -> ! {
+    extern "C" fn leave(_: c_int) {
+        low_level::exit(0)
+    }
+
+    flush();
+    let file = crate::runtime::file_at(dbgapi::library::address());
+    let handle = file.and_then(|file| crate::platform::loaded::handle(&file));
+    // SAFETY: the handler is async-signal-safe. The library is loaded for good, and its finalisers
+    // take nothing; a race with a thread that is still inside it ends in one of these signals.
+    unsafe {
+        for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGABRT, libc::SIGALRM] {
+            libc::signal(signal, leave as *const () as libc::sighandler_t);
+        }
+        libc::alarm(FINALISER_SECONDS);
+        if let Some(map) = handle.map(|handle| LinkMap::new(handle.into_raw())) {
+            map.finalisers()
+                .iter()
+                .rev()
+                .for_each(|finaliser| finaliser());
+        }
+    }
+    table().inspect(|table| (table.run_now)());
+    low_level::exit(0)
 }
 
 /// [`now`], by a signal that was caught, so that a shell sees what ended the process.

@@ -29,7 +29,7 @@ fn with_memory<T>(access: impl FnOnce(&File) -> io::Result<T>) -> io::Result<T> 
 }
 
 /// Reads up to the first inaccessible byte, and returns the count.
-pub(crate) fn read_some(address: u64, bytes: &mut [u8]) -> io::Result<usize> {
+pub fn read_some(address: u64, bytes: &mut [u8]) -> io::Result<usize> {
     with_memory(|file| file.read_at(bytes, address))
 }
 

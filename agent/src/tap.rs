@@ -74,8 +74,13 @@ impl Ioctl {
             number: number(row.0),
             operation: NO_OPERATION,
         });
-        ioctl.or_else(|| Some(Self::debug(OPERATIONS.iter().find(|row| row.1 == name)?.0)))
+        ioctl.or_else(|| operation_named(name).map(Self::debug))
     }
+}
+
+/// The number of a debug operation, by its name without the prefix.
+pub fn operation_named(name: &str) -> Option<u32> {
+    Some(OPERATIONS.iter().find(|row| row.1 == name)?.0)
 }
 
 /// What goes wrong.
@@ -187,7 +192,7 @@ impl Call {
     }
 
     /// The name of a DBG_TRAP's operation, such as `SUSPEND_QUEUES`.
-    pub(crate) fn debug_operation(&self) -> Option<&'static str> {
+    pub fn debug_operation(&self) -> Option<&'static str> {
         let row = OPERATIONS.iter().find(|row| row.0 == self.operation);
         (self.operation != NO_OPERATION).then(|| row.map_or("UNKNOWN", |row| row.1))
     }

@@ -21,8 +21,8 @@ static SEEDS: LazyLock<bool> = LazyLock::new(|| std::env::var_os("WAVEPROBE_SEED
 fn instruction(bytes: &[u8]) -> bool {
     let words = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes);
     let words: Vec<u32> = words.collect();
-    let printed = Arch::ALL
-        .map(|arch| Instruction::decode(arch, &words).map(|decoded| decoded.to_string()));
+    let printed =
+        Arch::ALL.map(|arch| Instruction::decode(arch, &words).map(|decoded| decoded.to_string()));
     printed.iter().any(Option::is_some)
 }
 

@@ -76,6 +76,10 @@ pub(crate) struct WaveRules {
     pub(crate) flags_ttmp: usize,
     /// The bits of TRAPSTS that say that a trap follows a single step.
     pub(crate) step_status: u32,
+    /// Whether a wave that is restored at `s_endpgm` stays halted. Otherwise it ends.
+    pub(crate) halts_at_end: bool,
+    /// Whether a wave that gets its identity also gets zeros in ttmp4 and ttmp5.
+    pub(crate) clears_wave_id: bool,
 }
 
 const GFX90A: Chip = Chip {
@@ -102,6 +106,8 @@ const GFX90A: Chip = Chip {
         ring_slot_at: (6, 0),
         flags_ttmp: 11,
         step_status: 0,
+        halts_at_end: false,
+        clears_wave_id: true,
     }),
 };
 
@@ -130,6 +136,8 @@ const GFX942: Chip = Chip {
         ring_slot_at: (11, 6),
         flags_ttmp: 13,
         step_status: 1 << 25,
+        halts_at_end: true,
+        clears_wave_id: false,
     }),
 };
 
@@ -158,6 +166,8 @@ const GFX950: Chip = Chip {
         ring_slot_at: (11, 6),
         flags_ttmp: 13,
         step_status: 1 << 25,
+        halts_at_end: true,
+        clears_wave_id: false,
     }),
 };
 

@@ -20,7 +20,11 @@ pub(super) struct Case {
     pub(super) disturbs: bool,
     /// The minor version of dbgapi that first has what it calls.
     pub(super) since: u32,
-    pub(super) env: Option<(&'static str, &'static str)>,
+    pub(super) env: &'static [(&'static str, &'static str)],
+    /// Whether it needs a process that has done nothing else, or leaves one unfit for more.
+    alone: bool,
+    /// Whether it starts the runtime, and so can fail differently on another GPU.
+    pub(super) uses_gpu: bool,
 }
 
 pub(super) const fn case(
@@ -36,7 +40,9 @@ pub(super) const fn case(
         gpus: 1,
         disturbs: false,
         since: 0,
-        env: None,
+        env: &[],
+        alone: false,
+        uses_gpu: true,
     }
 }
 
@@ -64,23 +70,40 @@ impl Case {
         Self { since, ..self }
     }
 
-    pub(super) const fn env(self, name: &'static str, value: &'static str) -> Self {
+    pub(super) const fn env(self, env: &'static [(&'static str, &'static str)]) -> Self {
+        Self { env, ..self }
+    }
+
+    pub(super) const fn alone(self) -> Self {
         Self {
-            env: Some((name, value)),
+            alone: true,
             ..self
         }
+    }
+
+    /// Such a process is cheap, so the case gets its own.
+    pub(super) const fn without_gpu(self) -> Self {
+        Self {
+            uses_gpu: false,
+            ..self.alone()
+        }
+    }
+
+    /// Whether it may run in a process after, and before, other cases.
+    pub(super) fn shares(&self) -> bool {
+        !self.alone && !self.disturbs && self.env.is_empty() && self.gpus == 1
     }
 }
 
 /// A case at one level of optimisation.
 #[derive(Debug, Clone)]
-pub(crate) struct Variant {
+pub(crate) struct Test {
     pub(crate) name: String,
     pub(super) case: &'static Case,
     pub(super) level: u8,
 }
 
-impl Variant {
+impl Test {
     pub(super) fn all() -> impl Iterator<Item = Self> {
         cases::GROUPS.iter().copied().flatten().flat_map(|case| {
             let levels = [(2, ""), (0, "-O0")].into_iter();
@@ -92,6 +115,10 @@ impl Variant {
                     level,
                 })
         })
+    }
+
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Self::all().find(|test| test.name == name)
     }
 
     pub(crate) fn about(&self) -> &'static str {
@@ -113,13 +140,13 @@ pub(super) fn fits(pattern: &str, name: &str) -> bool {
 
 /// A filter is a case's whole name, a pattern with `*`, or else any part of a name.
 fn pattern(filter: &str) -> Result<String> {
-    let whole = filter.contains('*') || Variant::all().any(|variant| variant.name == filter);
+    let whole = filter.contains('*') || Test::all().any(|test| test.name == filter);
     let pattern = if whole {
         filter.to_owned()
     } else {
         format!("*{filter}*")
     };
-    if Variant::all().any(|variant| fits(&pattern, &variant.name)) {
+    if Test::all().any(|test| fits(&pattern, &test.name)) {
         return Ok(pattern);
     }
     Err(Error::unsupported(format!(
@@ -132,7 +159,7 @@ pub(crate) fn select(
     filters: &[String],
     skipped: &[String],
     shard: Option<Shard>,
-) -> Result<Vec<Variant>> {
+) -> Result<Vec<Test>> {
     let patterns = |filters: &[String]| {
         filters
             .iter()
@@ -142,7 +169,7 @@ pub(crate) fn select(
     let (wanted, skipped) = (patterns(filters)?, patterns(skipped)?);
     let any = |patterns: &[String], name: &str| patterns.iter().any(|pattern| fits(pattern, name));
     let Shard { index, count } = shard.unwrap_or(Shard { index: 1, count: 1 });
-    Ok(Variant::all()
+    Ok(Test::all()
         .filter(|it| (wanted.is_empty() || any(&wanted, &it.name)) && !any(&skipped, &it.name))
         .skip(index - 1)
         .step_by(count)

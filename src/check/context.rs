@@ -4,14 +4,17 @@ use std::fmt::Display;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::judge::{Outcome, expect, fail, set_up};
+use super::diary::{self, Deed};
+use super::judge::{Halt, Outcome, expect, fail, set_up};
 use crate::Error;
 use crate::dbgapi::Library;
 use crate::launch::check_cooperative;
-use crate::launch::{Buffer, Dim, Gpu, Memory, Module, Running, Source};
+use crate::launch::{Buffer, Dim, Gpu, Launch, Memory, Module, Running, Source};
 use crate::rocm::platform::Platform;
-use crate::rocm::tap::Tap;
+use crate::rocm::tap::{Fault, Ioctl, Tap};
 use crate::scenario::{self, Job};
+
+pub(super) const KERNELS: &str = include_str!("../../kernels/check.hip");
 
 pub(super) struct Context {
     pub(super) platform: &'static Platform,
@@ -29,22 +32,57 @@ impl Context {
 
     /// Starts the runtime.
     pub(super) fn gpu(&self) -> Outcome<Gpu> {
+        diary::note(Deed::StartRuntime);
         set_up(Gpu::open(self.platform.device()))
     }
 
     pub(super) fn tap(&self) -> Outcome<Tap> {
-        set_up(Tap::find().ok_or_else(|| Error::environment("the driver tap is not loaded")))
+        diary::note(Deed::Other(
+            "it watches or disturbs the driver through waveprobe's own library",
+        ));
+        find_tap()
+    }
+
+    /// Makes the next debug ioctl with this operation fail.
+    pub(super) fn inject(&self, operation: &'static str, errno: i32) -> Outcome {
+        let ioctl = Ioctl::named(operation);
+        let ioctl =
+            ioctl.ok_or_else(|| Halt::Unresolved(format!("the tap knows no {operation}")))?;
+        diary::note(Deed::Inject { operation, errno });
+        find_tap().map(|tap| tap.inject(Fault::Errno(ioctl, errno), 1))
+    }
+
+    /// Starts a kernel of [`kernels`](Self::kernels).
+    pub(super) fn start(&self, launch: Launch) -> Outcome<Running> {
+        let buffers = launch.arguments().iter().filter_map(|it| it.buffer());
+        diary::note(Deed::Launch {
+            kernel: launch.kernel.clone(),
+            grid: launch.grid.0,
+            block: launch.block.0,
+            lds: launch.lds,
+            arguments: buffers.map(Buffer::address).collect(),
+        });
+        set_up(launch.start())
     }
 
     /// `kernels/check.hip`, loaded.
     pub(super) fn kernels(&self) -> Outcome<Module> {
-        let source = Source::new("check.hip", include_str!("../../kernels/check.hip"));
-        set_up(self.gpu()?.compile(&source.opt_level(self.level)))
+        self.kernels_on(&self.gpu()?)
+    }
+
+    pub(super) fn kernels_on(&self, gpu: &Gpu) -> Outcome<Module> {
+        let source = Source::new("check.hip", KERNELS);
+        set_up(gpu.compile(&source.opt_level(self.level)))
     }
 
     /// Zeroed words that the host can read while waves are stopped.
     pub(super) fn words(&self, count: u32) -> Outcome<Buffer> {
-        set_up(self.gpu()?.buffer::<u32>(count as usize, Memory::Host))
+        let buffer = set_up(self.gpu()?.buffer::<u32>(count as usize, Memory::Host))?;
+        diary::note(Deed::Allocate {
+            address: buffer.address(),
+            words: count,
+        });
+        Ok(buffer)
     }
 
     /// A scenario at its own geometry.
@@ -55,6 +93,7 @@ impl Context {
 
     pub(super) fn job_with_block(&self, name: &str, block: impl Into<Dim>) -> Outcome<Job> {
         let block = block.into();
+        diary::note(Deed::Other("it runs one of waveprobe's built-in kernels"));
         let prepare = || {
             let scenario = scenario::find(name)?;
             let gpus = scenario.open_gpus(self.platform.device())?;
@@ -72,7 +111,12 @@ impl Context {
     /// Waits for a kernel's end.
     #[track_caller]
     pub(super) fn finish(&self, running: &Running) -> Outcome {
-        match running.wait(self.patience) {
+        let waited = running.wait(self.patience);
+        diary::note(Deed::Wait {
+            kernel: running.kernel().into(),
+            ended: waited.is_ok(),
+        });
+        match waited {
             Ok(()) => Ok(()),
             Err(error) => Err(fail(running.kernel(), "the kernel ends", error)),
         }
@@ -106,11 +150,19 @@ impl Context {
         let start = Instant::now();
         while !holds()? {
             if start.elapsed() > self.patience {
+                diary::note(Deed::Other(
+                    "its evidence is something that did not happen in time",
+                ));
                 let observed = format_args!("not after {:?}", self.patience);
                 return Err(fail("a wait", expected, observed));
             }
             thread::sleep(Duration::from_millis(1));
         }
+        diary::note(Deed::Pause);
         Ok(())
     }
+}
+
+fn find_tap() -> Outcome<Tap> {
+    set_up(Tap::find().ok_or_else(|| Error::environment("the driver tap is not loaded")))
 }

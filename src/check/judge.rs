@@ -1,14 +1,14 @@
 //! Collects what a case finds wrong.
 //!
 //! An `expect` notes a finding and goes on, so that one defect does not hide the next; `require`
-//! and `?` end the case too. The findings are global, because a process runs one case, and its
+//! and `?` end the case too. The findings are global, because a process runs one case at a time, and its
 //! watchdog must be able to report them after a crash or a hang.
 
 use std::fmt::{Debug, Display};
 use std::panic::Location;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::dbgapi::{CallError, CallResult, Status, journal};
+use crate::dbgapi::{CallError, CallResult, Status, journal, transcript};
 use crate::model::suite::{Evidence, Finding};
 use crate::{Error, ErrorKind};
 
@@ -16,7 +16,8 @@ const MOST_FINDINGS: usize = 100;
 /// How many calls and log lines a failure shows.
 const RECENT: usize = 8;
 
-static EVIDENCE: Mutex<Option<Evidence>> = Mutex::new(None);
+/// With the time of the first finding.
+static EVIDENCE: Mutex<Option<(Evidence, u64)>> = Mutex::new(None);
 
 /// Why a case ends early.
 #[derive(Debug)]
@@ -54,55 +55,64 @@ pub(super) fn set_up<T>(result: crate::Result<T>) -> Outcome<T> {
     })
 }
 
-fn evidence() -> MutexGuard<'static, Option<Evidence>> {
+fn evidence() -> MutexGuard<'static, Option<(Evidence, u64)>> {
     EVIDENCE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The end of the journal, with runs of the same call folded.
-fn recent() -> Evidence {
-    let calls = journal::recent_calls()
-        .into_iter()
-        .map(|call| call.to_string());
-    let calls: Vec<String> = calls.collect();
+fn recent() -> (Evidence, u64) {
+    let calls: Vec<String> = transcript::read(|calls, under_way| {
+        let latest = &calls[calls.len().saturating_sub(8 * RECENT)..];
+        latest
+            .iter()
+            .chain(under_way)
+            .map(ToString::to_string)
+            .collect()
+    });
     let folded = calls.chunk_by(String::eq).map(|run| match run {
         [call] => call.clone(),
         _ => format!("{} ({} times)", run[0], run.len()),
     });
-    let unfinished = journal::under_way().map(|call| format!("{call} has not returned"));
     let last = |mut lines: Vec<String>| lines.split_off(lines.len().saturating_sub(RECENT));
     let log = journal::recent_messages().into_iter();
-    Evidence {
-        calls: last(folded.chain(unfinished).collect()),
+    let evidence = Evidence {
+        calls: last(folded.collect()),
         log: last(
             log.map(|text| text.lines().next().unwrap_or_default().to_owned())
                 .collect(),
         ),
         ..Evidence::default()
-    }
+    };
+    (evidence, journal::now_ns())
 }
 
-/// Everything found so far.
-pub(super) fn take_evidence() -> Evidence {
+/// Everything found so far, and when the first of it was.
+pub(super) fn take_evidence() -> (Evidence, u64) {
     evidence().take().unwrap_or_else(recent)
 }
 
-pub(super) fn note(finding: Finding) {
+/// Returns the finding's number, if there was room for it.
+pub(super) fn note(finding: Finding) -> Option<usize> {
     let mut evidence = evidence();
-    let findings = &mut evidence.get_or_insert_with(recent).findings;
-    if findings.len() < MOST_FINDINGS {
+    let findings = &mut evidence.get_or_insert_with(recent).0.findings;
+    (findings.len() < MOST_FINDINGS).then(|| {
         findings.push(finding);
-    }
+        findings.len() - 1
+    })
 }
 
 #[track_caller]
 pub(super) fn fail(what: impl Display, expected: impl Display, observed: impl Display) -> Halt {
     let at = Location::caller();
-    note(Finding {
-        what: what.to_string(),
-        expected: expected.to_string(),
-        observed: observed.to_string(),
+    let number = note(Finding {
         at: Some(format!("{}:{}", at.file(), at.line())),
+        ..Finding::new(what, expected, observed)
     });
+    // Only now, since this asks a library that has just been found wrong.
+    let wave = number.and_then(|_| super::rig::wave_in_question());
+    if let (Some(number), Some((evidence, _))) = (number, &mut *evidence()) {
+        evidence.findings[number].wave = wave;
+    }
     Halt::Failed
 }
 

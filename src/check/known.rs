@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::case::{Variant, fits};
+use super::case::{Test, fits};
 use super::survey::Survey;
 use crate::model::suite::{Defect, Evidence, Status};
 use crate::{Error, Result};
@@ -135,6 +135,12 @@ impl KnownFailures {
         })
     }
 
+    /// Whether `case` is expected to fail on this build.
+    pub(super) fn expects(&self, case: &str, build: &Survey) -> bool {
+        let mut entries = self.entries.iter();
+        entries.any(|entry| entry.applies(case, build, Status::Fail))
+    }
+
     /// A run's status in the light of the list, and the defect that bears on it.
     pub(super) fn judge(
         &self,
@@ -171,7 +177,7 @@ fn parse(bytes: &[u8]) -> Result<Vec<Entry>, String> {
             "its schema is {schema}, and this waveprobe reads {SCHEMA}"
         ));
     }
-    let names: Vec<String> = Variant::all().map(|variant| variant.name).collect();
+    let names: Vec<String> = Test::all().map(|test| test.name).collect();
     for Entry { case, .. } in &known {
         if !names.iter().any(|name| fits(case, name)) {
             return Err(format!("no case is called `{case}`"));

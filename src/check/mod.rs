@@ -1,21 +1,27 @@
 //! The conformance suite for amd-dbgapi.
 //!
-//! The [`runner`] starts one process for each run of a case and watches it from [`process`]. In
-//! that process, [`child`] runs one of the [`cases`], which drives the GPU through a [`context`]
-//! and a [`rig`], and tells the [`judge`] what is wrong.
+//! The [`runner`] deals the cases out to each machine of a [`build`], a few for each [`process`].
+//! There, [`child`] runs the [`cases`], each of which drives the GPU through a [`context`] and a
+//! [`rig`], and tells the [`judge`] what is wrong.
 
+mod build;
 mod case;
 mod cases;
 pub(crate) mod child;
 mod context;
 mod coverage;
+mod diary;
 mod judge;
 mod known;
 mod process;
+mod reproducer;
 mod rig;
 mod runner;
+mod sanitizer;
 mod survey;
 
-pub(crate) use case::{Shard, Variant, select};
+pub(crate) use build::Build;
+pub(crate) use case::{Shard, Test, select};
 pub(crate) use known::KnownFailures;
-pub(crate) use runner::{Build, Runner};
+pub(crate) use reproducer::Reproducer;
+pub(crate) use runner::Runner;

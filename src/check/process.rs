@@ -1,9 +1,10 @@
-//! Runs the child of one case, and makes a report whatever becomes of it.
+//! Runs the child of a few cases, and makes a report whatever becomes of it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::child::{Assignment, ROLE, Report};
+use super::child::{Assignment, ROLE, Report, report_file};
+use super::sanitizer;
 use crate::agent::child::Folder;
 use crate::model::suite::Status;
 use crate::rocm::platform::Options;
@@ -16,16 +17,23 @@ const OUTPUT_COLUMNS: usize = 300;
 /// The exit code of a process that needed something that its GPU lacks.
 const LACKING: i32 = 3;
 
-/// Runs a child to its end; `None` if `stop` was set first.
+/// Runs a child to its end, and returns a report for each case that it came to. There is at least
+/// one, unless `stop` was set.
 pub(super) fn run(
     options: &Options,
     folder: &Folder,
     assignment: &Assignment,
     stop: &AtomicBool,
-) -> Result<Option<Report>> {
+) -> Result<Vec<Report>> {
     let mut command = options.same_program()?;
-    let (start, limit) = (Instant::now(), assignment.deadline.saturating_add(GRACE));
-    let give_up = || stop.load(Ordering::Relaxed) || start.elapsed() > limit;
+    sanitizer::prepare(&mut command, folder.path())?;
+    let (mut start, mut reported) = (Instant::now(), 0);
+    let give_up = || {
+        if folder.path().join(report_file(reported)).exists() {
+            (start, reported) = (Instant::now(), reported + 1);
+        }
+        stop.load(Ordering::Relaxed) || start.elapsed() > assignment.deadline.saturating_add(GRACE)
+    };
     let exit = folder
         .ask(command.arg("check"), ROLE, assignment)
         .and_then(|()| folder.run(&mut command, false, give_up))
@@ -33,19 +41,32 @@ pub(super) fn run(
 
     let cut = |line: &String| line.chars().take(OUTPUT_COLUMNS).collect();
     let output: Vec<String> = folder.last_lines(OUTPUT_LINES).iter().map(cut).collect();
-    let mut report = match (folder.reply(), exit) {
-        (Some(report), _) => report,
-        _ if stop.load(Ordering::Relaxed) => return Ok(None),
+    let read = |index| serde_json::from_slice(&folder.read(&report_file(index))).ok();
+    let mut reports: Vec<Report> = (0..).map_while(read).collect();
+    let is_whole = folder.reply::<()>().is_some() || reports.len() >= assignment.cases.len().max(1);
+    match exit {
+        _ if is_whole => {}
+        _ if stop.load(Ordering::Relaxed) => return Ok(reports),
         // All that the survey asks of the GPU is to run an empty kernel.
-        (_, Some(exit)) if exit.code() == Some(LACKING) && assignment.case.is_none() => {
-            Report::bare(
-                Status::Unsupported,
-                output.last().cloned().unwrap_or_default(),
-            )
+        Some(exit) if exit.code() == Some(LACKING) && assignment.cases.is_empty() => {
+            let reason = output.last().cloned().unwrap_or_default();
+            reports.push(Report::bare(Status::Unsupported, reason));
         }
-        (_, Some(exit)) => Report::bare(Status::Unresolved, format!("the process ended ({exit})")),
-        (_, None) => Report::bare(Status::Unresolved, "timed out, and had to be killed"),
-    };
-    report.evidence.output = output;
-    Ok(Some(report))
+        Some(exit) => reports.push(Report::bare(
+            Status::Unresolved,
+            format!("the process ended ({exit})"),
+        )),
+        None => reports.push(Report::bare(
+            Status::Unresolved,
+            "timed out, and had to be killed",
+        )),
+    }
+    if reports.is_empty() {
+        reports.push(Report::bare(Status::Unresolved, "its report is lost"));
+    }
+    if let Some(last) = reports.last_mut() {
+        last.evidence.output = output;
+        sanitizer::judge(folder.path(), last);
+    }
+    Ok(reports)
 }

@@ -1,28 +1,83 @@
 //! A plain debugger on the case's own thread.
 //!
-//! Unlike the agent it forgives nothing and adds nothing, so every call and event is the case's.
+//! Unlike the agent it forgives nothing, and every event is the case's. Its only calls of its own
+//! ask where a wave is, for the report of a failure.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
+use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::context::Context;
 use super::judge::{Outcome, expect_eq, fail, require};
+use crate::dbgapi::record::Value;
 use crate::dbgapi::{
-    Accessor, AddressSpaceId, CodeObjectId, Event, EventKind, Exceptions, Process, RegisterId,
-    ResumeMode, RuntimeState, StopReasons, WaveId,
+    Accessor, AddressSpaceId, CallResult, CodeObjectId, Event, EventKind, Exceptions, Process,
+    RegisterId, ResumeMode, RuntimeState, StopReasons, WaveId, journal, transcript,
 };
 use crate::launch::Module;
 
 /// dbgapi, attached. Only [`detach`](Self::detach) detaches: after a failure, that might hang.
 pub(super) struct Rig {
-    process: ManuallyDrop<Process>,
+    process: ManuallyDrop<Rc<Process>>,
     patience: Duration,
     names: RefCell<HashMap<WaveId, HashMap<String, RegisterId>>>,
+}
+
+thread_local! {
+    /// The process of the newest rig.
+    static NEWEST: RefCell<Weak<Process>> = const { RefCell::new(Weak::new()) };
+    /// The wave that was last told to step, and its pc before that.
+    static STEPPED: Cell<Option<(WaveId, u64)>> = const { Cell::new(None) };
+}
+
+/// How many calls back a wave still counts as the one in question.
+const LATELY: usize = 6;
+
+/// The wave that the last calls were about, where it is, and what it last stepped over.
+pub(super) fn wave_in_question() -> Option<String> {
+    let process = NEWEST.with_borrow(Weak::upgrade)?;
+    let wave = transcript::read(|calls, _| {
+        let mut values =
+            (calls.iter().rev().take(LATELY)).flat_map(|it| it.arguments().chain(it.results()));
+        values.find_map(|value| match value {
+            Value::Handle("wave", number @ 1..) => Some(WaveId::from_number(*number)),
+            _ => None,
+        })
+    })?;
+    journal::muted(|| {
+        let architecture = process.wave_architecture(wave).ok()?;
+        let at = |pc: u64| {
+            let mut code = [0; 16];
+            let count = crate::rocm::own_memory::read_some(pc, &mut code).unwrap_or(0);
+            match process.disassemble(architecture, pc, &code[..count]) {
+                Ok(it) => format!(
+                    "`{}` at {pc:#x}",
+                    it.text.split(" #").next().unwrap_or_default().trim()
+                ),
+                Err(_) => format!("{pc:#x}"),
+            }
+        };
+        let mut parts = vec![format!("{wave:?}")];
+        let group = process.wave_workgroup_coord(wave).ok();
+        let place = group.zip(process.wave_wave_number_in_workgroup(wave).ok());
+        parts.extend(
+            place.map(|([x, y, z], number)| format!("workgroup {x},{y},{z} wave {number}")),
+        );
+        parts.extend(
+            process
+                .wave_pc(wave)
+                .ok()
+                .map(|pc| format!("now before {}", at(pc))),
+        );
+        let stepped = STEPPED.get().filter(|it| it.0 == wave);
+        parts.extend(stepped.map(|(_, pc)| format!("after stepping {}", at(pc))));
+        Some(parts.join(", "))
+    })
 }
 
 impl Deref for Rig {
@@ -45,16 +100,32 @@ impl Rig {
 
     #[track_caller]
     pub(super) fn attach_only(context: &Context) -> Outcome<Self> {
-        Ok(Self {
-            process: ManuallyDrop::new(Process::attach_with(context.library()?)?),
+        Ok(Self::around(
+            context,
+            Process::attach_with(context.library()?)?,
+        ))
+    }
+
+    pub(super) fn around(context: &Context, process: Process) -> Self {
+        let process = Rc::new(process);
+        NEWEST.set(Rc::downgrade(&process));
+        STEPPED.take();
+        Self {
+            process: ManuallyDrop::new(process),
             patience: context.patience,
             names: RefCell::default(),
-        })
+        }
     }
 
     #[track_caller]
     pub(super) fn detach(self) -> Outcome {
-        Ok(ManuallyDrop::into_inner(self.process).detach()?)
+        Ok(self.abandon()?)
+    }
+
+    /// Detaches and finalises, and makes no finding if that fails.
+    pub(super) fn abandon(self) -> CallResult {
+        let process = Rc::into_inner(ManuallyDrop::into_inner(self.process));
+        process.map_or(Ok(()), Process::detach)
     }
 
     /// Waits for an event, and leaves it unprocessed. It must be announced by the notifier.
@@ -140,6 +211,7 @@ impl Rig {
 
     #[track_caller]
     pub(super) fn run(&self, waves: &[WaveId]) -> Outcome {
+        STEPPED.take();
         for &wave in waves {
             self.resume(wave, ResumeMode::NORMAL, Exceptions::NONE)?;
         }
@@ -148,6 +220,11 @@ impl Rig {
 
     #[track_caller]
     pub(super) fn start_step(&self, wave: WaveId) -> Outcome {
+        STEPPED.set(
+            journal::muted(|| self.wave_pc(wave))
+                .ok()
+                .map(|pc| (wave, pc)),
+        );
         Ok(self.resume(wave, ResumeMode::SINGLE_STEP, Exceptions::NONE)?)
     }
 
@@ -199,6 +276,48 @@ impl Rig {
     pub(super) fn write(&self, wave: WaveId, name: &str, words: &[u32]) -> Outcome {
         let register = self.register(wave, name)?;
         Ok(self.write_register(wave, register, 0, bytemuck::cast_slice(words))?)
+    }
+
+    /// Writes as much of `value` as the register has room for.
+    #[track_caller]
+    pub(super) fn set(&self, wave: WaveId, name: &str, value: u64) -> Outcome {
+        let register = self.register(wave, name)?;
+        let size = self.register_size(register)?.min(8);
+        Ok(self.write_register(wave, register, 0, &value.to_le_bytes()[..size])?)
+    }
+
+    /// Writes one byte of a register.
+    #[track_caller]
+    pub(super) fn set_byte(&self, wave: WaveId, name: &str, index: u64, byte: u8) -> Outcome {
+        Ok(self.write_register(wave, self.register(wave, name)?, index, &[byte])?)
+    }
+
+    /// The SGPR with this number and the next one.
+    #[track_caller]
+    pub(super) fn pair(&self, wave: WaveId, low: u32) -> Outcome<u64> {
+        let [low, high] = [low, low + 1].map(|n| self.scalar(wave, &format!("s{n}")));
+        Ok(high? << 32 | low?)
+    }
+
+    #[track_caller]
+    pub(super) fn set_pair(&self, wave: WaveId, low: u32, value: u64) -> Outcome {
+        self.set(wave, &format!("s{low}"), value)?;
+        self.set(wave, &format!("s{}", low + 1), value >> 32)
+    }
+
+    /// Steps in place, or as if the instruction were under a breakpoint.
+    #[track_caller]
+    pub(super) fn step_either(&self, wave: WaveId, displaced: bool) -> Outcome {
+        if !displaced {
+            return self.step(wave);
+        }
+        let saved = self.load(
+            Accessor::HOST,
+            AddressSpaceId::GLOBAL,
+            self.wave_pc(wave)?,
+            1,
+        )?;
+        self.step_displaced(wave, &saved[0].to_le_bytes())
     }
 
     #[track_caller]

@@ -1,217 +1,215 @@
 //! Runs cases, several at once, and gathers their results.
+//!
+//! Starting HIP takes longer than most cases, so those that can share a process. Which ones do
+//! depends only on the selection, never on timing.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::case::Variant;
+use super::build::{Build, Machine, Role};
+use super::case::Test;
 use super::child::{Assignment, Report, TRACE};
 use super::coverage::{self, Tally};
 use super::known::KnownFailures;
 use super::process;
-use super::survey::{self, Survey, Surveyed};
+use super::reproducer::Reproducer;
 use crate::agent::child::Folder;
-use crate::model::environment::GpuKind;
-use crate::model::suite::{CaseResult, Evidence, Status, Suite};
-use crate::rocm::platform::{GpuSpec, Options, SoftGpu};
+use crate::model::suite::{CaseResult, Evidence, Status, Suite, Variant};
 use crate::{Error, ErrorKind, Result};
 
-/// The survey compiles, and is no case, so a short `--timeout` does not apply to it.
-const SURVEY_DEADLINE: Duration = Duration::from_secs(60);
+/// The most cases in one process.
+const SHARING: usize = 12;
 
 /// How to run cases.
 pub(crate) struct Runner<'a> {
     pub(crate) known: KnownFailures,
     pub(crate) jobs: usize,
     pub(crate) repeat: u32,
-    pub(crate) seeds: Option<u32>,
     pub(crate) deadline: Duration,
     pub(crate) allow_faults: bool,
     pub(crate) coverage: bool,
     pub(crate) trace: Option<Mutex<crate::output::Stream>>,
+    /// Whether to make a program of each failure.
+    pub(crate) reproducers: bool,
     /// The words of a rerun command that follow the case, the GPU and the build.
     pub(crate) rerun_options: Vec<String>,
     /// Set to end the run early.
     pub(crate) stop: &'a AtomicBool,
 }
 
-/// A build of dbgapi on a GPU, surveyed.
-pub(crate) struct Build {
-    options: Options,
-    survey: Survey,
-    /// Why no case can run.
-    unsupported: Option<String>,
+/// Cases for one process, by their places in the selection.
+#[derive(Clone)]
+struct Batch<'a> {
+    machine: &'a Machine,
+    indices: Vec<usize>,
 }
 
-impl Build {
-    /// A result with no cases yet.
-    pub(crate) fn empty_suite(&self) -> Suite {
-        let mut notes = self.survey.notes.clone();
-        notes.extend(self.unsupported.clone());
-        Suite {
-            environment: self.survey.environment.clone(),
-            notes,
-            interrupted: false,
-            cases: Vec::new(),
-            coverage: None,
-            baseline: None,
-            comparison: None,
-        }
-    }
+/// One run of one case.
+struct Run {
+    index: usize,
+    result: CaseResult,
+    tally: Tally,
+    reproducer: Option<Reproducer>,
+}
 
-    fn is_hardware(&self) -> bool {
-        self.survey.environment.gpu.kind == GpuKind::Hardware
-    }
-
-    /// The software GPU as the user asked for it, so that a case can still get the GPUs it needs.
-    fn software(&self) -> Option<SoftGpu> {
-        match self.options.gpu_spec() {
-            Ok(GpuSpec::Software(gpu)) => Some(gpu),
-            _ => (!self.is_hardware()).then(SoftGpu::default),
-        }
-    }
+/// A selection of cases on one build.
+struct Work<'a> {
+    runner: &'a Runner<'a>,
+    build: &'a Build,
+    tests: &'a [Test],
 }
 
 impl Runner<'_> {
-    /// Finds out what `options` lead to; `None` if the run was stopped meanwhile.
-    pub(crate) fn survey(&self, options: Options) -> Result<Option<Build>> {
-        let (assignment, folder) = self.assignment(None, self.deadline.max(SURVEY_DEADLINE))?;
-        let Some(Report {
-            status, evidence, ..
-        }) = process::run(&options, &folder, &assignment, self.stop)?
-        else {
-            return Ok(None);
-        };
-        let surveyed = folder.read(survey::FILE);
-        let Ok(surveyed) = serde_json::from_slice::<Surveyed>(&surveyed) else {
-            let findings = evidence
-                .findings
-                .into_iter()
-                .map(|it| format!("{}: {}", it.what, it.observed));
-            let lines: Vec<String> = evidence
-                .reason
-                .into_iter()
-                .chain(findings)
-                .chain(evidence.output)
-                .collect();
-            return Err(Error::environment(format!(
-                "cannot start dbgapi and the GPU: {}",
-                lines.join("\n")
-            )));
-        };
-        // Any other failure is left to the cases, which will say more about it.
-        let build = Build {
-            options,
-            survey: surveyed.map_err(Error::input)?,
-            unsupported: evidence.reason.filter(|_| status == Status::Unsupported),
-        };
-        if self.seeds.is_some() && build.is_hardware() {
-            return Err(Error::input(
-                "--seeds needs the software GPU; on hardware, use --repeat",
-            ));
-        }
-        Ok(Some(build))
-    }
-
-    /// Runs `variants`, and gives `progress` each result when all its runs have ended.
+    /// Runs `tests`, and gives `progress` each result when all its runs have ended.
     pub(crate) fn run(
         &self,
         build: &Build,
-        variants: &[Variant],
-        mut progress: impl FnMut(&CaseResult),
+        tests: &[Test],
+        mut progress: impl FnMut(&CaseResult, Option<&Reproducer>),
     ) -> Result<Suite> {
-        let first_seed = build.software().and_then(|gpu| gpu.seed);
-        let runs_each = u64::from(self.seeds.unwrap_or(1)) * u64::from(self.repeat);
-        let seed = |run: u64| match self.seeds {
-            Some(_) => Some(
-                first_seed
-                    .unwrap_or(1)
-                    .wrapping_add(run / u64::from(self.repeat)),
-            ),
-            None => first_seed,
+        let work = &Work {
+            runner: self,
+            build,
+            tests,
         };
-        let work =
-            (0..variants.len()).flat_map(|index| (0..runs_each).map(move |run| (index, run)));
-        let work = Mutex::new(work);
-        let next = || work.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let batches = work.batches();
+        let mut left = vec![0_u64; tests.len()];
+        for index in batches.iter().flat_map(|batch| &batch.indices) {
+            left[*index] += u64::from(self.repeat);
+        }
+        let queue = batches
+            .iter()
+            .flat_map(|batch| (0..self.repeat).map(move |_| batch));
+        let queue = Mutex::new(queue);
+        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
         // A GPU is not shared: one case's suspends would stop another's queues too.
-        let jobs = if build.is_hardware() { 1 } else { self.jobs };
+        let jobs = if build.machines[0].is_hardware() {
+            1
+        } else {
+            self.jobs
+        };
 
-        let mut results: Vec<(u64, Option<CaseResult>)> = vec![(0, None); variants.len()];
+        let mut results: Vec<Option<CaseResult>> = vec![None; tests.len()];
+        let mut reproducers: Vec<Option<Reproducer>> = vec![None; tests.len()];
         let (mut tally, mut failure) = (Tally::new(), None);
         thread::scope(|scope| {
             let (sender, finished) = crossbeam_channel::unbounded();
             for sender in std::iter::repeat_n(sender, jobs) {
                 scope.spawn(move || {
-                    while let Some((index, run)) =
-                        next().filter(|_| !self.stop.load(Ordering::Relaxed))
-                    {
-                        let _ =
-                            sender.send((index, self.run_once(build, &variants[index], seed(run))));
+                    while let Some(batch) = next() {
+                        let done = work.run_batch(batch, |run| drop(sender.send(Ok(run))));
+                        let _ = done.map_err(|error| sender.send(Err(error)).is_ok());
                     }
                 });
             }
-            for (index, outcome) in finished {
-                match outcome {
-                    Ok(Some((result, calls))) => {
-                        coverage::add(&mut tally, calls);
-                        let (ended, merged) = &mut results[index];
-                        match merged {
-                            Some(merged) => merged.merge(result),
-                            None => *merged = Some(result),
-                        }
-                        *ended += 1;
-                        merged
-                            .iter()
-                            .filter(|_| *ended == runs_each)
-                            .for_each(&mut progress);
-                    }
-                    Ok(None) => {}
+            for run in finished {
+                let Run {
+                    index,
+                    result,
+                    tally: calls,
+                    reproducer,
+                } = match run {
+                    Ok(run) => run,
                     Err(error) => {
                         self.stop.store(true, Ordering::Relaxed);
                         failure.get_or_insert(error);
+                        continue;
                     }
+                };
+                coverage::add(&mut tally, calls);
+                if results[index]
+                    .as_ref()
+                    .is_none_or(|it| result.outweighs(it))
+                {
+                    reproducers[index] = reproducer;
+                }
+                match &mut results[index] {
+                    Some(merged) => merged.merge(result),
+                    none => *none = Some(result),
+                }
+                left[index] -= 1;
+                if let Some(merged) = results[index].as_ref().filter(|_| left[index] == 0) {
+                    progress(merged, reproducers[index].as_ref());
                 }
             }
         });
         failure.map_or(Ok(()), Err)?;
         Ok(Suite {
-            interrupted: results.iter().any(|(ended, _)| *ended < runs_each),
-            cases: results
-                .into_iter()
-                .filter_map(|(_, result)| result)
-                .collect(),
+            interrupted: left.iter().any(|&runs| runs > 0),
+            cases: results.into_iter().flatten().collect(),
             coverage: self.coverage.then(|| coverage::of(tally)),
             ..build.empty_suite()
         })
     }
+}
 
-    fn run_once(
-        &self,
-        build: &Build,
-        variant: &Variant,
-        seed: Option<u64>,
-    ) -> Result<Option<(CaseResult, Tally)>> {
-        let gpu = build
-            .software()
-            .map_or("hw".into(), |gpu| format!("soft:{}", gpu.with_seed(seed)));
-        let start = Instant::now();
-        let report = match self.why_not(build, variant) {
-            Some(reason) => Some(Report::bare(Status::Unsupported, reason)),
-            None => self.start(build, variant, &gpu)?,
-        };
-        let Some(Report {
+impl<'a> Work<'a> {
+    /// In the order of their first cases, so that results come in about the suite's order.
+    fn batches(&self) -> Vec<Batch<'a>> {
+        let mut batches = Vec::new();
+        for machine in &self.build.machines {
+            let (mut shared, mut alone) = (Vec::new(), Vec::new());
+            for (index, test) in self.tests.iter().enumerate() {
+                let shares = test.case.shares()
+                    && !self.runner.known.expects(&test.name, &machine.survey)
+                    && self.why_not(machine, test).is_none();
+                match machine.role {
+                    Role::Architecture | Role::Schedule if !test.case.uses_gpu => {}
+                    _ if shares => shared.push(index),
+                    Role::Schedule => {}
+                    _ => alone.push(index),
+                }
+            }
+            // A program is made of one case's calls, so nothing else may have gone before.
+            let size = if self.runner.reproducers { 1 } else { SHARING };
+            let groups = shared.chunks(size).chain(alone.chunks(1));
+            batches.extend(groups.map(|indices| Batch {
+                machine,
+                indices: indices.into(),
+            }));
+        }
+        batches.sort_by_key(|batch| batch.indices[0]);
+        batches
+    }
+
+    /// A process ends with the first case that goes wrong, and the rest get another.
+    fn run_batch(&self, batch: &Batch, mut deliver: impl FnMut(Run)) -> Result<()> {
+        let (machine, mut rest) = (batch.machine, &batch.indices[..]);
+        while !rest.is_empty() && !self.runner.stop.load(Ordering::Relaxed) {
+            let reports = self.start(machine, rest)?;
+            let count = reports.len();
+            for (place, mut report) in reports.into_iter().enumerate() {
+                let (mut needed, own) = (&rest[..=place], &rest[place..=place]);
+                // The earlier cases are part of the recipe only if it passes without them.
+                if place > 0 && report.status.went_wrong() {
+                    let again = self.start(machine, own)?.pop();
+                    if let Some(again) = again.filter(|it| it.status.went_wrong()) {
+                        (report, needed) = (again, own);
+                    }
+                }
+                deliver(self.judge(machine, needed, report));
+            }
+            rest = &rest[count..];
+        }
+        Ok(())
+    }
+
+    /// The result of the last of `indices`, which ran after the others.
+    fn judge(&self, machine: &Machine, indices: &[usize], report: Report) -> Run {
+        let index = indices.last().copied().unwrap_or_default();
+        let name = self.tests[index].name.clone();
+        let Report {
             status,
             mut evidence,
             tally,
-        }) = report
-        else {
-            return Ok(None);
-        };
-        let (status, known) = (self.known).judge(&variant.name, &build.survey, status, &evidence);
+            duration_ns,
+            reproducer,
+        } = report;
+        let (status, known) = (self.runner.known).judge(&name, &machine.survey, status, &evidence);
         let wrong = status.went_wrong();
         if !wrong {
             evidence = Evidence {
@@ -220,84 +218,98 @@ impl Runner<'_> {
             };
         }
         let result = CaseResult {
-            name: variant.name.clone(),
+            name,
             status,
-            duration_ns: start.elapsed().as_nanos().try_into().unwrap_or(u64::MAX),
+            duration_ns,
             runs: 1,
             failed_runs: wrong.into(),
-            failed_seeds: seed.iter().filter(|_| wrong).map(u64::to_string).collect(),
+            failed_seeds: machine
+                .seed()
+                .iter()
+                .filter(|_| wrong)
+                .map(u64::to_string)
+                .collect(),
+            variants: vec![Variant {
+                gpu: machine.name(),
+                status,
+            }],
             evidence,
             known,
-            rerun: wrong.then(|| self.rerun(build, variant, &gpu)),
+            rerun: wrong.then(|| self.rerun(machine, indices)),
         };
-        Ok(Some((result, tally)))
+        Run {
+            index,
+            result,
+            tally,
+            reproducer,
+        }
     }
 
-    fn why_not(&self, build: &Build, variant: &Variant) -> Option<String> {
-        let since = variant.case.since;
-        if build.unsupported.is_some() {
-            build.unsupported.clone()
-        } else if build.survey.version < [0, since, 0] {
+    fn why_not(&self, machine: &Machine, test: &Test) -> Option<String> {
+        let since = test.case.since;
+        if machine.unsupported.is_some() {
+            machine.unsupported.clone()
+        } else if machine.survey.version < [0, since, 0] {
             Some(format!("it needs dbgapi 0.{since} or later"))
-        } else if variant.case.disturbs && build.is_hardware() && !self.allow_faults {
+        } else if test.case.disturbs && machine.is_hardware() && !self.runner.allow_faults {
             Some("it may disturb the GPU's other users; give --allow-faults".into())
         } else {
             None
         }
     }
 
-    fn start(&self, build: &Build, variant: &Variant, gpu: &str) -> Result<Option<Report>> {
-        let mut options = build
-            .options
-            .clone()
-            .setup(false)
-            .gpu(gpu)
-            .gpus_needed(variant.case.gpus);
-        if let Some((name, value)) = variant.case.env {
-            options = options.env(name, value);
+    /// The reports of as many of these cases as one process gets through.
+    fn start(&self, machine: &Machine, indices: &[usize]) -> Result<Vec<Report>> {
+        let (runner, first) = (self.runner, &self.tests[indices[0]]);
+        if let Some(reason) = self.why_not(machine, first) {
+            return Ok(vec![Report::bare(Status::Unsupported, reason)]);
         }
-        let (assignment, folder) = self.assignment(Some(variant.name.clone()), self.deadline)?;
-        let report = match process::run(&options, &folder, &assignment, self.stop) {
-            Err(error) if error.kind() == ErrorKind::Unsupported => {
-                Some(Report::bare(Status::Unsupported, error.to_string()))
-            }
-            // The results so far are worth more than this one.
-            Err(error) => Some(Report::bare(Status::Unresolved, error.to_string())),
-            Ok(report) => report,
+        let options = self.build.options.clone().setup(false).gpu(machine.name());
+        let options = options.gpus_needed(first.case.gpus);
+        let options =
+            (first.case.env.iter()).fold(options, |it, (name, value)| it.env(name, value));
+        let dbgapi = machine.survey.environment.dbgapi.path.display();
+        let assignment = Assignment {
+            cases: indices
+                .iter()
+                .map(|&it| self.tests[it].name.clone())
+                .collect(),
+            deadline: runner.deadline,
+            trace: (runner.trace.as_ref()).map(|_| format!("on {} with {dbgapi}", machine.name())),
+            reproducer: runner
+                .reproducers
+                .then(|| machine.survey.environment.clone()),
         };
-        if let (Some(trace), Ok(mut part)) = (&self.trace, File::open(folder.path().join(TRACE))) {
+        let folder = Folder::new().map_err(Error::environment)?;
+        let reports = process::run(&options, &folder, &assignment, runner.stop);
+        // The results so far are worth more than this one.
+        let reports = reports.unwrap_or_else(|error| {
+            let status = match error.kind() {
+                ErrorKind::Unsupported => Status::Unsupported,
+                _ => Status::Unresolved,
+            };
+            vec![Report::bare(status, error.to_string())]
+        });
+        if let (Some(trace), Ok(mut part)) = (&runner.trace, File::open(folder.path().join(TRACE)))
+        {
             let mut trace = trace.lock().unwrap_or_else(PoisonError::into_inner);
-            let dbgapi = build.survey.environment.dbgapi.path.display();
-            writeln!(trace, "# {} on {gpu} with {dbgapi}", variant.name)
-                .and_then(|()| io::copy(&mut part, &mut *trace))
+            io::copy(&mut part, &mut *trace)
+                .and_then(|_| trace.flush())
                 .map_err(|error| Error::environment(format!("cannot write the trace: {error}")))?;
         }
-        Ok(report)
+        Ok(reports)
     }
 
-    fn assignment(&self, case: Option<String>, deadline: Duration) -> Result<(Assignment, Folder)> {
-        let assignment = Assignment {
-            trace: case.is_some() && self.trace.is_some(),
-            case,
-            deadline,
-        };
-        Ok((assignment, Folder::new().map_err(Error::environment)?))
-    }
-
-    fn rerun(&self, build: &Build, variant: &Variant, gpu: &str) -> String {
-        let dbgapi = build.survey.environment.dbgapi.path.to_string_lossy();
-        let words = [
-            "waveprobe",
-            "check",
-            &variant.name,
-            "--gpu",
-            gpu,
-            "--dbgapi",
-            &dbgapi,
-        ];
-        let options = self.rerun_options.iter().map(String::as_str);
-        let words: Vec<String> = words.into_iter().chain(options).map(shell_word).collect();
-        words.join(" ")
+    fn rerun(&self, machine: &Machine, indices: &[usize]) -> String {
+        let (gpu, dbgapi) = (
+            machine.name(),
+            machine.survey.environment.dbgapi.path.to_string_lossy(),
+        );
+        let mut words = vec!["waveprobe", "check"];
+        words.extend(indices.iter().map(|&index| &*self.tests[index].name));
+        words.extend(["--gpu", &gpu, "--dbgapi", &dbgapi]);
+        words.extend(self.runner.rerun_options.iter().map(String::as_str));
+        Vec::from_iter(words.into_iter().map(shell_word)).join(" ")
     }
 }
 

@@ -20,7 +20,7 @@ pub(super) const FILE: &str = "survey";
 /// What is known before anything that may crash. An error here is the user's `--dbgapi`.
 pub(super) type Surveyed = Result<Survey, String>;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Survey {
     pub(super) environment: Environment,
     pub(super) version: [u32; 3],

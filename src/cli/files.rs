@@ -29,6 +29,7 @@ fn role(command: &str, argument: &Arg) -> Option<Role> {
         ("audit", "FILE") => Role::Replaced,
         (_, "json" | "html" | "csv" | "trace" | "junit" | "sum" | "export") => Role::Replaced,
         (_, "svg") => Role::Folder(|name| name.ends_with(".svg")),
+        (_, "reproducer") => Role::Folder(|name| name.ends_with(".hip")),
         (_, "extract" | "save-code-objects") => Role::Folder(crate::capture::is_saved_name),
         (_, "arg" | "dbgapi" | "baseline" | "known" | "from") => Role::Read,
         (_, "FILE" | "SCENARIO|FILE" | "A" | "B" | "PROGRAM") => Role::Read,

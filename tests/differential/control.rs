@@ -229,7 +229,9 @@ fn missing() -> impl Iterator<Item = Case> {
     .into_iter()
     .map(|source| {
         Case::once(source, move |machine| {
-            let Exit::Unimplemented { mnemonic, pc: CODE } = machine.run() else { panic!("it ran") };
+            let Exit::Unimplemented { mnemonic, pc: CODE } = machine.run() else {
+                panic!("it ran")
+            };
             assert!(source.contains(&format!("{mnemonic} ")), "{mnemonic}");
         })
     })

@@ -7,9 +7,11 @@
 use std::ffi::{c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use amd_dbgapi_sys as sys;
 
+use super::dumped::Dumped;
 use super::library::borrowed_text;
 use super::{HostBreakpointId, LogLevel, Status, journal};
 use crate::own_memory;
@@ -18,14 +20,51 @@ type Client = sys::amd_dbgapi_client_process_id_t;
 type RawStatus = sys::amd_dbgapi_status_t;
 
 static LOADER_BREAKPOINT: AtomicU64 = AtomicU64::new(0);
+static LOADER_ADDRESS: AtomicU64 = AtomicU64::new(0);
 static OUT_OF_MEMORY: AtomicBool = AtomicBool::new(false);
+static NO_BREAKPOINTS: AtomicBool = AtomicBool::new(false);
+/// The processes that are gone. Each one's address is its client's handle.
+static DUMPED: Mutex<Vec<Weak<Dumped>>> = Mutex::new(Vec::new());
+
+fn raising<T>(flag: &AtomicBool, calls: impl FnOnce() -> T) -> T {
+    flag.store(true, Ordering::Relaxed);
+    let result = calls();
+    flag.store(false, Ordering::Relaxed);
+    result
+}
 
 /// Runs `calls` with every allocation that dbgapi asks for failing.
 pub fn without_memory<T>(calls: impl FnOnce() -> T) -> T {
-    OUT_OF_MEMORY.store(true, Ordering::Relaxed);
-    let result = calls();
-    OUT_OF_MEMORY.store(false, Ordering::Relaxed);
-    result
+    raising(&OUT_OF_MEMORY, calls)
+}
+
+pub(super) fn is_without_memory() -> bool {
+    OUT_OF_MEMORY.load(Ordering::Relaxed)
+}
+
+/// Runs `calls` with every host breakpoint that dbgapi asks for refused.
+pub fn without_breakpoints<T>(calls: impl FnOnce() -> T) -> T {
+    raising(&NO_BREAKPOINTS, calls)
+}
+
+/// Where dbgapi last asked for a host breakpoint.
+pub fn loader_address() -> u64 {
+    LOADER_ADDRESS.load(Ordering::Relaxed)
+}
+
+/// The handle by which the callbacks know `dumped`, for as long as it lives.
+pub(super) fn client_of(dumped: &Arc<Dumped>) -> Client {
+    let mut all = DUMPED.lock().unwrap_or_else(PoisonError::into_inner);
+    all.retain(|it| it.strong_count() > 0);
+    all.push(Arc::downgrade(dumped));
+    Arc::as_ptr(dumped).cast_mut().cast()
+}
+
+/// `None` means this process.
+fn dumped(client: Client) -> Option<Arc<Dumped>> {
+    let all = DUMPED.lock().unwrap_or_else(PoisonError::into_inner);
+    let found = all.iter().find(|it| it.as_ptr().addr() == client.addr());
+    found?.upgrade()
 }
 
 /// The breakpoint on the runtime's loader, while the runtime is up.
@@ -64,7 +103,7 @@ fn shield(body: impl FnOnce() -> Status) -> RawStatus {
 }
 
 extern "C" fn allocate(size: usize) -> *mut c_void {
-    if OUT_OF_MEMORY.load(Ordering::Relaxed) {
+    if is_without_memory() {
         return std::ptr::null_mut();
     }
     // SAFETY: any size may be asked for.
@@ -83,6 +122,32 @@ unsafe extern "C" fn get_info(
     size: usize,
     value: *mut c_void,
 ) -> RawStatus {
+    if let Some(dumped) = dumped(client) {
+        type State = sys::amd_dbgapi_core_state_data_t;
+        let is_asked = query == sys::AMD_DBGAPI_CLIENT_PROCESS_INFO_CORE_STATE;
+        let Some(state) = dumped.state.as_ref().filter(|_| is_asked) else {
+            return Status::NOT_AVAILABLE.0;
+        };
+        let data = allocate(state.len().max(1));
+        if size != size_of::<State>() || data.is_null() {
+            return Status::ERROR.0;
+        }
+        let endianness = match dumped.is_big_endian {
+            true => sys::AMD_DBGAPI_ENDIAN_BIG,
+            false => sys::AMD_DBGAPI_ENDIAN_LITTLE,
+        };
+        let size = state.len();
+        // SAFETY: both have room for what is written, and dbgapi frees the copy.
+        unsafe {
+            data.copy_from(state.as_ptr().cast(), size);
+            value.cast::<State>().write(State {
+                endianness,
+                size,
+                data,
+            });
+        }
+        return Status::SUCCESS.0;
+    }
     match query {
         sys::AMD_DBGAPI_CLIENT_PROCESS_INFO_OS_PID if size == size_of::<libc::pid_t>() => {
             // SAFETY: `value` has room for `size` bytes, which is one pid.
@@ -95,9 +160,13 @@ unsafe extern "C" fn get_info(
 
 extern "C" fn insert_breakpoint(
     _: Client,
-    _: u64,
+    address: u64,
     id: sys::amd_dbgapi_breakpoint_id_t,
 ) -> RawStatus {
+    if NO_BREAKPOINTS.load(Ordering::Relaxed) {
+        return Status::ERROR.0;
+    }
+    LOADER_ADDRESS.store(address, Ordering::Relaxed);
     LOADER_BREAKPOINT.store(id.handle, Ordering::Relaxed);
     Status::SUCCESS.0
 }
@@ -108,7 +177,7 @@ extern "C" fn remove_breakpoint(_: Client, _: sys::amd_dbgapi_breakpoint_id_t) -
 }
 
 unsafe extern "C" fn transfer(
-    _: Client,
+    client: Client,
     address: u64,
     size: *mut u64,
     read: *mut c_void,
@@ -123,15 +192,23 @@ unsafe extern "C" fn transfer(
             match (read.is_null(), write.is_null()) {
                 (false, true) => {
                     read.write_bytes(0, len);
-                    own_memory::read_some(address, std::slice::from_raw_parts_mut(read.cast(), len))
+                    let bytes = std::slice::from_raw_parts_mut(read.cast(), len);
+                    match dumped(client) {
+                        Some(dumped) => Ok(dumped.read(address, bytes)),
+                        None => own_memory::read_some(address, bytes),
+                    }
                 }
                 (true, false) => {
-                    own_memory::write_some(address, std::slice::from_raw_parts(write.cast(), len))
+                    let bytes = std::slice::from_raw_parts(write.cast(), len);
+                    match dumped(client) {
+                        Some(dumped) => Ok(dumped.write(address, bytes)),
+                        None => own_memory::write_some(address, bytes),
+                    }
                 }
                 _ => return Status::INVALID_ARGUMENT_COMPATIBILITY,
             }
         };
-        let Ok(moved) = moved else {
+        let Some(moved) = moved.ok().filter(|&moved| moved > 0) else {
             return Status::MEMORY_ACCESS;
         };
         // SAFETY: as above.

@@ -7,6 +7,8 @@ use amd_dbgapi_sys as sys;
 /// Converts between one of our handle types and the C structure behind it.
 pub trait Handle: Copy {
     type Raw: Copy + Default;
+    /// As in `amd_dbgapi_LABEL_id_t`, and in dbgapi's log.
+    const LABEL: &str;
 
     fn raw(self) -> Self::Raw;
     fn wrap(raw: Self::Raw) -> Self;
@@ -35,6 +37,7 @@ macro_rules! handles {
 
         impl Handle for $name {
             type Raw = sys::$raw;
+            const LABEL: &str = $label;
 
             fn raw(self) -> sys::$raw {
                 sys::$raw { handle: self.0 }
@@ -45,7 +48,11 @@ macro_rules! handles {
             }
         }
 
-        impl super::journal::Subject for sys::$raw {
+        impl super::journal::Argument for sys::$raw {
+            fn word(&self) -> u64 {
+                self.handle
+            }
+
             fn subject(&self) -> Option<(&'static str, u64)> {
                 Some(($label, self.handle))
             }

@@ -2,13 +2,14 @@
 //!
 //! The journal is global because the library is, and so that a watchdog can read it while the
 //! calling thread is stuck. Its lock is never held across a call.
+#![allow(unsafe_code)]
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::{Status, trace};
+use super::{Status, transcript};
 
 /// How many calls and log lines are remembered when nothing is being recorded.
 const REMEMBERED: usize = 64;
@@ -59,16 +60,37 @@ pub struct TimedCall {
     pub end_ns: u64,
 }
 
-/// A first argument, which may say what a call is about.
-pub trait Subject {
+/// An argument of a call.
+pub trait Argument {
+    /// As the machine passes it.
+    fn word(&self) -> u64;
+
+    /// The kind and number of a handle.
     fn subject(&self) -> Option<(&'static str, u64)> {
         None
     }
 }
 
-impl Subject for u32 {}
-impl Subject for i32 {}
-impl<T> Subject for *mut T {}
+macro_rules! arguments {
+    ($($(<$generic:ident>)? |$value:ident: $type:ty| $word:expr;)*) => {$(
+        impl$(<$generic>)? Argument for $type {
+            fn word(&self) -> u64 {
+                let $value = self;
+                $word
+            }
+        }
+    )*};
+}
+
+arguments! {
+    |it: u32| (*it).into();
+    |it: i32| it.cast_unsigned().into();
+    |it: u64| *it;
+    |it: usize| *it as u64;
+    <T> |it: *mut T| it.expose_provenance() as u64;
+    <T> |it: *const T| it.expose_provenance() as u64;
+    <F> |it: Option<F>| it.is_some().into();
+}
 
 struct Journal {
     under_way: Option<Entry>,
@@ -115,13 +137,22 @@ pub fn now_ns() -> u64 {
 }
 
 /// Makes a call and notes it.
-pub fn note(
+///
+/// # Safety
+/// `arguments` are those that `invoke` passes.
+pub unsafe fn note(
     function: &'static str,
-    subject: Option<(&'static str, u64)>,
+    arguments: &[&dyn Argument],
     invoke: impl FnOnce() -> Status,
 ) -> super::CallResult {
+    let subject = arguments.first().and_then(|first| first.subject());
     let status = if MUTED.load(Ordering::Relaxed) {
         invoke()
+    } else if transcript::is_on() {
+        let words = Vec::from_iter(arguments.iter().map(|argument| argument.word()));
+        // SAFETY: the caller's promise.
+        let invoke = || unsafe { transcript::around(function, &words, invoke) };
+        keep(Entry(function, subject), invoke)
     } else {
         keep(Entry(function, subject), invoke)
     };
@@ -135,10 +166,7 @@ pub fn note(
 
 fn keep(entry: Entry, invoke: impl FnOnce() -> Status) -> Status {
     let start_ns = begin(entry);
-    let status = match trace::current() {
-        Some(trace) => trace.around(entry, invoke),
-        None => invoke(),
-    };
+    let status = invoke();
     RETURNED.store(status.0.into(), Ordering::Release);
     if let Some(start_ns) = start_ns {
         time(entry.returned(status), start_ns);
@@ -166,9 +194,10 @@ fn time(call: Call, start_ns: u64) {
 }
 
 pub(super) fn note_message(message: String) {
-    if let Some(trace) = trace::current() {
-        trace.message(&message);
+    if MUTED.load(Ordering::Relaxed) && transcript::is_on() {
+        return;
     }
+    transcript::note_message(&message);
     remember(&mut journal().messages, message);
 }
 
@@ -193,18 +222,11 @@ pub fn recent_messages() -> Vec<String> {
     journal().messages.iter().cloned().collect()
 }
 
-/// Starts keeping every call, with its times, for [`take_recorded`].
-pub fn record() {
-    journal().recording.get_or_insert_default();
-}
-
-/// The calls since [`record`] or the last take. Recording goes on.
-pub fn take_recorded() -> Vec<TimedCall> {
-    journal()
-        .recording
-        .as_mut()
-        .map(std::mem::take)
-        .unwrap_or_default()
+/// Forgets the calls and the log lines so far.
+pub fn clear() {
+    let mut journal = journal();
+    journal.calls.clear();
+    journal.messages.clear();
 }
 
 /// Runs `job` with the journal off, so that a call costs what it would cost from C.

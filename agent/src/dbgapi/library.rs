@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use std::fmt;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use amd_dbgapi_sys as sys;
 
@@ -14,16 +14,20 @@ use crate::{Error, Result};
 
 /// Calls a dbgapi function by name, through the journal. The caller supplies the `unsafe` block.
 macro_rules! call {
-    ($library:expr, $function:ident($($first:expr $(, $rest:expr)* $(,)?)?)) => {{
+    ($library:expr, $function:ident($($argument:expr),* $(,)?)) => {
+        $crate::dbgapi::library::call!(@ $library, $function, [] $($argument,)*)
+    };
+    // Each round gives one argument a variable of its own, so that it has one type and one value.
+    (@ $library:expr, $function:ident, [$($named:ident)*] $first:expr, $($rest:expr,)*) => {{
+        let argument = $first;
+        $crate::dbgapi::library::call!(@ $library, $function, [$($named)* argument] $($rest,)*)
+    }};
+    (@ $library:expr, $function:ident, [$($named:ident)*]) => {{
         use $crate::dbgapi::{Status, journal};
-        journal::note(
-            stringify!($function),
-            None $(.or(journal::Subject::subject(&$first)))?,
-            || match &$library.raw.$function {
-                Ok(function) => Status(function($($first $(, $rest)*)?)),
-                Err(_) => Status::NOT_IMPLEMENTED,
-            },
-        )
+        journal::note(stringify!($function), &[$(&$named),*], || match &$library.raw.$function {
+            Ok(function) => Status(function($($named),*)),
+            Err(_) => Status::NOT_IMPLEMENTED,
+        })
     }};
 }
 pub(crate) use call;
@@ -94,6 +98,13 @@ impl fmt::Display for Version {
 
 static ADDRESS: AtomicUsize = AtomicUsize::new(0);
 
+static MINOR_VERSION: AtomicU32 = AtomicU32::new(0);
+
+/// That of the library that was loaded last.
+pub(super) fn minor_version() -> u32 {
+    MINOR_VERSION.load(Ordering::Relaxed)
+}
+
 /// An address in the code of the library that was loaded last, whatever its file is called.
 pub(crate) fn address() -> usize {
     ADDRESS.load(Ordering::Acquire)
@@ -140,11 +151,14 @@ impl Library {
             minor: 0,
             patch: 0,
         };
-        journal::note("amd_dbgapi_get_version", None, || {
-            // SAFETY: three valid places for one `u32` each.
-            unsafe { get_version(&mut version.major, &mut version.minor, &mut version.patch) };
-            Status::SUCCESS
-        })?;
+        // SAFETY: three valid places for one `u32` each, of which the journal is told nothing.
+        unsafe {
+            journal::note("amd_dbgapi_get_version", &[], || {
+                get_version(&mut version.major, &mut version.minor, &mut version.patch);
+                Status::SUCCESS
+            })?;
+        }
+        MINOR_VERSION.store(version.minor, Ordering::Relaxed);
         if !version.is_served() {
             return Err(refuse(&format_args!(
                 "it is version {version}, and waveprobe serves 0.70, 0.71 and 0.74 to 0.89"
@@ -163,16 +177,17 @@ impl Library {
 
     pub fn build_name(&self) -> CallResult<String> {
         let mut name = std::ptr::null();
-        journal::note("amd_dbgapi_get_build_name", None, || {
-            let Ok(function) = self.raw.amd_dbgapi_get_build_name else {
-                return Status::NOT_IMPLEMENTED;
-            };
-            // SAFETY: the function takes nothing and needs no initialisation.
-            name = unsafe { function() };
-            Status::SUCCESS
-        })?;
-        // SAFETY: the header promises a static string.
-        Ok(unsafe { borrowed_text(name) })
+        // SAFETY: the function takes nothing, needs no initialisation, and gives a static string.
+        unsafe {
+            journal::note("amd_dbgapi_get_build_name", &[], || {
+                let Ok(function) = self.raw.amd_dbgapi_get_build_name else {
+                    return Status::NOT_IMPLEMENTED;
+                };
+                name = function();
+                Status::SUCCESS
+            })?;
+            Ok(borrowed_text(name))
+        }
     }
 
     pub fn status_text(&self, status: Status) -> CallResult<String> {
@@ -185,14 +200,16 @@ impl Library {
     }
 
     pub fn set_log_level(&self, level: LogLevel) -> CallResult {
-        journal::note("amd_dbgapi_set_log_level", None, || {
-            let Ok(function) = self.raw.amd_dbgapi_set_log_level else {
-                return Status::NOT_IMPLEMENTED;
-            };
-            // SAFETY: takes an integer, and needs no initialisation.
-            unsafe { function(level.0) };
-            Status::SUCCESS
-        })
+        // SAFETY: takes an integer, and needs no initialisation.
+        unsafe {
+            journal::note("amd_dbgapi_set_log_level", &[&level.0], || {
+                let Ok(function) = self.raw.amd_dbgapi_set_log_level else {
+                    return Status::NOT_IMPLEMENTED;
+                };
+                function(level.0);
+                Status::SUCCESS
+            })
+        }
     }
 
     /// Initialises the library with the table of callbacks that its version expects.
@@ -225,7 +242,10 @@ impl Library {
                     Status(call(a, b, c, d, e, f, g, h))
                 })
         };
-        journal::note(name, None, invoke).map_or_else(|error| error.status(), |()| Status::SUCCESS)
+        let arguments = Vec::from_iter(words.iter().map(|word| word as &dyn journal::Argument));
+        // SAFETY: those are the words that it passes.
+        let result = unsafe { journal::note(name, &arguments, invoke) };
+        result.map_or_else(|error| error.status(), |()| Status::SUCCESS)
     }
 
     pub fn finalize(&self) -> CallResult {

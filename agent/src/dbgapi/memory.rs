@@ -6,6 +6,7 @@ use std::mem::transmute;
 use amd_dbgapi_sys as sys;
 
 use super::handles::Handle;
+use super::journal::Argument;
 use super::library::call;
 use super::owned::{Allocated, answer};
 use super::{
@@ -190,24 +191,28 @@ impl Process {
         let mut converted = (0, 0);
         let (start, size) = (&raw mut converted.0, &raw mut converted.1);
         let (wave, from, to) = (by.wave.raw(), from.raw(), to.raw());
-        journal::note(
-            "amd_dbgapi_convert_address_space",
-            journal::Subject::subject(&wave),
-            || {
-                let Ok(function) = self.library.raw.amd_dbgapi_convert_address_space else {
-                    return Status::NOT_IMPLEMENTED;
-                };
-                // SAFETY: the signature is that of the library's version; two valid places.
-                Status(unsafe {
-                    if self.version().at_least(81) {
+        let (process, is_new) = (self.id.raw(), self.version().at_least(81));
+        let all: [&dyn Argument; _] = [
+            &process, &wave, &by.lane, &from, &address, &to, &start, &size,
+        ];
+        // SAFETY: the signature is that of the library's version; two valid places.
+        unsafe {
+            journal::note(
+                "amd_dbgapi_convert_address_space",
+                &all[usize::from(!is_new)..],
+                || {
+                    let Ok(function) = self.library.raw.amd_dbgapi_convert_address_space else {
+                        return Status::NOT_IMPLEMENTED;
+                    };
+                    Status(if is_new {
                         let function = transmute::<*const (), Convert81>(function as *const ());
-                        function(self.id.raw(), wave, by.lane, from, address, to, start, size)
+                        function(process, wave, by.lane, from, address, to, start, size)
                     } else {
                         function(wave, by.lane, from, address, to, start, size)
-                    }
-                })
-            },
-        )?;
+                    })
+                },
+            )?;
+        }
         Ok(converted)
     }
 
@@ -218,24 +223,23 @@ impl Process {
         space: AddressSpaceId,
         address: u64,
     ) -> CallResult<AddressDependency> {
-        let space = space.raw();
-        answer(|dependency| {
+        let (process, wave, space) = (self.id.raw(), wave.raw(), space.raw());
+        let is_new = self.version().at_least(79);
+        // SAFETY: the signature is that of the library's version; a valid place.
+        answer(|dependency| unsafe {
+            let all: [&dyn Argument; _] = [&process, &wave, &space, &address, &dependency];
             journal::note(
                 "amd_dbgapi_address_dependency",
-                journal::Subject::subject(&space),
+                &all[if is_new { 0 } else { 2 }..],
                 || {
                     let Ok(function) = self.library.raw.amd_dbgapi_address_dependency else {
                         return Status::NOT_IMPLEMENTED;
                     };
-                    // SAFETY: the signature is that of the library's version; a valid place.
-                    Status(unsafe {
-                        if self.version().at_least(79) {
-                            let function =
-                                transmute::<*const (), Dependency79>(function as *const ());
-                            function(self.id.raw(), wave.raw(), space, address, dependency)
-                        } else {
-                            function(space, address, dependency)
-                        }
+                    Status(if is_new {
+                        let function = transmute::<*const (), Dependency79>(function as *const ());
+                        function(process, wave, space, address, dependency)
+                    } else {
+                        function(space, address, dependency)
                     })
                 },
             )

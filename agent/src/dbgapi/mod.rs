@@ -12,6 +12,8 @@ mod architecture;
 mod callbacks;
 mod chips;
 mod control;
+#[doc(hidden)]
+pub mod dumped;
 mod error;
 mod event;
 pub(crate) mod forked;
@@ -27,7 +29,13 @@ pub mod pci;
 mod process;
 mod queries;
 #[doc(hidden)]
+pub mod record;
+#[doc(hidden)]
+pub mod signature;
+#[doc(hidden)]
 pub mod trace;
+#[doc(hidden)]
+pub mod transcript;
 mod values;
 
 pub use architecture::{Classified, Instruction};
@@ -40,7 +48,7 @@ pub use process::Process;
 pub use values::*;
 
 #[doc(hidden)]
-pub use callbacks::without_memory;
+pub use callbacks::{loader_address, without_breakpoints, without_memory};
 #[doc(hidden)]
 pub use library::Library;
 

@@ -7,6 +7,7 @@ use amd_dbgapi_sys as sys;
 
 use super::handles::Handle;
 use super::library::borrowed_text;
+use super::signature::Kind;
 use super::{CallResult, WatchpointId};
 
 /// Memory from the `allocate_memory` callback, freed on drop. Only dbgapi makes it non-null.
@@ -46,14 +47,19 @@ impl<T> Drop for Allocated<T> {
 /// The result of a `get_info` query. `Raw` is its C type, for which any bits dbgapi writes are valid.
 pub trait Answer {
     type Raw: Default;
+    const KIND: Kind = Kind::Other;
 
     fn convert(raw: Self::Raw) -> Self;
 }
 
 macro_rules! plain_answers {
-    ($($plain:ty),*) => {$(
+    ($($plain:ty: $element:ty),*) => {$(
         impl Answer for $plain {
             type Raw = Self;
+            const KIND: Kind = Kind::Numbers {
+                bytes: size_of::<$element>(),
+                count: size_of::<Self>() / size_of::<$element>(),
+            };
 
             fn convert(raw: Self) -> Self {
                 raw
@@ -62,10 +68,11 @@ macro_rules! plain_answers {
     )*};
 }
 
-plain_answers!(u16, i32, u32, u64, usize, [u16; 3], [u32; 3]);
+plain_answers!(u16: u16, i32: i32, u32: u32, u64: u64, usize: usize, [u16; 3]: u16, [u32; 3]: u32);
 
 impl<H: Handle> Answer for H {
     type Raw = H::Raw;
+    const KIND: Kind = Kind::Handle(H::LABEL);
 
     fn convert(raw: H::Raw) -> Self {
         H::wrap(raw)
@@ -75,6 +82,7 @@ impl<H: Handle> Answer for H {
 /// A two-valued C enumeration whose zero means no.
 impl Answer for bool {
     type Raw = u32;
+    const KIND: Kind = u32::KIND;
 
     fn convert(raw: u32) -> Self {
         raw != 0
@@ -83,6 +91,7 @@ impl Answer for bool {
 
 impl Answer for String {
     type Raw = Allocated<c_char>;
+    const KIND: Kind = Kind::Text;
 
     fn convert(raw: Self::Raw) -> Self {
         // SAFETY: null, or the C string that dbgapi allocated.

@@ -4,20 +4,24 @@
 use std::marker::PhantomData;
 use std::os::fd::BorrowedFd;
 use std::ptr::{NonNull, null_mut};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
+use super::dumped::Dumped;
 use super::handles::Handle;
 use super::library::call;
 use super::owned::{answer, list};
 use super::{
     AgentId, CallResult, CodeObjectId, DispatchId, Library, LogLevel, ProcessId, QueueId, Status,
-    Version, WaveId, WorkgroupId,
+    Version, WaveId, WorkgroupId, callbacks,
 };
 use crate::platform::Platform;
 use crate::{Error, Result};
 
 /// Whether a [`Process`] exists.
 static CLAIMED: AtomicBool = AtomicBool::new(false);
+/// The level with which the next one starts.
+static LOG_LEVEL: AtomicU32 = AtomicU32::new(LogLevel::WARNING.0);
 
 /// dbgapi, attached to the calling process. Dropping it detaches.
 ///
@@ -29,6 +33,10 @@ pub struct Process {
     pub(super) id: ProcessId,
     /// Whether we initialised the library. If another agent did, it is not ours to finalise.
     is_initialized: bool,
+    /// Whether it holds [`CLAIMED`].
+    is_first: bool,
+    /// What stands in for the process, if it is gone.
+    pub(crate) dumped: Option<Arc<Dumped>>,
     one_thread: PhantomData<*mut ()>,
 }
 
@@ -54,32 +62,58 @@ impl Process {
 
     #[doc(hidden)]
     pub fn attach_with(library: Library) -> Result<Self> {
-        let process = crate::refusal::explaining(|| Self::claim(library))?;
+        let process = crate::refusal::explaining(|| Self::claim(library, None))?;
         crate::stranded::clear();
         Ok(process)
     }
 
-    fn claim(library: Library) -> Result<Self> {
+    /// Attaches to a process that is gone. From 0.74 on.
+    #[doc(hidden)]
+    pub fn open(library: Library, dumped: Dumped) -> Result<Self> {
+        Self::claim(library, Some(dumped))
+    }
+
+    /// [`open`](Self::open), as a second process of the same library. Drop it before this one.
+    #[doc(hidden)]
+    pub fn open_beside(&self, library: Library, dumped: Dumped) -> CallResult<Self> {
+        let mut process = Self::unattached(library, Some(dumped));
+        process.id = process.attached_id()?;
+        Ok(process)
+    }
+
+    fn unattached(library: Library, dumped: Option<Dumped>) -> Self {
+        Self {
+            library,
+            id: ProcessId::NONE,
+            is_initialized: false,
+            is_first: false,
+            dumped: dumped.map(Arc::new),
+            one_thread: PhantomData,
+        }
+    }
+
+    fn attached_id(&self) -> CallResult<ProcessId> {
+        let own = NonNull::dangling().as_ptr();
+        let client = self.dumped.as_ref().map_or(own, callbacks::client_of);
+        // SAFETY: the client handle is opaque to dbgapi, and our callbacks only compare it.
+        answer(|id| unsafe { call!(self.library, amd_dbgapi_process_attach(client, id)) })
+    }
+
+    fn claim(library: Library, dumped: Option<Dumped>) -> Result<Self> {
         if CLAIMED.swap(true, Ordering::Acquire) {
             return Err(Error::input(
                 "waveprobe is already attached to this process",
             ));
         }
         // From here on, dropping `process` undoes whatever has been done.
-        let mut process = Self {
-            library,
-            id: ProcessId::NONE,
-            is_initialized: false,
-            one_thread: PhantomData,
-        };
-        process.library.set_log_level(LogLevel::WARNING)?;
-        let client = NonNull::dangling().as_ptr();
+        let mut process = Self::unattached(library, dumped);
+        process.is_first = true;
+        process
+            .library
+            .set_log_level(LogLevel(LOG_LEVEL.load(Ordering::Relaxed)))?;
         let initialized = process.library.initialize();
         process.is_initialized = initialized.is_ok();
-        let attached = initialized.and_then(|()| {
-            // SAFETY: the client handle is opaque to dbgapi, and our callbacks ignore it.
-            answer(|id| unsafe { call!(process.library, amd_dbgapi_process_attach(client, id)) })
-        });
+        let attached = initialized.and_then(|()| process.attached_id());
         process.id = attached.map_err(|error| match error.status() {
             Status::RESTRICTION | Status::FATAL | Status::ALREADY_INITIALIZED => {
                 Error::environment(format!(
@@ -90,6 +124,18 @@ impl Process {
             _ => error.into(),
         })?;
         Ok(process)
+    }
+
+    /// Whether one exists.
+    #[doc(hidden)]
+    pub fn exists() -> bool {
+        CLAIMED.load(Ordering::Acquire)
+    }
+
+    /// Sets the level at which later ones log, from their initialisation on.
+    #[doc(hidden)]
+    pub fn log_at(level: LogLevel) {
+        LOG_LEVEL.store(level.0, Ordering::Relaxed);
     }
 
     /// Detaches. dbgapi resumes the waves that it stopped, but leaves patched code as it is.
@@ -150,6 +196,8 @@ impl Drop for Process {
         if self.is_initialized {
             let _ = self.library.finalize();
         }
-        CLAIMED.store(false, Ordering::Release);
+        if self.is_first {
+            CLAIMED.store(false, Ordering::Release);
+        }
     }
 }

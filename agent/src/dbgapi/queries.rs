@@ -9,6 +9,7 @@ use amd_dbgapi_sys as sys;
 use super::handles::Handle;
 use super::library::call;
 use super::owned::{Allocated, Answer};
+use super::signature::{Query, RawEventKind};
 use super::*;
 
 /// Asks `$function` for one answer about `$id`.
@@ -28,6 +29,42 @@ pub(super) fn sized<T>(place: *mut T) -> (usize, *mut std::ffi::c_void) {
     (size_of::<T>(), place.cast())
 }
 
+macro_rules! query {
+    ($function:ident, $query:ident, $answer:ty) => {
+        Query {
+            function: stringify!($function),
+            number: sys::$query,
+            name: stringify!($query),
+            answer: <$answer>::KIND,
+        }
+    };
+}
+
+/// The queries that have methods of their own making, further down or beside the events.
+#[rustfmt::skip]
+const OTHERS: &[Query] = &[
+    query!(amd_dbgapi_architecture_get_info, AMD_DBGAPI_ARCHITECTURE_INFO_BREAKPOINT_INSTRUCTION, Allocated<u8>),
+    query!(amd_dbgapi_event_get_info, AMD_DBGAPI_EVENT_INFO_PROCESS, ProcessId),
+    query!(amd_dbgapi_event_get_info, AMD_DBGAPI_EVENT_INFO_KIND, RawEventKind),
+    query!(amd_dbgapi_event_get_info, AMD_DBGAPI_EVENT_INFO_WAVE, WaveId),
+    query!(amd_dbgapi_event_get_info, AMD_DBGAPI_EVENT_INFO_BREAKPOINT, HostBreakpointId),
+    query!(amd_dbgapi_event_get_info, AMD_DBGAPI_EVENT_INFO_CLIENT_THREAD, u64),
+    query!(amd_dbgapi_event_get_info, AMD_DBGAPI_EVENT_INFO_RUNTIME_STATE, RuntimeState),
+    query!(amd_dbgapi_event_get_info, AMD_DBGAPI_EVENT_INFO_QUEUE, QueueId),
+    query!(amd_dbgapi_process_get_info, AMD_DBGAPI_PROCESS_INFO_NOTIFIER, i32),
+    query!(amd_dbgapi_process_get_info, AMD_DBGAPI_PROCESS_INFO_WATCHPOINT_COUNT, usize),
+    query!(amd_dbgapi_process_get_info, AMD_DBGAPI_PROCESS_INFO_WATCHPOINT_SHARE, WatchSharing),
+    query!(amd_dbgapi_process_get_info, AMD_DBGAPI_PROCESS_INFO_PRECISE_MEMORY_SUPPORTED, bool),
+    query!(amd_dbgapi_process_get_info, AMD_DBGAPI_PROCESS_INFO_PRECISE_ALU_EXCEPTIONS_SUPPORTED, bool),
+    query!(amd_dbgapi_process_get_info, AMD_DBGAPI_PROCESS_INFO_OS_ID, i32),
+    query!(amd_dbgapi_process_get_info, AMD_DBGAPI_PROCESS_INFO_CORE_STATE, Vec<u8>),
+];
+
+/// Every query of 0.77.
+pub fn all() -> impl Iterator<Item = &'static Query> {
+    OF_HANDLES.iter().chain(OTHERS)
+}
+
 macro_rules! queries {
     ($($function:ident($handle:ident) { $($method:ident: $answer:ty = $query:ident,)* })*) => {
         impl Process {$($(
@@ -36,6 +73,8 @@ macro_rules! queries {
                 ask!(self, $function, id, sys::$query)
             }
         )*)*}
+
+        const OF_HANDLES: &[Query] = &[$($(query!($function, $query, $answer),)*)*];
     };
 }
 

@@ -2,7 +2,6 @@
 //!
 //! A call's first line is written before the call is made, and nothing is buffered. So after a
 //! crash, a hang or a kill, the file ends with the call that did not return.
-#![allow(unsafe_code)]
 
 use std::fmt::{self, Write as _};
 use std::fs::File;
@@ -10,20 +9,15 @@ use std::io;
 use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use super::Status;
-use super::journal::{Entry, now_ns};
+use super::journal::now_ns;
+use super::record::Record;
 use crate::output::Stream;
-use crate::tap::Tap;
 use crate::{Error, Result};
-
-/// More ioctls than one call makes, with those of the runtime's threads meanwhile.
-const IOCTLS_KEPT: usize = 4096;
 
 static TRACE: OnceLock<Trace> = OnceLock::new();
 
 pub(super) struct Trace {
     file: Mutex<Stream>,
-    tap: Option<Tap>,
     origin_ns: u64,
 }
 
@@ -31,11 +25,9 @@ pub(super) struct Trace {
 pub fn start(path: &Path) -> Result<()> {
     let file = File::create(path)
         .map_err(|error| Error::input(format!("cannot write {}: {error}", path.display())))?;
-    let tap = Tap::find();
-    tap.inspect(|tap| tap.start_log(IOCTLS_KEPT));
+    super::transcript::turn_on();
     let trace = Trace {
         file: Mutex::new(Stream::new(file, path)),
-        tap,
         origin_ns: now_ns(),
     };
     TRACE
@@ -43,26 +35,23 @@ pub fn start(path: &Path) -> Result<()> {
         .map_err(|_| Error::input("this process is being traced already"))
 }
 
+/// Writes a heading, if there is a trace.
+pub fn heading(text: &str) {
+    current().inspect(|trace| trace.remark(text));
+}
+
 pub(super) fn current() -> Option<&'static Trace> {
     TRACE.get()
 }
 
 impl Trace {
-    /// Makes a call, between its first line and its last.
-    pub(super) fn around(&self, entry: Entry, invoke: impl FnOnce() -> Status) -> Status {
-        self.write(&self.line(now_ns(), entry));
-        let start_ns = now_ns();
-        let status = invoke();
-        let end_ns = now_ns();
+    pub(super) fn entered(&self, call: &Record) {
+        self.write(&self.line(call.start_ns, call.entry()));
+    }
 
-        // SAFETY: takes nothing, and cannot fail.
-        let thread = unsafe { libc::gettid() }.unsigned_abs();
-        let ioctls = self.tap.map(Tap::drain_log).unwrap_or_default().calls;
-        let mut text = String::new();
-        for ioctl in ioctls {
-            if ioctl.thread != thread || ioctl.start_ns < start_ns {
-                continue;
-            }
+    pub(super) fn returned(&self, call: &Record) {
+        let (mut text, end_ns) = (String::new(), now_ns());
+        for ioctl in &call.ioctls {
             let mut line = format!("  ioctl {}", ioctl.name());
             if let Some(operation) = ioctl.debug_operation() {
                 let _ = write!(line, " {operation}");
@@ -76,12 +65,13 @@ impl Trace {
             }
             text += &self.line(ioctl.start_ns, line);
         }
-        text += &self.line(
-            end_ns,
-            format_args!("  = {status} ({} ns)", end_ns - start_ns),
-        );
-        self.write(&text);
-        status
+        let (outcome, time) = (call.outcome().unwrap_or_default(), end_ns - call.start_ns);
+        self.write(&(text + &self.line(end_ns, format_args!("  = {outcome} ({time} ns)"))));
+    }
+
+    /// Writes a line of our own between the calls.
+    pub(super) fn remark(&self, text: &str) {
+        self.write(&format!("# {text}\n"));
     }
 
     pub(super) fn message(&self, message: &str) {

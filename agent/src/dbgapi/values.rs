@@ -5,8 +5,10 @@ use std::ops::BitOr;
 
 use amd_dbgapi_sys as sys;
 
+use super::signature::{Family, Kind};
+
 macro_rules! open_integer {
-    ($name:ident($raw:ident) { $($variant:ident = $constant:ident,)* }) => {
+    ($is_bits:literal, $name:ident($raw:ident) { $($variant:ident = $constant:ident,)* }) => {
         #[doc = concat!("`", stringify!($raw), "`.")]
         #[derive(Clone, Copy, PartialEq, Eq, Hash)]
         pub struct $name(#[doc(hidden)] pub sys::$raw);
@@ -19,6 +21,12 @@ macro_rules! open_integer {
 
             pub(crate) const NAMES: &[(Self, &str)] = &[$((Self::$variant, stringify!($variant))),*];
 
+            pub(super) const FAMILY: &Family = &Family {
+                c_type: stringify!($raw),
+                is_bits: $is_bits,
+                constants: &[$((sys::$constant as i64, stringify!($constant))),*],
+            };
+
             /// The value in C.
             pub fn number(self) -> i64 {
                 self.0.into()
@@ -27,6 +35,7 @@ macro_rules! open_integer {
 
         impl super::owned::Answer for $name {
             type Raw = sys::$raw;
+            const KIND: Kind = Kind::Constant(Self::FAMILY);
 
             fn convert(raw: sys::$raw) -> Self {
                 Self(raw)
@@ -43,7 +52,7 @@ macro_rules! open_integer {
 
 macro_rules! enumerations {
     ($($name:ident($raw:ident) $body:tt)*) => {$(
-        open_integer!($name($raw) $body);
+        open_integer!(false, $name($raw) $body);
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -58,7 +67,7 @@ macro_rules! enumerations {
 
 macro_rules! bit_sets {
     ($($name:ident($raw:ident) $body:tt)*) => {$(
-        open_integer!($name($raw) $body);
+        open_integer!(true, $name($raw) $body);
 
         impl $name {
             /// Whether the two sets share a bit.

@@ -120,6 +120,12 @@ impl Elf {
         })
     }
 
+    pub fn imports(&self, name: &str) -> bool {
+        self.parse().is_some_and(|elf| {
+            (elf.dynamic_symbols()).any(|symbol| symbol.is_undefined() && symbol.name() == Ok(name))
+        })
+    }
+
     /// Whether HIP's compiler has put kernels in it.
     pub fn has_kernels(&self) -> bool {
         self.parse()

@@ -1,5 +1,6 @@
 //! The results of the conformance suite, and what differs between two of them.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -54,6 +55,33 @@ pub struct Finding {
     /// The line of the suite that judged it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub at: Option<String>,
+    /// The wave that the last calls were about, with its pc and instruction.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wave: Option<String>,
+}
+
+impl Finding {
+    pub fn new(
+        what: impl fmt::Display,
+        expected: impl fmt::Display,
+        observed: impl fmt::Display,
+    ) -> Self {
+        Self {
+            what: what.to_string(),
+            expected: expected.to_string(),
+            observed: observed.to_string(),
+            at: None,
+            wave: None,
+        }
+    }
+}
+
+/// The worst status of a case on one GPU with one schedule.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variant {
+    /// As `--gpu` takes it.
+    pub gpu: String,
+    pub status: Status,
 }
 
 /// Why a failure is expected.
@@ -96,6 +124,9 @@ pub struct CaseResult {
     pub failed_runs: u32,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed_seeds: Vec<String>,
+    /// In the order of their names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variants: Vec<Variant>,
     #[serde(flatten)]
     pub evidence: Evidence,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -105,11 +136,26 @@ pub struct CaseResult {
 }
 
 impl CaseResult {
+    /// Whether its evidence is to be kept rather than `other`'s. Of two with one status, the
+    /// shorter command is the better one to rerun.
+    pub fn outweighs(&self, other: &Self) -> bool {
+        let key = |it: &'_ Self| {
+            (
+                it.status,
+                Reverse(it.rerun.as_ref().map(|it| (it.len(), it.clone()))),
+            )
+        };
+        key(self) > key(other)
+    }
+
     /// Adds further runs of the same case.
     pub fn merge(&mut self, mut other: Self) {
-        if other.status > self.status {
+        if other.outweighs(self) {
             std::mem::swap(self, &mut other);
         }
+        self.variants.append(&mut other.variants);
+        (self.variants).sort_by(|a, b| a.gpu.cmp(&b.gpu).then(b.status.cmp(&a.status)));
+        self.variants.dedup_by(|a, b| a.gpu == b.gpu);
         self.duration_ns += other.duration_ns;
         self.runs += other.runs;
         self.failed_runs += other.failed_runs;

@@ -100,9 +100,13 @@ static TABLE: Table = {
     extern "C" fn at_last(handler: extern "C" fn()) {
         handlers().last.push(handler);
     }
+    extern "C" fn run_now() {
+        run_handlers();
+    }
     Table {
         hold_back,
         is_held_back,
         at_last,
+        run_now,
     }
 };

@@ -127,6 +127,10 @@ pub(crate) unsafe fn intercept(
         end_ns,
         number,
         operation,
+        // SAFETY: the union is at least that long, and is plain integers.
+        asked: asked.map_or([0; 6], |args| unsafe {
+            std::mem::transmute_copy(&args.__bindgen_anon_1)
+        }),
         thread: 0,
         errno: result.err().unwrap_or(0),
         injected: plan.fired(),
@@ -176,7 +180,7 @@ fn monotonic_ns() -> u64 {
 }
 
 /// Exported under the name [`abi::SYMBOL`].
-#[unsafe(export_name = "waveprobe_tap_v2")]
+#[unsafe(export_name = "waveprobe_tap_v3")]
 static TABLE: Table = Table {
     counters,
     set_log_capacity,

@@ -135,9 +135,13 @@ impl Dispatch {
         };
         let cus = (0..shape.xccs).map(|xcc| (of_xcc(xcc).collect::<Vec<_>>(), 0));
         let slots = kernel.scratch.map_or(0, |scratch| scratch.slots_per_xcc);
+        // Waves go to the shader engines in turn, and each engine has its own run of slots.
+        let per_engine = (slots / shape.engines_per_xcc).max(1);
+        let mut free_scratch = Vec::from_iter(0..slots);
+        free_scratch.sort_by_key(|slot| std::cmp::Reverse((slot % per_engine, slot / per_engine)));
         Self {
             groups: Vec::new(),
-            free_scratch: vec![(0..slots).rev().collect(); shape.xccs as usize],
+            free_scratch: vec![free_scratch; shape.xccs as usize],
             next_group: (!kernel.launch.grid_size.contains(&0)).then_some([0; 3]),
             cus: cus.filter(|(cus, _)| !cus.is_empty()).collect(),
             next_xcc: 0,

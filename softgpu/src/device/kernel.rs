@@ -147,6 +147,11 @@ impl Kernel {
         self.set_work_items(wave, size, at.wave * LANES);
         if gpu.sets_ttmps() {
             self.set_ttmps(wave, gpu, at);
+        } else {
+            wave.sgpr[sreg::TTMP0..][8..11].fill(LEFT_OVER);
+        }
+        if !gpu.sets_ttmps() || !gpu.rules().clears_wave_id {
+            wave.sgpr[sreg::TTMP0..][4..6].fill(LEFT_OVER);
         }
         apply_debug_registers(wave, gpu);
     }
@@ -207,6 +212,9 @@ impl Kernel {
         ttmp[register] |= field(self.ring_slot, 0, 25) << bit;
     }
 }
+
+/// What an earlier wave has left in a trap temporary that the hardware does not set.
+const LEFT_OVER: u32 = 0x0bad_7717;
 
 fn apply_debug_registers(wave: &mut Wave, gpu: &Gpu) {
     if gpu.debug.replace_exceptions {

@@ -24,6 +24,8 @@ const TTMPS: usize = 16;
 /// The SGPRs that an instruction can name as such.
 const PLAIN_SGPRS: usize = 102;
 
+const S_ENDPGM: u32 = 0xbf81_0000;
+
 const STATE_WORD: u32 = 1 << 31;
 const FIRST_WAVE: u32 = 1 << 17;
 const LAST_WAVE: u32 = 1 << 16;
@@ -113,6 +115,9 @@ impl SaveArea {
                 dispatch.for_each_record(xcc, records, Record::restore);
             })?;
         }
+        if !gpu.rules().halts_at_end {
+            dispatch.release_at_end(memory);
+        }
         Ok(())
     }
 }
@@ -161,6 +166,23 @@ impl Dispatch {
             }
         }
         self.vacate(context.gpu);
+    }
+
+    /// Lets every wave that is halted at `s_endpgm` run it, which is why debuggers park waves.
+    fn release_at_end(&mut self, memory: View<'_>) {
+        // Halted waves are mostly at one pc.
+        let mut last = (0, false);
+        let slots = self.groups.iter_mut().flat_map(|group| &mut group.slots);
+        for slot in slots.filter(|slot| slot.state == State::Halted) {
+            if slot.wave.pc != last.0 {
+                let word = memory.read(slot.wave.pc).map(u32::from_le_bytes);
+                last = (slot.wave.pc, word.is_ok_and(|word| word == S_ENDPGM));
+            }
+            if last.1 {
+                slot.wave.status &= !softgpu_isa::status::HALT;
+                slot.state = State::Ready;
+            }
+        }
     }
 
     fn groups_on(&self, xcc: u32) -> impl Iterator<Item = &Workgroup> {

@@ -3,34 +3,51 @@
 use std::collections::BTreeSet;
 
 use super::prelude::*;
-use crate::arch::Architecture;
+use crate::arch::{Architecture, Generation};
 
 pub(super) const CASES: &[Case] = &[
     case(
         "architecture/info",
         "Each architecture has its name, machine number and breakpoint",
         info,
-    ),
+    )
+    .without_gpu(),
     case(
         "architecture/registers",
         "Registers have their sizes, order and classes",
         registers,
-    ),
+    )
+    .without_gpu(),
+    case(
+        "architecture/types",
+        "The named registers have their types, fields, properties and classes",
+        types,
+    )
+    .without_gpu(),
+    case(
+        "architecture/every-machine",
+        "Each machine number that dbgapi knows has LLVM's name for it",
+        every_machine,
+    )
+    .without_gpu(),
     case(
         "architecture/dwarf-registers",
         "DWARF register numbers map both ways",
         dwarf_registers,
-    ),
+    )
+    .without_gpu(),
     case(
         "architecture/no-dwarf-number",
         "A register with no DWARF number says NOT_AVAILABLE",
         no_dwarf_number,
-    ),
+    )
+    .without_gpu(),
     case(
         "architecture/address-spaces",
         "Address spaces and classes have their sizes and DWARF numbers",
         address_spaces,
-    ),
+    )
+    .without_gpu(),
 ];
 
 /// The architectures to ask about, each with the first minor version that knows it.
@@ -177,6 +194,182 @@ fn registers(context: &Context) -> Outcome {
         expect_each(format_args!("{arch}'s VGPRs"), &wide_vgprs, 0..256);
         Ok(())
     })
+}
+
+/// The fields of a `flags32_t`, each with its first bit.
+fn fields(text: &str) -> Vec<(&str, u32)> {
+    let members = text.split(';').filter_map(|member| member.split_once(" @"));
+    let field = |(before, bits): (&'_ str, &str)| {
+        Some((
+            before.len() - before.rsplit(' ').next()?.len(),
+            bits.split('-').next()?.parse().ok()?,
+        ))
+    };
+    members
+        .filter_map(|member| field(member).map(|(start, bit)| (&member.0[start..], bit)))
+        .collect()
+}
+
+fn types(context: &Context) -> Outcome {
+    use RegisterProperties as Is;
+    for_each(context, |rig, row, id| {
+        let (arch, is_gfx12) = (row.name, row.generation >= Generation::Gfx12);
+        let classes = rig.register_classes(id)?;
+        let mut names = BTreeSet::new();
+        for register in rig.registers(id)? {
+            let (name, size) = (rig.register_name(register)?, rig.register_size(register)?);
+            // One register stands for each numbered kind.
+            if numbered(&name).is_some_and(|(kind, number)| kind != "m" && number != 7)
+                || !names.insert((name.clone(), size))
+            {
+                continue;
+            }
+            let what = |of: &str| format!("the {of} of {arch}'s {name}");
+            let (text, properties) = (
+                rig.register_type(register)?,
+                rig.register_properties(register)?,
+            );
+            let mut own = Vec::new();
+            for &class in &classes {
+                own.extend(
+                    rig.register_is_in_class(class, register)?
+                        .then_some(rig.register_class_name(class)?),
+                );
+            }
+            let aliased = Is::VOLATILE | Is::INVALIDATE_VOLATILE;
+            let bits = format!("uint{}_t", 8 * size);
+            // A few fields of each register with flags, from the ISA manuals.
+            let (kind, flags, expected, class): (&str, &[(&str, u32)], _, &[&str]) = match &*name {
+                "s7" => ("int32_t", &[], Is::NONE, &["general", "scalar"]),
+                "v7" | "a7" => ("int32_t[", &[], Is::NONE, &["general", "vector"]),
+                "pc" => ("void (*)()", &[], Is::READONLY_BITS, &["general"]),
+                "m0" => ("uint32_t", &[], Is::NONE, &["general"]),
+                "exec" => (&bits, &[], Is::INVALIDATE_VOLATILE, &["general"]),
+                "vcc" => (&bits, &[], aliased, &["general"]),
+                "flat_scratch" | "xnack_mask" => (&bits, &[], aliased, &["system"]),
+                "status" if is_gfx12 => (
+                    "flags32_t",
+                    &[("EXECZ", 9), ("VCCZ", 10)],
+                    Is::READONLY_BITS | Is::VOLATILE,
+                    &["system"],
+                ),
+                "status" => (
+                    "flags32_t",
+                    &[("SCC", 0), ("EXECZ", 9), ("VCCZ", 10), ("HALT", 13)],
+                    Is::READONLY_BITS | Is::VOLATILE,
+                    &["system"],
+                ),
+                "mode" => (
+                    "flags32_t",
+                    &[
+                        ("FP_ROUND.32", 0),
+                        ("FP_DENORM.64_16", 6),
+                        ("FP16_OVFL", 23),
+                    ],
+                    Is::READONLY_BITS,
+                    &["system"],
+                ),
+                "trapsts" => (
+                    "flags32_t",
+                    &[
+                        ("EXCP.INVALID", 0),
+                        ("EXCP.MEM_VIOL", 8),
+                        ("ILLEGAL_INST", 11),
+                    ],
+                    Is::READONLY_BITS,
+                    &["system"],
+                ),
+                _ if name.starts_with("ttmp") => ("uint32_t", &[], Is::NONE, &["trap"]),
+                _ => (
+                    "flags32_t",
+                    &[],
+                    properties | Is::READONLY_BITS,
+                    &["system"],
+                ),
+            };
+            expect(what("type"), text.starts_with(kind), kind, &text);
+            let fields = fields(&text);
+            expect(
+                what("fields"),
+                flags.iter().all(|it| fields.contains(it)),
+                format_args!("{flags:?}"),
+                &fields,
+            );
+            expect(
+                what("fields"),
+                fields.is_sorted_by(|a, b| a.1 < b.1),
+                "in rising order",
+                &fields,
+            );
+            if kind == "flags32_t" || kind == "uint32_t" {
+                expect_eq(what("size"), size, 4);
+            }
+            expect_eq(what("properties"), properties, expected);
+            expect_eq(
+                what("classes"),
+                sorted(own),
+                class.iter().map(ToString::to_string).collect(),
+            );
+            if name == "status" {
+                expect_eq(
+                    what("DWARF number"),
+                    (rig.register_dwarf(register)?, rig.dwarf_register(id, 128)?),
+                    (128, register),
+                );
+            }
+        }
+        let has = |name: &str, size| names.contains(&(name.into(), size));
+        let wide = ["pc", "exec", "vcc", "flat_scratch"].map(|name| has(name, 8));
+        let narrow = ["m0", "mode", "status", "ttmp4", "ttmp11", "ttmp13"].map(|name| has(name, 4));
+        expect_eq(
+            format_args!("which of the usual registers {arch} has"),
+            (wide, narrow),
+            ([true; 4], [true; 6]),
+        );
+        let optional = [
+            has("exec", 4),
+            has("vcc", 4),
+            has("v7", 128),
+            has("trapsts", 4),
+            has("xnack_mask", 8),
+        ];
+        let wave32 = row.generation.has_wave32();
+        expect_eq(
+            format_args!("which of the other registers {arch} has"),
+            optional,
+            [wave32, wave32, wave32, !is_gfx12, !wave32],
+        );
+        Ok(())
+    })
+}
+
+fn every_machine(context: &Context) -> Outcome {
+    let rig = Rig::attach_only(context)?;
+    let mut known = Vec::new();
+    for row in crate::arch::ALL {
+        match rig.architecture(row.machine.into()) {
+            Err(error) if error.status() == Status::INVALID_ELF_AMDGPU_MACHINE => continue,
+            // Up to 0.77, a generic target has only the last word of its name.
+            id => expect(
+                format_args!("machine {:#x}", row.machine),
+                row.name.ends_with(&rig.architecture_name(id.clone()?)?),
+                row.name,
+                rig.architecture_name(id?)?,
+            ),
+        }
+        known.push(row.name);
+    }
+    let older = "gfx900 gfx906 gfx908 gfx90a gfx1010 gfx1011 gfx1012 gfx1030 gfx1031 gfx1032 gfx1100 gfx1101 gfx1102";
+    let newer = "gfx942 gfx1200 gfx1201 gfx9-generic gfx10-1-generic gfx10-3-generic gfx11-generic gfx12-generic";
+    let promised = older
+        .split(' ')
+        .chain(newer.split(' ').filter(|_| rig.version().at_least(77)));
+    expect_eq(
+        "the architectures that are missing",
+        Vec::from_iter(promised.filter(|it| !known.contains(it))),
+        vec![],
+    );
+    rig.detach()
 }
 
 /// The guide's number of the register with this name and size.

@@ -13,7 +13,8 @@ pub(super) const CASES: &[Case] = &[
         "arguments/not-initialized",
         "Every function says NOT_INITIALIZED before and after the library's life",
         not_initialized,
-    ),
+    )
+    .without_gpu(),
     case(
         "arguments/handles",
         "Every handle that names nothing gets its own error",

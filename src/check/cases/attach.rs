@@ -18,30 +18,33 @@ pub(super) const CASES: &[Case] = &[
         "attach/before-runtime",
         "A runtime that starts later is announced, and waits for its event",
         before_runtime,
-    ),
+    )
+    .alone(),
     case(
         "attach/runtime-too-new",
         "A runtime with an unknown r_version is a restriction",
         runtime_too_new,
-    ),
+    )
+    .alone(),
     case(
         "attach/twice",
         "A process admits one attach, and each gets a new handle",
         twice,
-    ),
+    )
+    .without_gpu(),
     case(
         "attach/late",
         "Waves that were running already can be stopped and read",
         late,
     )
-    .env(ENABLE_DEBUG, "0"),
-    case("attach/late-lds", "Their LDS can be read too", late_lds).env(ENABLE_DEBUG, "0"),
+    .env(&[(ENABLE_DEBUG, "0")]),
+    case("attach/late-lds", "Their LDS can be read too", late_lds).env(&[(ENABLE_DEBUG, "0")]),
     case(
         "attach/late-identity",
         "With HSA_ENABLE_DEBUG, they know their workgroups",
         late_identity,
     )
-    .env(ENABLE_DEBUG, "1"),
+    .env(&[(ENABLE_DEBUG, "1")]),
     case(
         "attach/again",
         "Detaching resumes stopped waves, and a new attach finds them",
@@ -52,7 +55,7 @@ pub(super) const CASES: &[Case] = &[
         "A late attach finds each of 18 queues once",
         many_queues,
     )
-    .env("GPU_MAX_HW_QUEUES", QUEUES),
+    .env(&[("GPU_MAX_HW_QUEUES", QUEUES)]),
     case(
         "attach/detach-mid-step",
         "Detaching undoes displaced steps, watchpoints and stopped creation",
@@ -95,7 +98,7 @@ fn before_runtime(context: &Context) -> Outcome {
     context.until("the runtime starts", || Ok(starting.is_finished()))?;
 
     let (module, out) = (context.kernels()?, context.words(1)?);
-    let running = set_up(module.launch("count").arg(&out).start())?;
+    let running = context.start(module.launch("count").arg(&out))?;
     rig.run(&rig.trapped(1)?)?;
     context.finish(&running)?;
     expect_counted(&out)?;
@@ -300,7 +303,7 @@ fn detach_mid_step(context: &Context) -> Outcome {
     rig.detach()?;
     context.finish(&running)?;
     expect_counted(&buffers[0])?;
-    context.finish(&set_up(module.launch("nothing").start())?)
+    context.finish(&context.start(module.launch("nothing"))?)
 }
 
 /// Detaches with the queue suspended, so that what `begin` does to the wave is still under way.

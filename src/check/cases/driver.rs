@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::prelude::*;
-use crate::rocm::tap::{Fault, Ioctl, Tap};
+use crate::rocm::tap::{Fault, Tap};
 
 pub(super) const CASES: &[Case] = &[
     case(
@@ -32,7 +32,8 @@ pub(super) const CASES: &[Case] = &[
         "driver/busy",
         "A driver that will not debug the process's queues is a restriction",
         busy,
-    ),
+    )
+    .without_gpu(),
 ];
 
 fn spinning(context: &Context) -> Outcome<(Rig, Spinning, Tap)> {
@@ -44,20 +45,17 @@ fn spinning(context: &Context) -> Outcome<(Rig, Spinning, Tap)> {
     ))
 }
 
-fn operation(name: &str) -> Outcome<Ioctl> {
-    Ioctl::named(name).ok_or_else(|| Halt::Unresolved(format!("the tap knows no {name}")))
-}
-
 fn eintr(context: &Context) -> Outcome {
     let (rig, spin, tap) = spinning(context)?;
-    let interrupted = [
-        operation("GET_QUEUE_SNAPSHOT")?,
-        operation("QUERY_DEBUG_EVENT")?,
-        Ioctl::SUSPEND_QUEUES,
-        Ioctl::RESUME_QUEUES,
-    ];
-    for ioctl in interrupted.repeat(2) {
-        tap.inject(Fault::Errno(ioctl, libc::EINTR), 1);
+    for operation in [
+        "GET_QUEUE_SNAPSHOT",
+        "QUERY_DEBUG_EVENT",
+        "SUSPEND_QUEUES",
+        "RESUME_QUEUES",
+    ]
+    .repeat(2)
+    {
+        context.inject(operation, libc::EINTR)?;
     }
     rig.run(&spin.halt_all(&rig)?)?;
     rig.expect_quiet()?;
@@ -141,9 +139,7 @@ fn stop_as_queue_vanishes(context: &Context) -> Outcome {
 fn busy(context: &Context) -> Outcome {
     let library = context.library()?;
     library.initialize()?;
-    context
-        .tap()?
-        .inject(Fault::Errno(operation("ENABLE")?, libc::EBUSY), 1);
+    context.inject("ENABLE", libc::EBUSY)?;
     let mut id = 0_u64;
     // SAFETY: the client's handle is opaque; a valid place for the process's.
     let status = unsafe { library.call_words("amd_dbgapi_process_attach", &[1, word(&mut id)]) };

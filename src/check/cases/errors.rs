@@ -13,12 +13,14 @@ pub(super) const CASES: &[Case] = &[
         "errors/stale-queue",
         "The packets of a queue that does not exist are INVALID_QUEUE_ID",
         stale_queue,
-    ),
+    )
+    .without_gpu(),
     case(
         "errors/null-dependency",
         "address_dependency refuses a null result",
         null_dependency,
-    ),
+    )
+    .without_gpu(),
     case(
         "errors/failed-list",
         "A wave list that fails for want of memory leaves the waves running",

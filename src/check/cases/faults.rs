@@ -59,7 +59,7 @@ fn traps(context: &Context) -> Outcome {
         ("other_trap", StopReasons::TRAP),
         ("illegal", StopReasons::ILLEGAL_INSTRUCTION),
     ] {
-        set_up(module.launch(kernel).start())?;
+        context.start(module.launch(kernel))?;
         raise(&rig, rig.trapped(1)?[0], reason)?;
     }
     rig.expect_quiet()

@@ -1,12 +1,51 @@
 //! The kernels of `kernels/check.hip`, launched and ready for a case.
 
 use super::prelude::*;
+use crate::arch::Generation;
+use crate::check::diary::{self, Deed};
 use crate::launch::{Buffer, Dim, Module, Running};
 
 /// The ELF machine numbers of LLVM's AMDGPU guide.
 pub(super) const GFX90A: u32 = 0x3f;
 pub(super) const GFX1030: u32 = 0x36;
 pub(super) const GFX1100: u32 = 0x41;
+pub(super) const GFX1201: u32 = 0x4e;
+
+/// Bits of STATUS, up to gfx11.
+pub(super) mod status {
+    pub(in super::super) const SCC: u64 = 1;
+    pub(in super::super) const EXECZ: u64 = 1 << 9;
+    pub(in super::super) const VCCZ: u64 = 1 << 10;
+    pub(in super::super) const HALT: u64 = 1 << 13;
+}
+
+pub(super) const S_NOP: u32 = 0xbf80_0000;
+
+/// Ends the case as unsupported on a GPU of a later generation than `last`.
+pub(super) fn up_to(context: &Context, last: Generation) -> Outcome<Generation> {
+    let architecture = set_up(context.gpu()?.architecture())?;
+    match architecture.generation {
+        own if own <= last => Ok(own),
+        _ => Err(Halt::Unsupported(format!(
+            "it uses encodings or bits that {} lacks",
+            architecture.name
+        ))),
+    }
+}
+
+/// A runtime that has a queue and no kernel.
+pub(super) fn idle(context: &Context) -> Outcome<Rig> {
+    context.finish(&context.start(context.kernels()?.launch("nothing"))?)?;
+    Rig::attach(context)
+}
+
+/// What the calls of `job` passed to the driver with this debug operation.
+pub(super) fn asked<T>(operation: &str, job: impl FnOnce() -> T) -> (T, Vec<[u32; 6]>) {
+    let (result, calls) = transcript::during(job);
+    let ioctls = calls.iter().flat_map(|call| &call.ioctls);
+    let ioctls = ioctls.filter(|ioctl| ioctl.debug_operation() == Some(operation));
+    (result, ioctls.map(|ioctl| ioctl.asked).collect())
+}
 
 /// A number that names nothing, whatever kind of handle it is taken for.
 pub(super) const NO_HANDLE: u64 = 0x7fff_dead_0000;
@@ -17,13 +56,21 @@ pub(super) fn word<T: ?Sized>(place: &mut T) -> u64 {
 }
 
 pub(super) fn read(buffer: &Buffer) -> Outcome<Vec<u32>> {
-    set_up(buffer.read())
+    let words: Vec<u32> = set_up(buffer.read())?;
+    diary::note(Deed::Read {
+        address: buffer.address(),
+        words: words.clone(),
+    });
+    Ok(words)
 }
 
 pub(super) fn sorted<T: Ord>(mut list: Vec<T>) -> Vec<T> {
     list.sort_unstable();
     list
 }
+
+/// From the first stop of `pad` to after its second.
+pub(super) const PAD_END: u64 = 4 * 65;
 
 /// A kernel whose waves have all stopped at its first `s_trap 1`.
 pub(super) struct Trapped {
@@ -66,14 +113,8 @@ impl Trapped {
             .map(|each| context.words(each * groups * size));
         let buffers: Vec<Buffer> = buffers.collect::<Outcome<_>>()?;
         let rig = Rig::attach(context)?;
-        let running = set_up(
-            module
-                .launch(kernel)
-                .grid(grid)
-                .block(block)
-                .args(&buffers)
-                .start(),
-        )?;
+        let running =
+            context.start(module.launch(kernel).grid(grid).block(block).args(&buffers))?;
         let waves = rig.trapped(groups * size.div_ceil(lanes))?;
         Ok(Self {
             rig,
@@ -88,6 +129,25 @@ impl Trapped {
     /// The `count` kernel, on one workgroup.
     pub(super) fn counting(context: &Context, waves: u32) -> Outcome<Self> {
         Self::launch(context, "count", 1, waves, &[1])
+    }
+
+    /// One wave of the `pad` kernel with `code` at its pc, which is returned too.
+    pub(super) fn padded(context: &Context, code: &[u32]) -> Outcome<(Self, u64)> {
+        let kernel = Self::launch(context, "pad", 1, 1, &[])?;
+        let start = kernel.rig.wave_pc(kernel.waves[0])?;
+        kernel.rig.patch(start, bytemuck::cast_slice(code))?;
+        Ok((kernel, start))
+    }
+
+    /// Moves every wave to `pc` with all its lanes on, [finishes](Self::finish) and detaches.
+    #[track_caller]
+    pub(super) fn leave_at(self, context: &Context, pc: u64) -> Outcome {
+        for &wave in &self.waves {
+            self.rig.set_pc(wave, pc)?;
+            self.rig.set(wave, "exec", u64::MAX)?;
+        }
+        self.finish(context)?;
+        self.rig.detach()
     }
 
     /// Resumes every wave, and waits for the kernel's end.
@@ -158,7 +218,7 @@ impl Spinning {
             .grid(groups)
             .block(waves * lanes)
             .lds(lds);
-        let running = set_up(launch.args([&release, &ticks, &out]).start())?;
+        let running = context.start(launch.args([&release, &ticks, &out]))?;
         Ok(Self {
             running,
             lanes,
@@ -204,6 +264,10 @@ impl Spinning {
     /// Lets the waves end, and checks that their registers and LDS came through.
     #[track_caller]
     pub(super) fn finish(&self, context: &Context) -> Outcome {
+        diary::note(Deed::Store {
+            address: self.release.address(),
+            word: 1,
+        });
         set_up(self.release.write(0, &[1_u32]))?;
         context.finish(&self.running)?;
         let out = read(&self.out)?;

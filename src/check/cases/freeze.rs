@@ -3,7 +3,7 @@
 
 use super::prelude::*;
 
-const SINCE: u32 = 76;
+pub(super) const SINCE: u32 = 76;
 
 pub(super) const CASES: &[Case] = &[
     case(
@@ -33,22 +33,16 @@ pub(super) const CASES: &[Case] = &[
     .since(SINCE),
 ];
 
-fn freeze(rig: &Rig) -> Outcome {
+pub(super) fn freeze(rig: &Rig) -> Outcome {
     rig.set_progress(Progress::NO_FORWARD)?;
     rig.set_wave_creation(WaveCreation::STOP)?;
     Ok(rig.freeze()?)
 }
 
-fn thaw(rig: &Rig) -> Outcome {
+pub(super) fn thaw(rig: &Rig) -> Outcome {
     rig.unfreeze()?;
     rig.set_wave_creation(WaveCreation::NORMAL)?;
     Ok(rig.set_progress(Progress::NORMAL)?)
-}
-
-/// A runtime with no kernel.
-fn idle(context: &Context) -> Outcome<Rig> {
-    context.gpu()?;
-    Rig::attach(context)
 }
 
 fn protocol(context: &Context) -> Outcome {

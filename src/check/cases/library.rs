@@ -10,22 +10,26 @@ pub(super) const CASES: &[Case] = &[
         "library/version",
         "The version and the build's name need no initialisation",
         version,
-    ),
+    )
+    .without_gpu(),
     case(
         "library/status-strings",
         "Each status has a text of its own, and no other number has one",
         status_strings,
-    ),
+    )
+    .without_gpu(),
     case(
         "library/initialize",
         "Initialising and finalising alternate, and refuse missing callbacks",
         initialize,
-    ),
+    )
+    .without_gpu(),
     case(
         "library/log-level",
         "The log level decides what is logged, and outlives finalising",
         log_level,
-    ),
+    )
+    .without_gpu(),
 ];
 
 fn version(context: &Context) -> Outcome {

@@ -7,19 +7,29 @@ mod architecture;
 mod arguments;
 mod attach;
 mod barrier;
+mod buffers;
+mod core;
 mod driver;
 mod errors;
+mod exceptions;
 mod faults;
 mod fixtures;
 mod freeze;
 mod instructions;
 mod library;
+mod lifetimes;
+mod logging;
 mod memory;
 mod process;
+mod refusals;
 mod registers;
 mod scenarios;
+mod scratch;
+mod simulated;
+mod special;
 mod step;
 mod watch;
+mod watches;
 mod waves;
 
 use super::case::Case;
@@ -32,16 +42,26 @@ pub(super) const GROUPS: &[&[Case]] = &[
     instructions::CASES,
     attach::CASES,
     process::CASES,
+    lifetimes::CASES,
     waves::CASES,
     registers::CASES,
+    special::CASES,
     memory::CASES,
+    scratch::CASES,
     step::CASES,
+    simulated::CASES,
+    buffers::CASES,
     watch::CASES,
+    watches::CASES,
     faults::CASES,
+    exceptions::CASES,
     freeze::CASES,
+    core::CASES,
     arguments::CASES,
     errors::CASES,
     driver::CASES,
+    refusals::CASES,
+    logging::CASES,
 ];
 
 /// What nearly every case needs.

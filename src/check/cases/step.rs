@@ -166,10 +166,9 @@ fn follow_path(
         ("s_call", 44, 32),
         ("s_swappc", 46, 44),
     ] {
-        let [low, high] = [low, low + 1].map(|n| rig.scalar(wave, &format!("s{n}")));
         expect_hex(
             format_args!("the address that {what} saved"),
-            high? << 32 | low?,
+            rig.pair(wave, low)?,
             start + offset,
         );
     }
@@ -300,13 +299,7 @@ fn each_queue(context: &Context) -> Outcome {
     let (mut launches, mut queues) = (Vec::new(), Vec::new());
     for cooperative in [false, false, cooperative] {
         let out = context.words(1)?;
-        let running = set_up(
-            module
-                .launch("count")
-                .arg(&out)
-                .cooperative(cooperative)
-                .start(),
-        )?;
+        let running = context.start(module.launch("count").arg(&out).cooperative(cooperative))?;
         let wave = rig.trapped(1)?[0];
         queues.push(rig.wave_queue(wave)?);
         launches.push((running, out, wave));

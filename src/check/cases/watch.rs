@@ -39,7 +39,7 @@ fn kinds(context: &Context) -> Outcome {
         (None, &[]),
     ] {
         // Set while the wave exists, so that dbgapi must enable its trap by hand.
-        let running = set_up(module.launch("accesses").arg(&words).start())?;
+        let running = context.start(module.launch("accesses").arg(&words))?;
         let (wave, mut set) = (rig.trapped(1)?[0], Vec::new());
         for (offset, kind) in [0, 1024, 2048].into_iter().zip(kind.into_iter().cycle()) {
             set.push(rig.set_watchpoint(words.address() + offset, 4, kind)?);

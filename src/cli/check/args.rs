@@ -61,6 +61,9 @@ pub(crate) struct Args {
     /// Log each dbgapi call, with the ioctls under it
     #[arg(long, value_name = "FILE")]
     pub(super) trace: Option<PathBuf>,
+    /// Write a standalone HIP program into this folder for each case that goes wrong
+    #[arg(long, value_name = "DIR", requires = "filters", conflicts_with_all = ["list", "baseline"])]
+    pub(super) reproducer: Option<PathBuf>,
     /// Print known failures in full too, and every finding
     #[arg(long)]
     pub(super) all: bool,

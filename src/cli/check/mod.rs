@@ -2,7 +2,8 @@
 
 mod args;
 
-use std::fs::File;
+use std::fs::{self, File};
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,10 +14,11 @@ use serde_json::json;
 
 pub(super) use args::{Args, Reports};
 
+use super::global::write_report;
 use super::{Global, INTERRUPTED};
-use crate::check::{self, Build, KnownFailures, Runner, Variant};
-use crate::model::suite::{Comparison, Suite};
-use crate::output::Stream;
+use crate::check::{self, Build, KnownFailures, Reproducer, Runner, Test};
+use crate::model::suite::{Comparison, Status, Suite};
+use crate::output::{self, Stream};
 use crate::report::suite::{self, Ending, Heading, Line};
 use crate::{Error, Result};
 
@@ -27,9 +29,9 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     if let Some(job) = crate::agent::child::Job::of(check::child::ROLE) {
         match check::child::run(job)? {}
     }
-    let variants = check::select(&args.filters, &args.skip, args.shard)?;
+    let tests = check::select(&args.filters, &args.skip, args.shard)?;
     if args.list {
-        return list(&variants, global);
+        return list(&tests, global);
     }
     let stop = crate::agent::end::catch_interrupts()?;
     let runner = runner(&args, global, &stop)?;
@@ -37,16 +39,17 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     // Both are surveyed first, so that a wrong path is found before any long work.
     let options = std::iter::once(global.options());
     let options = options.chain(args.baseline.iter().map(|lib| global.options().dbgapi(lib)));
-    let builds = options.map(|options| runner.survey(options));
+    let builds = options.map(|options| Build::survey(options, args.seeds, runner.deadline, &stop));
     let Some(builds) = builds.collect::<Result<Option<Vec<Build>>>>()? else {
         return Ok(INTERRUPTED.into());
     };
     global.print(Heading(&builds[0].empty_suite()));
-    let bar = ProgressBar::new((variants.len() * builds.len()) as u64);
+    let bar = ProgressBar::new((tests.len() * builds.len()) as u64);
     let style = ProgressStyle::with_template("{pos}/{len} {wide_bar} {elapsed} {msg}");
     bar.set_style(style.map_err(Error::failed)?);
-    let mut gave_up = false;
-    let mut suite = runner.run(&builds[0], &variants, |case| {
+    let (mut gave_up, mut programs) = (false, Vec::new());
+    let mut suite = runner.run(&builds[0], &tests, |case, program| {
+        programs.push((case.name.clone(), case.status, program.cloned()));
         bar.suspend(|| global.print(Line(case)));
         if args.fail_fast && case.status.is_failure() {
             gave_up |= !stop.swap(true, Ordering::Relaxed);
@@ -55,7 +58,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     })?;
     if let Some(build) = builds.get(1) {
         bar.set_message("baseline");
-        let baseline = runner.run(build, &variants, |_| bar.inc(1))?;
+        let baseline = runner.run(build, &tests, |_, _| bar.inc(1))?;
         suite.interrupted |= baseline.interrupted;
         // Without the whole baseline, no failure can be excused by it.
         suite.comparison = (!suite.interrupted).then(|| Comparison::of(&baseline, &suite));
@@ -67,12 +70,45 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         suite: &suite,
         all: args.all,
     });
-    args.reports.write(&suite).and(global.write_json(&suite))?;
+    let reported = args.reports.write(&suite).and(global.write_json(&suite));
+    if let Some(folder) = &args.reproducer {
+        for (name, status, program) in programs {
+            save_reproducer(folder, &name, status, program, global)?;
+        }
+    }
+    reported?;
     Ok(if gave_up {
         ExitCode::FAILURE
     } else {
         exit_code(&suite)
     })
+}
+
+fn save_reproducer(
+    folder: &Path,
+    case: &str,
+    status: Status,
+    program: Option<Reproducer>,
+    global: &Global,
+) -> Result<()> {
+    match program.unwrap_or_else(|| {
+        Err(format!(
+            "its status is {status}, with no call or result to show"
+        ))
+    }) {
+        Err(why) => global.print(format_args!("no reproducer for {case}: {why}")),
+        Ok(program) => {
+            let path = folder.join(&program.file);
+            fs::create_dir_all(folder).map_err(|error| output::cannot_write(folder, &error))?;
+            write_report(&path, program.text.trim_end())?;
+            global.print(format_args!(
+                "wrote {}; build it there with\n  {}",
+                path.display(),
+                program.build
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn runner<'a>(args: &Args, global: &Global, stop: &'a AtomicBool) -> Result<Runner<'a>> {
@@ -94,11 +130,11 @@ fn runner<'a>(args: &Args, global: &Global, stop: &'a AtomicBool) -> Result<Runn
         known,
         jobs: args.jobs.map_or(cores, usize::from),
         repeat: args.repeat,
-        seeds: args.seeds,
         deadline: args.timeout.unwrap_or(DEFAULT_TIMEOUT),
         allow_faults: args.allow_faults,
         coverage: args.coverage,
         trace: trace.transpose()?.map(Mutex::new),
+        reproducers: args.reproducer.is_some(),
         rerun_options,
         stop,
     })
@@ -117,13 +153,13 @@ fn exit_code(suite: &Suite) -> ExitCode {
     })
 }
 
-fn list(variants: &[Variant], global: &Global) -> Result<ExitCode> {
-    let width = variants.iter().map(|it| it.name.len()).max().unwrap_or(0);
-    for variant in variants {
-        global.print(format_args!("{:width$}  {}", variant.name, variant.about()));
+fn list(tests: &[Test], global: &Global) -> Result<ExitCode> {
+    let width = tests.iter().map(|it| it.name.len()).max().unwrap_or(0);
+    for test in tests {
+        global.print(format_args!("{:width$}  {}", test.name, test.about()));
     }
-    let entry = |it: &Variant| json!({ "name": it.name, "summary": it.about() });
-    global.write_json(&json!({ "cases": variants.iter().map(entry).collect::<Vec<_>>() }))?;
+    let entry = |it: &Test| json!({ "name": it.name, "summary": it.about() });
+    global.write_json(&json!({ "cases": tests.iter().map(entry).collect::<Vec<_>>() }))?;
     Ok(ExitCode::SUCCESS)
 }
 

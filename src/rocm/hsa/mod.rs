@@ -63,6 +63,12 @@ impl Hsa {
         Ok(hsa)
     }
 
+    /// Returns the reference after all. Nothing that was made with it may be used afterwards.
+    pub(crate) fn shut_down(self) -> Result<()> {
+        // SAFETY: it takes nothing, and the runtime checks the handles of later calls.
+        unsafe { call!(self, hsa_shut_down()) }
+    }
+
     /// The GPU in whose own memory `address` lies.
     pub(crate) fn owner_of(self, address: u64) -> Result<Agent> {
         const SIZE: usize = size_of::<sys::hsa_amd_pointer_info_t>();

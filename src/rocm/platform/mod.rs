@@ -16,5 +16,6 @@ use crate::agent::platform::{
     PLATFORM_VARIABLE, SOFT_GPU_VARIABLE, extend_library_path, hardware, variable_of,
 };
 pub use isolate::isolated;
+pub(crate) use options::DBGAPI_VARIABLE;
 pub use options::Options;
 pub(crate) use preload::{LIBRARY, library, listed};

@@ -11,7 +11,7 @@ use crate::rocm::install::{Prefix, Stack, library};
 
 pub(super) const GPU_VARIABLE: &str = "WAVEPROBE_GPU";
 pub(super) const ROCM_VARIABLE: &str = "WAVEPROBE_ROCM";
-pub(super) const DBGAPI_VARIABLE: &str = "WAVEPROBE_DBGAPI";
+pub(crate) const DBGAPI_VARIABLE: &str = "WAVEPROBE_DBGAPI";
 pub(super) const DEVICE_VARIABLE: &str = "WAVEPROBE_DEVICE";
 
 /// Which GPU and which ROCm a process is prepared for.

@@ -27,7 +27,9 @@ pub(super) fn load(file: &Path, runtime: &Path) -> Result<PathBuf> {
         return Ok(handle.clone());
     }
     let handle = end::holding_back(|| lend_comgr(file, runtime).and_then(|()| open_dbgapi(file)))
-        .map_err(|why| Error::input(format!("cannot use {} as dbgapi: {why}", file.display())))?;
+        .map_err(|why| {
+        Error::input(format!("cannot use {} as dbgapi: {why}", file.display()))
+    })?;
     loaded.push((file.to_owned(), handle.clone()));
     Ok(handle)
 }

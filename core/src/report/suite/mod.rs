@@ -52,6 +52,10 @@ impl Display for Details<'_> {
             finding.at.iter().try_for_each(|at| write!(f, " ({at})"))?;
             writeln!(f, "\n    expected: {}", finding.expected)?;
             writeln!(f, "    observed: {}", finding.observed)?;
+            finding
+                .wave
+                .iter()
+                .try_for_each(|wave| writeln!(f, "    wave:     {wave}"))?;
         }
         if let Some(more @ 1..) = evidence.findings.len().checked_sub(shown) {
             writeln!(f, "  and {}", units::count(more, "more finding"))?;
@@ -67,6 +71,12 @@ impl Display for Details<'_> {
         }
         if let Some(known) = &case.known {
             writeln!(f, "  known defect: {} ({})", known.reason, known.source)?;
+        }
+        let (wrong, right): (Vec<_>, Vec<_>) =
+            case.variants.iter().partition(|it| it.status.went_wrong());
+        if !right.is_empty() {
+            let names = Vec::from_iter(wrong.iter().map(|it| &*it.gpu));
+            writeln!(f, "  only on: {}", names.join(" and "))?;
         }
         match case.failed_seeds.as_slice() {
             [] => {}

@@ -260,7 +260,13 @@ static CONTROL: &[(Set, Space, u16, &str, Op)] = &[
     (GFX90A, Space::Mubuf, 62, "buffer_wbinvl1", Op::Fence),
     (ONLY_GFX942, Space::Mubuf, 62, "buffer_wbinvl1", Op::Fence),
     (GFX90A, Space::Mubuf, 63, "buffer_wbinvl1_vol", Op::Fence),
-    (ONLY_GFX942, Space::Mubuf, 63, "buffer_wbinvl1_vol", Op::Fence),
+    (
+        ONLY_GFX942,
+        Space::Mubuf,
+        63,
+        "buffer_wbinvl1_vol",
+        Op::Fence,
+    ),
 ];
 
 pub(super) fn add_rows(table: &mut Table) {

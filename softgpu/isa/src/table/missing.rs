@@ -2,7 +2,7 @@
 //! compute, and gfx950's for scaled formats. They have rows so that they fail by name.
 
 use super::Space::{self, Ds, Mimg, Mtbuf, Mubuf, Smem, Sop1, Sop2, Sopk, Sopp, Vop3, Vop3p};
-use super::{ALL, GFX90A, GFX950, Op, Table, VOP1};
+use super::{ALL, GFX90A, GFX950, ONLY_GFX942, Op, Table, VOP1};
 use crate::arch::Set;
 
 pub(super) fn add_rows(table: &mut Table) {

@@ -1,0 +1,339 @@
+//! The instructions that dbgapi simulates rather than lets a wave run, against the ISA manual.
+//! The words of gfx9 are `llvm-mc`'s.
+
+use super::prelude::*;
+use crate::arch::Generation;
+
+pub(super) const CASES: &[Case] = &[
+    case(
+        "step/branches",
+        "Each conditional branch is taken and not taken, in place and displaced",
+        branches,
+    ),
+    case(
+        "step/operands",
+        "A jump and a call take their address from any pair of scalar registers",
+        operands,
+    ),
+    case(
+        "step/call-through-link",
+        "A call whose target is in its own link register goes to that target",
+        call_through_link,
+    ),
+    case(
+        "step/fork",
+        "A fork runs the smaller half of the lanes first, and stacks the other",
+        fork,
+    ),
+    case(
+        "step/join",
+        "A join takes the other half of the lanes, and their pc, off the stack",
+        join,
+    ),
+];
+
+/// What the conditional branches test.
+#[derive(Debug, Clone, Copy)]
+struct Flags {
+    scc: bool,
+    vccz: bool,
+    execz: bool,
+    system: bool,
+    user: bool,
+}
+
+fn branches(context: &Context) -> Outcome {
+    let is_gfx9 = up_to(context, Generation::Gfx11)? <= Generation::Gfx94;
+    let kernel = Trapped::launch(context, "branches", 1, 1, &[])?;
+    let (rig, wave) = (&kernel.rig, kernel.waves[0]);
+    let (start, top_lane) = (rig.wave_pc(wave)?, 1 << (kernel.lanes - 1));
+    rig.set_progress(Progress::NO_FORWARD)?;
+    for bits in 0..32_u8 {
+        let [scc, vccz, execz, system, user] = std::array::from_fn(|bit| bits >> bit & 1 != 0);
+        let flags = Flags {
+            scc,
+            vccz,
+            execz,
+            system,
+            user,
+        };
+        rig.set(wave, "vcc", if vccz { 0 } else { top_lane })?;
+        rig.set(wave, "exec", if execz { 0 } else { top_lane })?;
+        // Single bytes, which spare HALT. COND_DBG_USER and COND_DBG_SYS are bits 20 and 21.
+        let [low, _, high, ..] = rig.scalar(wave, "status")?.to_le_bytes();
+        rig.set_byte(wave, "status", 0, low & !1 | u8::from(flags.scc))?;
+        rig.set_byte(
+            wave,
+            "status",
+            2,
+            high & !0x30 | u8::from(flags.user) << 4 | u8::from(flags.system) << 5,
+        )?;
+        let conditions = [
+            ("scc0", !scc),
+            ("scc1", scc),
+            ("vccz", flags.vccz),
+            ("vccnz", !vccz),
+            ("execz", flags.execz),
+            ("execnz", !execz),
+            ("cdbgsys", system),
+            ("cdbguser", user),
+            ("cdbgsys_or_user", system || user),
+            ("cdbgsys_and_user", system && user),
+        ];
+        let conditions = conditions.into_iter().take(if is_gfx9 { 10 } else { 6 });
+        for (pc, (name, taken)) in (start..).step_by(4).zip(conditions) {
+            rig.set_pc(wave, pc)?;
+            rig.step_either(wave, bits.count_ones() % 2 == 1)?;
+            let what = format_args!("the pc after s_cbranch_{name} with {flags:?}");
+            expect_hex(what, rig.wave_pc(wave)?, pc + 4 + u64::from(taken) * 4 * 16);
+        }
+    }
+    rig.set_pc(wave, start + 40)?;
+    rig.step(wave)?;
+    expect_hex(
+        "the pc after s_branch -8",
+        rig.wave_pc(wave)?,
+        start + 44 - 4 * 8,
+    );
+    let trapsts = rig.scalar(wave, "trapsts")?;
+    rig.set_progress(Progress::NORMAL)?;
+    // The queue has run meanwhile, and the wave must have stood still.
+    rig.waves()?;
+    expect_hex("the pc a while later", rig.wave_pc(wave)?, start + 12);
+    expect_hex(
+        "TRAPSTS a while later",
+        rig.scalar(wave, "trapsts")?,
+        trapsts,
+    );
+    kernel.leave_at(context, start + 44)
+}
+
+const fn sop1(opcode: u32, destination: u32, source: u32) -> u32 {
+    0xbe80_0000 | destination << 16 | opcode << 8 | source
+}
+
+const GETPC: u32 = 28;
+const SETPC: u32 = 29;
+const SWAPPC: u32 = 30;
+
+fn operands(context: &Context) -> Outcome {
+    let generation = up_to(context, Generation::Gfx94)?;
+    let (kernel, start) = Trapped::padded(context, &[S_NOP])?;
+    let (rig, wave) = (&kernel.rig, kernel.waves[0]);
+    let named = [
+        (102, "flat_scratch"),
+        (104, "xnack_mask"),
+        (106, "vcc"),
+        (126, "exec"),
+    ];
+    // From gfx940 on, only the hardware sets FLAT_SCRATCH.
+    let named = named
+        .into_iter()
+        .skip((generation == Generation::Gfx94).into());
+    let step = |word: u32, displaced| {
+        rig.patch(start, &word.to_le_bytes())?;
+        rig.set_pc(wave, start)?;
+        rig.step_either(wave, displaced)?;
+        Ok::<_, Halt>(rig.wave_pc(wave)?)
+    };
+    for (operand, name) in [(0, ""), (62, ""), (100, "")].into_iter().chain(named) {
+        let get = || {
+            if name.is_empty() {
+                rig.pair(wave, operand)
+            } else {
+                rig.scalar(wave, name)
+            }
+        };
+        let set = |value| {
+            if name.is_empty() {
+                rig.set_pair(wave, operand, value)
+            } else {
+                rig.set(wave, name, value)
+            }
+        };
+        for displaced in [false, true] {
+            let what = |of| format!("{of} with operand {operand}, displaced {displaced}");
+            set(u64::MAX)?;
+            expect_hex(
+                what("the pc after s_getpc"),
+                step(sop1(GETPC, operand, 0), displaced)?,
+                start + 4,
+            );
+            expect_hex(what("the result of s_getpc"), get()?, start + 4);
+            // The two low bits are ignored.
+            set(start + 40 + 3)?;
+            expect_hex(
+                what("the pc after s_setpc"),
+                step(sop1(SETPC, 0, operand), displaced)?,
+                start + 40,
+            );
+            expect_hex(
+                what("the pc after s_swappc"),
+                step(sop1(SWAPPC, 20, operand), displaced)?,
+                start + 40,
+            );
+            expect_hex(what("the link of s_swappc"), rig.pair(wave, 20)?, start + 4);
+            set(0)?;
+            let call = 0xba80_0000 | operand << 16 | 7;
+            expect_hex(
+                what("the pc after s_call"),
+                step(call, displaced)?,
+                start + 4 + 4 * 7,
+            );
+            expect_hex(what("the link of s_call"), get()?, start + 4);
+        }
+    }
+    // Outside the trap handler, a write to a trap temporary is dropped.
+    let ttmps = || Ok::<_, Halt>([rig.scalar(wave, "ttmp8")?, rig.scalar(wave, "ttmp9")?]);
+    let before = ttmps()?;
+    step(sop1(GETPC, 108 + 8, 0), false)?;
+    expect_eq("ttmp8 and ttmp9 after s_getpc into them", ttmps()?, before);
+    kernel.leave_at(context, start + PAD_END)
+}
+
+fn call_through_link(context: &Context) -> Outcome {
+    up_to(context, Generation::Gfx94)?;
+    let (kernel, start) = Trapped::padded(context, &[sop1(SWAPPC, 30, 30)])?;
+    let (rig, wave) = (&kernel.rig, kernel.waves[0]);
+    rig.set_pair(wave, 30, start + 40)?;
+    rig.step(wave)?;
+    let offset = rig.wave_pc(wave)?.wrapping_sub(start);
+    require(
+        "the offset after s_swappc_b64 s[30:31], s[30:31]",
+        Offset(offset),
+        Offset(40),
+    )?;
+    kernel.leave_at(context, start + PAD_END)
+}
+
+/// Bytes from the instruction that was stepped.
+#[derive(Debug, PartialEq)]
+struct Offset(u64);
+
+/// `s_cbranch_i_fork s[40:41], 9`, `s_cbranch_join s42` and `s_cbranch_g_fork s[40:41], s[44:45]`.
+const BRANCH_STACK: [u32; 3] = [0xb828_0009, 0xbe80_2e2a, 0x9480_2c28];
+/// Where MODE has the branch stack's depth.
+const CSP_SHIFT: u32 = 29;
+
+fn set_depth(rig: &Rig, wave: WaveId, depth: u64) -> Outcome {
+    let mode = rig.scalar(wave, "mode")?;
+    rig.set(wave, "mode", mode & !(7 << CSP_SHIFT) | depth << CSP_SHIFT)
+}
+
+fn fork(context: &Context) -> Outcome {
+    const EXEC: u64 = 0xf000_0000_0000_00ff;
+    up_to(context, Generation::Gfx94)?;
+    let (kernel, start) = Trapped::padded(context, &BRANCH_STACK)?;
+    let (rig, wave) = (&kernel.rig, kernel.waves[0]);
+    let (next, target) = (start + 4, start + 40);
+    for (round, mask) in (0..).zip([
+        u64::MAX,
+        !EXEC,
+        0xf << 60,
+        0xff,
+        0x3f,
+        0x3000_0000_0000_007f,
+    ]) {
+        let (pass, fail, depth) = (mask & EXEC, !mask & EXEC, round % 3);
+        let (expected, stacked) = match (pass, fail) {
+            (_, 0) => ((target, EXEC, depth), None),
+            (0, _) => ((next, EXEC, depth), None),
+            _ if fail.count_ones() < pass.count_ones() => {
+                ((next, fail, depth + 1), Some((pass, target)))
+            }
+            _ => ((target, pass, depth + 1), Some((fail, next))),
+        };
+        rig.set_pc(wave, start)?;
+        rig.set(wave, "exec", EXEC)?;
+        rig.set_pair(wave, 40, mask)?;
+        set_depth(rig, wave, depth)?;
+        let rest = rig.scalar(wave, "mode")? & 0x7ff;
+        rig.step_either(wave, round % 2 == 1)?;
+        let mode = rig.scalar(wave, "mode")?;
+        let observed = (
+            rig.wave_pc(wave)?,
+            rig.wave_exec_mask(wave)?,
+            mode >> CSP_SHIFT,
+        );
+        expect_eq(
+            format_args!("the pc, exec and depth after a fork on {mask:#x}"),
+            observed,
+            expected,
+        );
+        expect_hex("the rest of MODE", mode & 0x7ff, rest);
+        if let Some(stacked) = stacked {
+            let first = 4 * u32::try_from(depth).unwrap_or(0);
+            expect_eq(
+                "the stacked mask and pc",
+                (rig.pair(wave, first)?, rig.pair(wave, first + 2)?),
+                stacked,
+            );
+        }
+    }
+
+    // At the depth that it names, a join has nothing to take.
+    rig.set_pc(wave, start + 4)?;
+    rig.set(wave, "s42", 2)?;
+    set_depth(rig, wave, 2)?;
+    rig.step(wave)?;
+    expect_hex("the pc after the last join", rig.wave_pc(wave)?, start + 8);
+    // The header lets dbgapi refuse what it can neither move nor simulate, but not move it.
+    let started = status_of(&rig.start_displaced_step(wave, &BRANCH_STACK[2].to_le_bytes()));
+    expect_eq(
+        "a displaced s_cbranch_g_fork",
+        started,
+        Status::ILLEGAL_INSTRUCTION,
+    );
+
+    // Two levels above its own, it takes one.
+    let (_, exec, depth) = joined(rig, wave, start, 3)?;
+    expect_eq(
+        "exec and the depth after a join",
+        (exec, depth),
+        (0xa5 << 32 | 0x5a, 2),
+    );
+    set_depth(rig, wave, 0)?;
+    kernel.leave_at(context, start + PAD_END)
+}
+
+/// Steps a join down to depth 1, with `depth` entries on the stack.
+fn joined(rig: &Rig, wave: WaveId, start: u64, depth: u32) -> Outcome<(Offset, u64, u64)> {
+    rig.set_pc(wave, start + 4)?;
+    rig.set(wave, "s42", 1)?;
+    set_depth(rig, wave, depth.into())?;
+    for level in 0..depth {
+        rig.set_pair(
+            wave,
+            4 * level,
+            if level + 1 == depth {
+                0xa5 << 32 | 0x5a
+            } else {
+                1
+            },
+        )?;
+        rig.set_pair(
+            wave,
+            4 * level + 2,
+            start + if level + 1 == depth { 40 } else { 80 },
+        )?;
+    }
+    rig.step(wave)?;
+    let offset = Offset(rig.wave_pc(wave)?.wrapping_sub(start + 4));
+    Ok((
+        offset,
+        rig.wave_exec_mask(wave)?,
+        rig.scalar(wave, "mode")? >> CSP_SHIFT,
+    ))
+}
+
+fn join(context: &Context) -> Outcome {
+    up_to(context, Generation::Gfx94)?;
+    let (kernel, start) = Trapped::padded(context, &BRANCH_STACK)?;
+    let (rig, wave) = (&kernel.rig, kernel.waves[0]);
+    for depth in [2, 3] {
+        let what = format_args!("the offset after a join at depth {depth}");
+        require(what, joined(rig, wave, start, depth)?.0, Offset(36))?;
+    }
+    set_depth(rig, wave, 0)?;
+    kernel.leave_at(context, start + PAD_END)
+}
