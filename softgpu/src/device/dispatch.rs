@@ -195,7 +195,6 @@ impl Dispatch {
 
     /// Makes the waves ready to run from their restored registers.
     pub(super) fn resume(&mut self, gpu: &mut Gpu) {
-        self.change_all(gpu, Change::Take);
         self.begin_round(gpu);
         self.owed = true;
     }
@@ -210,16 +209,18 @@ impl Dispatch {
         }
     }
 
-    /// Gives up the compute units, for a context save or for good.
-    pub(super) fn vacate(&mut self, gpu: &mut Gpu) {
+    /// Ends the round, for a context save. The waves keep their places on the compute units: if
+    /// another queue could take them, looking at a deadlock would cure it, or cause one.
+    pub(super) fn pause(&mut self, gpu: &mut Gpu) {
         self.round.clear();
         self.blocked = false;
         self.retire_groups(gpu);
-        self.change_all(gpu, Change::Release);
     }
 
-    fn change_all(&self, gpu: &mut Gpu, change: Change) {
-        let needs = self.kernel.needs;
+    /// Gives up the compute units.
+    pub(super) fn vacate(&mut self, gpu: &mut Gpu) {
+        self.pause(gpu);
+        let (needs, change) = (self.kernel.needs, Change::Release);
         for group in &self.groups {
             gpu.units
                 .change_group(change, group.cu, needs, group.slots.len());

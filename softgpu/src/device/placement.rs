@@ -1,8 +1,7 @@
 //! The resources of compute units, which bound how many workgroups are resident.
 //!
-//! Compute unit `n` belongs to XCC `n % xccs`, as in a queue's CU mask. Amounts are signed: a
-//! suspended queue gives its resources up, and takes them back on resume even if others now hold
-//! them.
+//! Compute unit `n` belongs to XCC `n % xccs`, as in a queue's CU mask. A suspended queue
+//! keeps its resources.
 
 use crate::chip::Shape;
 

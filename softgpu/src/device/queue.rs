@@ -145,9 +145,7 @@ impl Queue {
 
     /// Kills the waves, and processes no further packet.
     pub(crate) fn stop(&mut self, gpu: &mut Gpu) {
-        if let Phase::Run(_, mut dispatch) = std::mem::replace(&mut self.phase, Phase::Failed)
-            && !self.saved
-        {
+        if let Phase::Run(_, mut dispatch) = std::mem::replace(&mut self.phase, Phase::Failed) {
             dispatch.vacate(gpu);
         }
     }

@@ -153,7 +153,7 @@ fn control_stack(gpu: &Gpu, dispatch: &Dispatch, xcc: u32) -> Vec<u32> {
 }
 
 impl Dispatch {
-    /// Takes every wave out of its barrier and off its compute unit. A wave that waited is left
+    /// Takes every wave out of its barrier. A wave that waited is left
     /// with its pc on the instruction, and executes it again.
     pub(super) fn preempt(&mut self, context: &mut Context<'_>) {
         for slot in self.groups.iter_mut().flat_map(|group| &mut group.slots) {
@@ -165,7 +165,7 @@ impl Dispatch {
                 (slot.state, slot.polling) = (State::Ready, false);
             }
         }
-        self.vacate(context.gpu);
+        self.pause(context.gpu);
     }
 
     /// Lets every wave that is halted at `s_endpgm` run it, which is why debuggers park waves.
