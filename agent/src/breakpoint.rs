@@ -20,7 +20,7 @@ pub struct Breakpoint {
 }
 
 impl Breakpoint {
-    /// Holds waves at a site's name, `FILE:LINE`, `KERNEL` or `KERNEL+OFFSET`.
+    /// Holds waves at a site's name, `s_nop`, `FILE:LINE`, a function, a label or `FUNCTION+OFFSET`.
     pub fn at(location: &str) -> Result<Self> {
         Ok(Self {
             location: Some(location.parse()?),

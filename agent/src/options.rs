@@ -49,7 +49,7 @@ macro_rules! options {
 }
 
 options! {
-    /// Stop at a site's name, FILE:LINE, KERNEL or KERNEL+OFFSET; repeatable
+    /// Stop at a site's name, s_nop, FILE:LINE, a function, a label or FUNCTION+OFFSET; repeatable
     breaks: "break" "LOC" => value_parser!(BreakSpec);
     /// Stop only where this holds for an active lane, such as 'wg.x == 1 && tid > 70'
     condition: "if" "EXPR" => value_parser!(Condition), allow_hyphen_values(true);

@@ -6,6 +6,7 @@ mod damage;
 mod decoding;
 mod frames;
 mod model;
+mod nops;
 mod sites;
 
 use std::collections::HashMap;

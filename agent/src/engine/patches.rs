@@ -1,6 +1,6 @@
 //! Breakpoints, and the instructions that they replace.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use waveprobe_core::arch::Architecture;
@@ -13,8 +13,8 @@ use crate::own_memory;
 use crate::{Breakpoint, BreakpointId};
 use crate::{Error, Result};
 
-/// `s_nop 0`, which has this encoding on every architecture.
-const NOP: [u8; 4] = 0xbf80_0000_u32.to_le_bytes();
+/// The upper half of `s_nop N`, on every architecture.
+const NOP: [u8; 2] = 0xbf80_u16.to_le_bytes();
 
 /// One patched address.
 ///
@@ -31,7 +31,8 @@ pub(super) struct Patch {
 impl Patch {
     /// Whether going on after the trap is the same as running the original instruction.
     pub(super) fn replaces_nop(&self) -> bool {
-        self.original == NOP
+        // Taking the trap outlasts any count of wait states.
+        self.original.get(2..) == Some(&NOP)
     }
 }
 
@@ -40,6 +41,8 @@ pub(super) struct Patches {
     breakpoints: BTreeMap<BreakpointId, (Arc<Breakpoint>, Option<Arc<str>>)>,
     by_address: HashMap<u64, Patch>,
     last_id: u64,
+    /// What a breakpoint that was set may have missed.
+    pub(super) doubts: BTreeSet<String>,
 }
 
 impl Patches {
@@ -175,6 +178,10 @@ impl Engine {
         let addresses = addresses(&self.patches.breakpoints[&id].0, code).unwrap_or_default();
         if addresses.is_empty() {
             return Ok(());
+        }
+        let location = self.patches.breakpoints[&id].0.location.as_ref();
+        if location.is_some_and(|it| it.is_nops()) {
+            self.patches.doubts.extend(code.doubt_about_nops());
         }
         let Some(architecture) = self.trap_architecture(code)? else {
             return Ok(());

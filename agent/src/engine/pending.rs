@@ -162,6 +162,7 @@ impl Engine {
         } = &self.pending;
         let never = |(_, why): &(_, String)| format!("a breakpoint was never set: {why}");
         let watches = watches.iter().filter_map(|watch| watch.warning.clone());
-        breakpoints.iter().map(never).chain(watches).collect()
+        let all = breakpoints.iter().map(never).chain(watches);
+        all.chain(self.patches.doubts.iter().cloned()).collect()
     }
 }

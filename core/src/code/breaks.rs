@@ -1,16 +1,17 @@
 //! `--break LOC`: parsing a location, and finding its addresses.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
+use super::debug::RawFrame;
 use super::flow::{Body, Direction};
 use super::isa::Op;
 use super::{CodeObject, Function, Kernel, SourceLine, names};
 use crate::{Error, Result};
 
-/// A site's name, `FILE:LINE`, `KERNEL` or `KERNEL+OFFSET`.
+/// A site's name, `s_nop`, `FILE:LINE`, or a function or label with or without `+OFFSET`.
 ///
 /// A site may have any name, so which of these it is shows only against a code object.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -36,6 +37,11 @@ impl fmt::Display for BreakSpec {
 }
 
 impl BreakSpec {
+    /// Whether it stands for every `s_nop` that the source wrote.
+    pub fn is_nops(&self) -> bool {
+        self.0 == "s_nop"
+    }
+
     fn line(&self) -> Option<(&str, u32)> {
         let (file, line) = self.0.rsplit_once(':')?;
         Some((file, line.parse().ok()?)).filter(|_| !file.is_empty())
@@ -58,6 +64,7 @@ impl CodeObject {
         let mut addresses: Vec<u64> = named.map(|site| site.address).collect();
         if addresses.is_empty() {
             addresses = match (spec.line(), spec.offset()) {
+                _ if spec.is_nops() => self.resolve_nops()?,
                 (Some((file, line)), _) => self.resolve_line(file, line)?,
                 (None, Some((name, offset))) => self.resolve_function(name, offset)?,
                 (None, None) => self.resolve_function(&spec.0, 0)?,
@@ -74,24 +81,46 @@ impl CodeObject {
         let mut functions: Vec<&Function> = kernels
             .filter_map(|kernel: &Kernel| self.function_at(kernel.entry))
             .collect();
+        let mut addresses = Vec::new();
         if functions.is_empty() {
-            functions.extend(
-                self.functions()
-                    .iter()
-                    .filter(|function| function.symbol == name || function.name() == name),
-            );
+            let all = self.functions().iter();
+            functions.extend(all.filter(|function| names::answers_to(&function.symbol, name)));
+            for label in self.image.labels.iter().filter(|it| it.symbol == name) {
+                if let Some(function) = self.function_at(label.address) {
+                    let offset = offset.saturating_add(label.address - function.address);
+                    addresses.push(self.offset_into(function, offset)?);
+                }
+            }
+            let inlined = self.resolve_inlined(name);
+            if offset == 0 {
+                addresses.extend(inlined);
+            } else if !inlined.is_empty() && functions.is_empty() {
+                return Err(Error::input(format!(
+                    "`{name}` is inlined, so it has no offsets; give one in its caller"
+                )));
+            }
         }
-        if functions.is_empty() {
+        for function in functions {
+            addresses.push(self.offset_into(function, offset)?);
+        }
+        if addresses.is_empty() {
             return Err(Error::input(format!(
                 "no site or kernel is called `{name}`; sites: {}; kernels: {}",
                 names::listing(self.sites().iter().map(|site| &site.name)),
                 names::listing(self.kernels.iter().map(|kernel| &kernel.name)),
             )));
         }
-        functions
-            .into_iter()
-            .map(|function| self.offset_into(function, offset))
-            .collect()
+        Ok(addresses)
+    }
+
+    fn resolve_inlined(&self, name: &str) -> Vec<u64> {
+        let mut answers = HashMap::new();
+        self.passes_through(|frame, is_inlined| {
+            let symbol = frame.symbol.as_ref().filter(|_| is_inlined);
+            symbol.is_some_and(|symbol| {
+                *(answers.entry(symbol.clone())).or_insert_with(|| names::answers_to(symbol, name))
+            })
+        })
     }
 
     fn offset_into(&self, function: &Function, offset: u64) -> Result<u64> {
@@ -143,13 +172,52 @@ impl CodeObject {
         if !addresses.is_empty() {
             return Ok(addresses);
         }
-        let Some(debug) = self.debug() else {
+        if self.debug().is_none() {
             return Err(Error::input(format!(
                 "cannot break at {file}:{line}: the code has no line table; compile it with -g"
             )));
-        };
+        }
         let (mut files, mut lines) = (BTreeSet::new(), BTreeSet::new());
-        // For each row: `None` without a line, else the inlined copies of our line that it is in.
+        addresses = self.passes_through(|frame, _| match &frame.source {
+            Some(source) if same_file(&source.file, file) => {
+                lines.insert(source.line);
+                source.line == line
+            }
+            Some(source) if !source.is_library() => {
+                files.insert(SourceLine::file_name(source).to_owned());
+                false
+            }
+            _ => false,
+        });
+        if !addresses.is_empty() {
+            return Ok(addresses);
+        }
+        Err(Error::input(if lines.is_empty() {
+            format!(
+                "no code comes from a file `{file}`; the files are {}",
+                names::listing(files)
+            )
+        } else {
+            let (before, after) = (
+                lines.range(..line).next_back(),
+                lines.iter().find(|&&other| other > line),
+            );
+            let nearest = before.into_iter().chain(after).map(u32::to_string);
+            format!(
+                "no code at {file}:{line}; the nearest lines with code: {}",
+                names::listing(nearest)
+            )
+        }))
+    }
+
+    /// The [`passes`] through each copy of the code that `is_wanted`, which is asked of every frame
+    /// of every row, and told whether the frame is inlined.
+    fn passes_through(&self, mut is_wanted: impl FnMut(&RawFrame, bool) -> bool) -> Vec<u64> {
+        let mut addresses = Vec::new();
+        let Some(debug) = self.debug() else {
+            return addresses;
+        };
+        // For each row: `None` without a line, else the wanted copies that it is in.
         let mut rows: BTreeMap<u64, Option<Vec<usize>>> = BTreeMap::new();
         let mut copies = BTreeSet::new();
         for row in debug.rows() {
@@ -157,18 +225,10 @@ impl CodeObject {
                 continue;
             };
             let frames = debug.frames(row.address);
-            let mut inside = Vec::new();
-            for frame in &frames {
-                let Some(source) = &frame.source else {
-                    continue;
-                };
-                if same_file(&source.file, file) {
-                    lines.insert(source.line);
-                    inside.extend((source.line == line).then_some(frame.instance));
-                } else if !source.is_library() {
-                    files.insert(SourceLine::file_name(source).to_owned());
-                }
-            }
+            let wanted = (1..)
+                .zip(&frames)
+                .filter(|(depth, frame)| is_wanted(frame, *depth < frames.len()));
+            let inside: Vec<usize> = wanted.map(|(_, frame)| frame.instance).collect();
             copies.extend(inside.iter().map(|&instance| (function.address, instance)));
             let has_line = frames.first().is_some_and(|frame| frame.source.is_some());
             rows.insert(
@@ -200,25 +260,7 @@ impl CodeObject {
             }
             addresses.append(&mut found);
         }
-        if !addresses.is_empty() {
-            return Ok(addresses);
-        }
-        Err(Error::input(if lines.is_empty() {
-            format!(
-                "no code comes from a file `{file}`; the files are {}",
-                names::listing(files)
-            )
-        } else {
-            let (before, after) = (
-                lines.range(..line).next_back(),
-                lines.iter().find(|&&other| other > line),
-            );
-            let nearest = before.into_iter().chain(after).map(u32::to_string);
-            format!(
-                "no code at {file}:{line}; the nearest lines with code: {}",
-                names::listing(nearest)
-            )
-        }))
+        addresses
     }
 }
 

@@ -90,6 +90,20 @@ pub(super) struct Row {
     pub statement: bool,
 }
 
+/// The place that the line table gives an instruction. A line or column of 0 is unknown.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Spot {
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+}
+
+/// A file of the user's that a line table names.
+pub(super) struct SourceFile {
+    pub path: String,
+    pub md5: Option<[u8; 16]>,
+}
+
 pub(super) struct DebugInfo {
     pub dwarf: Arc<gimli::Dwarf<Reader>>,
     /// The context caches what it parses, without locks of its own.
@@ -157,6 +171,50 @@ impl DebugInfo {
             });
         }
         frames
+    }
+
+    pub(super) fn spot(&self, address: u64) -> Option<Spot> {
+        let context = self.context.lock().unwrap_or_else(PoisonError::into_inner);
+        let location = context.find_location(address).ok()??;
+        Some(Spot {
+            file: location.file.unwrap_or_default().to_owned(),
+            line: location.line.unwrap_or(0),
+            column: location.column.unwrap_or(0),
+        })
+    }
+
+    pub(super) fn files(&self) -> Vec<SourceFile> {
+        let mut files = Vec::new();
+        for unit in self.units() {
+            let Some(header) = unit.line_program.as_ref().map(|program| program.header()) else {
+                continue;
+            };
+            let text = |reader: Reader| String::from_utf8_lossy(reader.bytes()).into_owned();
+            let string = |value| self.dwarf.attr_string(&unit, value).ok();
+            for file in header.file_names() {
+                let folder = file
+                    .directory(header)
+                    .filter(|_| file.directory_index() != 0);
+                let parts = [
+                    unit.comp_dir.clone(),
+                    folder.and_then(string),
+                    string(file.path_name()),
+                ];
+                let path = std::path::PathBuf::from_iter(parts.into_iter().flatten().map(text));
+                let file_name = path.to_string_lossy().into_owned();
+                let place = SourceLine {
+                    file: file_name,
+                    line: 0,
+                };
+                if !place.is_library() && !place.file.starts_with("/usr/include/") {
+                    files.push(SourceFile {
+                        path: place.file,
+                        md5: header.file_has_md5().then(|| *file.md5()),
+                    });
+                }
+            }
+        }
+        files
     }
 
     /// Every row of every line table, by address.

@@ -49,6 +49,8 @@ pub(super) struct Image {
     /// By address.
     pub functions: Vec<Symbol>,
     pub variables: Vec<Symbol>,
+    /// The symbols in code that are not functions, as an assembly file's labels are.
+    pub labels: Vec<Symbol>,
     /// Whether local functions have lost their symbols.
     pub stripped: bool,
     /// The address that the loader stores at each relocated address.
@@ -77,6 +79,7 @@ impl Image {
             text: Vec::new(),
             functions: Vec::new(),
             variables: Vec::new(),
+            labels: Vec::new(),
             stripped: file.symbol_table().is_none(),
             pointers: pointers(&file),
             got: 0..0,
@@ -120,6 +123,12 @@ impl Image {
                 _ if entry.is_undefined() => continue,
                 SymbolKind::Text => &mut self.functions,
                 SymbolKind::Data => &mut self.variables,
+                SymbolKind::Unknown
+                    if entry.section_index().is_some()
+                        && self.text.iter().any(|it| it.contains(&entry.address())) =>
+                {
+                    &mut self.labels
+                }
                 _ => continue,
             };
             if let Ok(name) = entry.name() {

@@ -3,7 +3,8 @@
 use super::{Barrier, BarrierKind, CodeObject, Kernel, Location, Site, SourceLine};
 use crate::model::dispatch::Mechanism;
 use crate::model::sites::{
-    ListedBarrier, ListedKernel, ListedObject, ListedOccupancy, ListedSite, ListedValue, Position,
+    CandidateNop, ListedBarrier, ListedKernel, ListedObject, ListedOccupancy, ListedSite,
+    ListedValue, Position,
 };
 
 fn mechanism_name(mechanism: Mechanism) -> String {
@@ -29,7 +30,14 @@ impl CodeObject {
             }
             same
         });
+        let place = |&address: &u64| self.position(address, self.user_source_at(address));
+        let candidate = |(address, reason): &(u64, String)| CandidateNop {
+            position: place(address),
+            reason: reason.clone(),
+        };
         ListedObject {
+            inline_nops: self.nops().written.iter().map(place).collect(),
+            candidate_nops: self.nops().candidates.iter().map(candidate).collect(),
             target,
             kernels: self
                 .kernels()

@@ -16,9 +16,11 @@ mod kernel;
 mod kpack;
 mod listing;
 mod names;
+mod nops;
 mod parameters;
 mod record;
 mod site;
+mod tokens;
 pub mod unwind;
 mod waiting;
 
@@ -33,8 +35,10 @@ pub use self::{
     elf::Symbol,
     function::Function,
     kernel::{ArgKind, Kernel, KernelArg},
+    nops::{Nops, remember_source},
     record::RecordLayout,
     site::{Location, Site, SiteValue},
+    tokens::token_length,
     unwind::WaveState,
 };
 use crate::arch::{Architecture, Generation};
@@ -58,6 +62,7 @@ pub struct CodeObject {
     debug: OnceLock<Option<debug::DebugInfo>>,
     functions: OnceLock<Vec<Function>>,
     barriers: OnceLock<Vec<Barrier>>,
+    nops: OnceLock<Nops>,
 }
 
 // The agent's thread and the launcher's share code objects.
@@ -86,6 +91,7 @@ impl CodeObject {
             debug: OnceLock::new(),
             functions: OnceLock::new(),
             barriers: OnceLock::new(),
+            nops: OnceLock::new(),
             bytes,
             arch,
             image,

@@ -35,6 +35,22 @@ pub(super) fn plain(symbol: &str) -> String {
     demangle(symbol, DemangleOptions::new().no_params()).unwrap_or_else(|| symbol.to_owned())
 }
 
+/// Whether `name` is this function's: mangled or not, and with or without its scopes and its
+/// template arguments.
+pub(super) fn answers_to(symbol: &str, name: &str) -> bool {
+    let (whole, wanted) = (plain(symbol).replace(' ', ""), name.replace(' ', ""));
+    let mut depth = 0;
+    let bare = whole.chars().filter(|&c| {
+        depth += i32::from(c == '<') - i32::from(c == '>');
+        depth == 0 && c != '>'
+    });
+    let ends = |text: &str| {
+        let scope = text.strip_suffix(&wanted);
+        scope.is_some_and(|scope| scope.is_empty() || scope.ends_with("::"))
+    };
+    !wanted.is_empty() && (symbol == name || ends(&whole) || ends(&String::from_iter(bare)))
+}
+
 /// The parameter types that a mangled name spells out.
 pub(super) fn parameter_types(symbol: &str) -> Option<Vec<String>> {
     let full = demangle(symbol, DemangleOptions::new())?;

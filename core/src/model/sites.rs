@@ -20,6 +20,12 @@ pub struct ListedObject {
     pub target: String,
     pub kernels: Vec<ListedKernel>,
     pub sites: Vec<ListedSite>,
+    /// The `s_nop`s that the source wrote, other than sites.
+    #[serde(default)]
+    pub inline_nops: Vec<Position>,
+    /// Those of which it is not known whether the source or the compiler wrote them.
+    #[serde(default)]
+    pub candidate_nops: Vec<CandidateNop>,
     pub barriers: Vec<ListedBarrier>,
     /// What could not be read.
     pub warnings: Vec<String>,
@@ -84,6 +90,13 @@ pub struct ListedValue {
     /// `v3` or `s[4:5]`; `None` for a constant.
     pub register: Option<String>,
     pub constant: Option<super::value::Value>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CandidateNop {
+    #[serde(flatten)]
+    pub position: Position,
+    pub reason: String,
 }
 
 /// A barrier as the source has it: a whole grid sync is one.

@@ -65,6 +65,8 @@ fn write_object(f: &mut Formatter<'_>, object: &ListedObject) -> fmt::Result {
     });
     table(f, "no sites", ["site", "source", "at", "values"], sites)?;
 
+    write_nops(f, object)?;
+
     let barriers = object.barriers.iter().map(|barrier| {
         let [source, at] = position(&barrier.position);
         [
@@ -89,6 +91,26 @@ fn write_object(f: &mut Formatter<'_>, object: &ListedObject) -> fmt::Result {
         .warnings
         .iter()
         .try_for_each(|warning| writeln!(f, "warning: {}", printable(warning)))
+}
+
+fn write_nops(f: &mut Formatter<'_>, object: &ListedObject) -> fmt::Result {
+    /// Without a line table, a large program has thousands.
+    const CANDIDATES_SHOWN: usize = 10;
+    let row = |kind: &str, place, note: &str| {
+        let [source, at] = position(place);
+        [kind.to_owned(), source, at, note.to_owned()]
+    };
+    let written = object.inline_nops.iter().map(|it| row("written", it, ""));
+    let candidates = object.candidate_nops.iter().take(CANDIDATES_SHOWN);
+    let candidates = candidates.map(|it| row("candidate", &it.position, &it.reason));
+    let mut rows = written.chain(candidates).peekable();
+    if rows.peek().is_some() {
+        table(f, "", ["s_nop", "source", "at", ""], rows)?;
+    }
+    match object.candidate_nops.len().saturating_sub(CANDIDATES_SHOWN) {
+        0 => Ok(()),
+        more => writeln!(f, "  and {more} more, which --json lists"),
+    }
 }
 
 /// `4/8 (VGPRs)`. With every wave slot taken, there is no limit to name.

@@ -236,10 +236,13 @@ impl Subject {
             && plan.watch.is_empty()
             && !plan.attach_only
         {
-            warnings.push(
-                "the code has no sites, so nothing stopped: add a WAVEPROBE_SITE, or give --break"
-                    .into(),
-            );
+            let remedy = match code.nops().written.len() {
+                0 => "add a WAVEPROBE_SITE, or give --break",
+                _ => "give --break s_nop to stop at each s_nop that the source wrote",
+            };
+            warnings.push(format!(
+                "the code has no sites, so nothing stopped: {remedy}"
+            ));
         }
         warnings
     }

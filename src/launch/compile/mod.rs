@@ -57,6 +57,7 @@ pub(crate) fn compile_with(
     arch: &str,
 ) -> Result<Vec<u8>> {
     check(source, arch)?;
+    crate::code::remember_source(&source.path, &source.text);
     let text = labelled_text(source);
     let options = options(source, arch);
     let entry = cache_entry(installation, &text, &options);

@@ -1,0 +1,5 @@
+#define NOP_OF(count) asm volatile("s_nop " #count)
+#define TRAP_HERE()          \
+  do {                       \
+    NOP_OF(0); /* a site */  \
+  } while (0)
