@@ -51,7 +51,11 @@ impl Probe {
         let gpus = (0..Gpu::count()?).map(|index| Gpu::open(index)?.pci_address());
         let dbgapi = platform.installation().dbgapi.clone();
         let gpus = gpus.collect::<Result<_>>()?;
-        let agent = Agent::start(Setup { dbgapi, gpus })?;
+        let agent = Agent::start(Setup {
+            dbgapi,
+            gpus,
+            dumped: None,
+        })?;
         agent.check_gpu(device)?;
         Ok(Self { agent })
     }

@@ -8,8 +8,28 @@ use std::ptr;
 
 use hsa_runtime_sys as sys;
 
+use crate::diagnose::cause::Addresses;
 use crate::platform::library::HSA;
 use crate::platform::loaded;
+
+pub(crate) const ADDRESSES: Addresses = Addresses {
+    allocation_at: &allocation_at,
+    is_hosts: &is_readable,
+};
+
+/// Whether this process maps `address` for reading.
+fn is_readable(address: u64) -> Option<bool> {
+    let maps = std::fs::read("/proc/self/maps").ok()?;
+    let holds = |line: &str| {
+        let (range, rights) = line.split_once(' ')?;
+        let (start, end) = range.split_once('-')?;
+        let [start, end] = [start, end].map(|it| u64::from_str_radix(it, 16).ok());
+        (start?..end?)
+            .contains(&address)
+            .then(|| rights.starts_with('r'))
+    };
+    Some(String::from_utf8_lossy(&maps).lines().find_map(holds) == Some(true))
+}
 
 /// The start and size of the allocation that holds `address`, if this process's runtime made one.
 pub(crate) fn allocation_at(address: u64) -> Option<(u64, u64)> {

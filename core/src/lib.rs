@@ -9,6 +9,7 @@
 pub mod arch;
 pub mod capture;
 pub mod code;
+pub mod corefile;
 pub mod diagnose;
 mod error;
 pub mod expr;

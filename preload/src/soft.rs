@@ -83,6 +83,14 @@ pub(crate) fn open(path: &str) -> Option<Result<c_int, c_int>> {
     Some(opened.map(IntoRawFd::into_raw_fd).map_err(errno))
 }
 
+/// `/proc/self/maps`, if this process has started a software GPU.
+pub(crate) fn open_maps() -> Option<c_int> {
+    let driver = running()?;
+    let maps = std::fs::read("/proc/self/maps").ok()?;
+    let file = file_holding(&driver.name_mappings(str::from_utf8(&maps).ok()?));
+    file.ok().map(IntoRawFd::into_raw_fd)
+}
+
 fn file_holding(contents: &str) -> io::Result<OwnedFd> {
     // SAFETY: the name is a C string.
     let fd = unsafe { libc::memfd_create(c"topology".as_ptr(), libc::MFD_CLOEXEC) };

@@ -93,6 +93,11 @@ fn provenance(capture: &Capture, all: bool) -> String {
         origin.host,
         command.unwrap_or_else(|_| origin.command.join(" "))
     );
+    if !origin.cores.is_empty() {
+        text = format!("\nread from {}\n", origin.cores.join(" and "));
+        let command = Some(origin.command.join(" ")).filter(|it| !it.is_empty());
+        text.extend(command.map(|it| format!("process {}: {it}\n", origin.pid)));
+    }
     for (kind, blobs) in [("code object", &capture.code), ("memory", &capture.memory)] {
         for blob in blobs {
             let size = units::count(blob.size(), "byte");

@@ -5,6 +5,7 @@
 mod audit;
 mod check;
 mod compare;
+mod corefile;
 mod doctor;
 mod exec;
 mod files;

@@ -110,6 +110,9 @@ fn check_head(head: &[u8]) -> Result<(), &'static str> {
         [b'{', ..] => Ok(()),
         [] => Err("it is empty"),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err("it is in UTF-16; save it as UTF-8"),
+        head if waveprobe_core::corefile::is_core(head) => {
+            Err("it is a core, which only `show` reads, and only from a regular file")
+        }
         [0x1f, 0x8b, ..] => Err("it is compressed with gzip; unpack it first"),
         _ => Err("it is not a result of waveprobe; save one with --json FILE or --capture FILE"),
     }

@@ -15,8 +15,11 @@ use crate::{Error, Result};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
-    /// A saved result; `-` is standard input
+    /// A saved result, a capture, or ROCr's gpucore.PID; `-` is standard input
     file: PathBuf,
+    /// The host's core that goes with a gpucore.PID [default: the one beside it]
+    #[arg(long, value_name = "FILE")]
+    host_core: Option<PathBuf>,
     /// Print everything, however long
     #[arg(long)]
     all: bool,
@@ -34,7 +37,8 @@ pub(super) struct Args {
 /// Exits 0 whatever the result says: showing it has succeeded.
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     args.measured.check()?;
-    let saved = Saved::load(&args.file, args.selection.excess(args.all, global))?;
+    let excess = args.selection.excess(args.all, global);
+    let saved = super::corefile::load(&args.file, args.host_core.as_deref(), excess, global)?;
     match &saved {
         Saved::Measure(result) => args.measured.write(result)?,
         other if args.measured.any() => {

@@ -5,6 +5,8 @@ mod common;
 
 mod blame;
 mod captures;
+mod causes;
+mod cores;
 mod disturbing;
 mod dumps;
 mod ending;

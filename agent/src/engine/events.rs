@@ -114,6 +114,10 @@ impl Engine {
     }
 
     fn on_wave_event(&mut self, wave: WaveId) -> Result<()> {
+        if self.process.dumped.is_some() {
+            self.waves.insert(wave, Tracked::Held(Held::default()));
+            return Ok(());
+        }
         let step = match self.waves.remove(&wave) {
             Some(Tracked::Stepping(step)) => Some(step),
             _ => None,

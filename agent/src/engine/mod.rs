@@ -4,8 +4,10 @@
 //! progress, so a held wave is held by itself and its queue runs on.
 
 mod capture;
+mod causes;
 mod condition;
 mod control;
+mod dumped;
 mod events;
 mod memory;
 mod objects;
@@ -44,6 +46,8 @@ pub struct Setup {
     /// The address of each GPU, in the order that results number them. If empty,
     /// the driver's order is used.
     pub gpus: Vec<crate::dbgapi::pci::PciAddress>,
+    /// A process that is gone, to open in the place of this one. Its waves are only read.
+    pub dumped: Option<crate::dbgapi::dumped::Dumped>,
 }
 
 /// What the engine tells its owner, once the batch in which it happened is over.
@@ -104,7 +108,11 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub(super) fn attach(setup: Setup, outbox: Sender<Notice>) -> Result<Self> {
-        let process = Process::attach_with(Library::load(&setup.dbgapi)?)?;
+        let library = Library::load(&setup.dbgapi)?;
+        let process = match setup.dumped {
+            Some(dumped) => Process::open(library, dumped)?,
+            None => Process::attach_with(library)?,
+        };
         let notifier = process.notifier()?.try_clone_to_owned();
         let mut engine = Self {
             notifier: notifier
@@ -151,6 +159,9 @@ impl Engine {
     /// end: a batch costs one suspend however many waves it stops, reads and resumes.
     pub(crate) fn batch<T>(&mut self, job: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.health()?;
+        if self.process.dumped.is_some() {
+            return job(self);
+        }
         self.vital(|engine| Ok(engine.process.set_progress(Progress::NO_FORWARD)?))?;
         let result = job(self);
         let served = self.serve_events();

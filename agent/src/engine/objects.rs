@@ -9,10 +9,13 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use waveprobe_core::corefile::image;
+
 use super::Engine;
 use crate::Result;
 use crate::code::CodeObject;
 use crate::dbgapi::CodeObjectId;
+use crate::dbgapi::dumped::Dumped;
 use crate::own_memory;
 
 /// A URI that claims more than this is wrong; the largest real code objects are a tenth of it.
@@ -52,7 +55,13 @@ impl Origin {
         })
     }
 
-    fn read(&self) -> Option<Vec<u8>> {
+    /// `dumped` stands for the memory of a process that is gone.
+    fn read(&self, dumped: Option<&Dumped>) -> Option<Vec<u8>> {
+        // Opening a pipe would block.
+        self.file
+            .as_ref()
+            .is_none_or(|it| it.is_file())
+            .then_some(())?;
         let file = self
             .file
             .as_ref()
@@ -71,9 +80,12 @@ impl Origin {
             .or_else(rest_of_file)
             .filter(|&size| size <= LARGEST)?;
         let mut bytes = vec![0; size.try_into().ok()?];
-        match file {
-            Some(file) => file.read_exact_at(&mut bytes, self.offset).ok()?,
-            None => own_memory::read(self.offset, &mut bytes).ok()?,
+        match (file, dumped) {
+            (Some(file), _) => file.read_exact_at(&mut bytes, self.offset).ok()?,
+            (_, Some(dumped)) => {
+                (dumped.read(self.offset, &mut bytes) == bytes.len()).then_some(())?
+            }
+            _ => own_memory::read(self.offset, &mut bytes).ok()?,
         }
         Some(bytes)
     }
@@ -86,13 +98,32 @@ pub struct Object {
     pub(crate) bias: u64,
     origin: Option<Origin>,
     code: OnceCell<Option<Arc<CodeObject>>>,
+    /// Whether only its loaded segments could be had.
+    pub(crate) is_rebuilt: bool,
 }
 
 impl Object {
+    /// One of a process that is gone. If its file is too, or has changed, what was loaded serves.
+    pub(super) fn dumped(uri: String, bias: u64, dumped: &Dumped) -> Self {
+        let read = |address, bytes: &mut [u8]| dumped.read(address, bytes);
+        let whole = Origin::parse(&uri).and_then(|origin| origin.read(Some(dumped)));
+        let whole = whole.filter(|file| image::is_loaded(&read, bias, file));
+        let is_rebuilt = whole.is_none();
+        let bytes = whole.or_else(|| image::rebuild(&read, bias));
+        let code = bytes.and_then(|bytes| CodeObject::parse(bytes.into()).ok());
+        Self {
+            uri,
+            bias,
+            origin: None,
+            code: code.map(Arc::new).into(),
+            is_rebuilt,
+        }
+    }
+
     /// `None` if its bytes cannot be had or parsed. Its waves are then reported without symbols.
     pub(crate) fn code(&self) -> Option<&Arc<CodeObject>> {
         let load = || {
-            CodeObject::parse(self.origin.as_ref()?.read()?.into())
+            CodeObject::parse(self.origin.as_ref()?.read(None)?.into())
                 .ok()
                 .map(Arc::new)
         };
@@ -103,7 +134,7 @@ impl Object {
 #[derive(Default)]
 pub(super) struct Objects {
     /// In the order of loading.
-    loaded: BTreeMap<CodeObjectId, Rc<Object>>,
+    pub(super) loaded: BTreeMap<CodeObjectId, Rc<Object>>,
 }
 
 impl Objects {
@@ -124,6 +155,10 @@ impl Objects {
 impl Engine {
     /// Rereads the runtime's list of code objects.
     pub(crate) fn refresh_objects(&mut self) -> Result<()> {
+        if let Some(dumped) = self.process.dumped.clone() {
+            self.serve_events()?;
+            return self.list_dumped_objects(&dumped);
+        }
         if let Some(loader) = self.process.loader_breakpoint() {
             self.process.report_breakpoint_hit(loader)?;
         }
@@ -161,6 +196,7 @@ impl Engine {
                 uri,
                 bias,
                 code: OnceCell::new(),
+                is_rebuilt: false,
             });
             // A program may free the image that it loaded from, but a file stays.
             if object

@@ -136,6 +136,16 @@ impl Engine {
         state: (u64, usize, u64),
         past: bool,
     ) -> Trace {
+        if let Some((code, call, _)) = past.then(|| self.stray_call(wave, state.0)).flatten() {
+            return Trace {
+                calls: Arc::new([]),
+                ..Trace::of(
+                    &code,
+                    &[call],
+                    Some("this is the call that led nowhere".into()),
+                )
+            };
+        }
         let (Some((code, at)), false) = (&spot.code, spot.outermost && !past) else {
             return spot.trace.clone();
         };

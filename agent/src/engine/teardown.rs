@@ -10,6 +10,9 @@ impl Engine {
     ///
     /// Every step is tried even if an earlier one failed, and the first failure is returned.
     pub(crate) fn detach(mut self) -> Result<()> {
+        if self.process.dumped.is_some() {
+            return Ok(self.process.detach()?);
+        }
         let frozen = self
             .process
             .set_progress(Progress::NO_FORWARD)

@@ -34,6 +34,7 @@ forward! {
     call: pub fn check_gpu(index: usize) -> ();
     call: pub fn set_show(show: Show) -> ();
     call: pub fn release(waves: Vec<WaveId>) -> ();
+    call: pub(crate) fn rebuilt_objects() -> Vec<String>;
     call: pub(crate) fn disturb() -> ();
     patch: pub(crate) fn arm(policy: Policy) -> Option<String>;
     patch: pub fn disarm() -> ();
@@ -41,6 +42,7 @@ forward! {
     patch: pub fn clear_breakpoint(id: BreakpointId) -> ();
     batch: pub fn watch(address: u64, size: u64, kind: WatchKind, label: Arc<str>) -> WatchpointId;
     batch: pub fn unwatch(id: WatchpointId) -> ();
+    batch: pub(crate) fn examine_fault() -> Option<crate::model::fault::Clue>;
     batch: pub(crate) fn step(wave: WaveId, size: StepSize) -> ();
 }
 

@@ -233,18 +233,19 @@ impl Observer<'_> {
             .chain(&faulted)
             .for_each(|wave| self.record(Stop::clone(wave)));
         self.seen.failure = Some(crate::diagnose::fault(faulted.iter().map(|wave| &**wave)));
-        if !self.plan.precise_memory
-            && faulted
-                .iter()
-                .any(|wave| wave.reason == Reason::MemoryViolation)
-        {
+        let mut reasons = faulted.iter().map(|wave| wave.reason);
+        let may_be_late =
+            !self.plan.precise_memory && reasons.any(|it| it == Reason::MemoryViolation);
+        // However the dump goes, they must not be dropped, which would resume them.
+        std::mem::forget((faulted, others));
+        let dumped = self.dump_fault();
+        let cause = self.seen.failure.as_ref().and_then(|verdict| verdict.cause);
+        if may_be_late && matches!(cause, None | Some(crate::model::fault::Cause::BadAddress)) {
             let caveat =
                 "on hardware the access may lie before the line given; --precise-memory finds it";
             self.seen.warn_of([caveat.to_owned()]);
         }
-        // However the dump goes, they must not be dropped, which would resume them.
-        std::mem::forget((faulted, others));
-        self.dump_fault()
+        dumped
     }
 
     pub(super) fn dump_fault(&mut self) -> Result<()> {
@@ -256,11 +257,14 @@ impl Observer<'_> {
         let mut all = all
             .filter(|stop| stop.reason != Reason::Requested)
             .peekable();
-        let verdict = all
+        let mut verdict = all
             .peek()
             .is_some()
             .then(|| crate::diagnose::fault(all))
             .or(first);
+        if let Some((verdict, clue)) = verdict.as_mut().zip(self.probe.examine_fault()?) {
+            crate::diagnose::cause::explain(verdict, clue, &crate::runtime::ADDRESSES);
+        }
         self.seen.failure = Some(self.conclude(taken, verdict)?);
         Ok(())
     }

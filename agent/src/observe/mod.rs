@@ -3,6 +3,7 @@
 mod dumps;
 mod observation;
 mod parking;
+pub mod postmortem;
 pub(crate) mod request;
 mod scribe;
 mod snapshot;

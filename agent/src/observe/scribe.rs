@@ -115,6 +115,7 @@ impl Scribe {
                 .map(ToString::to_string)
                 .collect(),
             dbgapi_log: journal::recent_messages(),
+            cores: Vec::new(),
         };
         match Writer::create(path.as_deref(), &origin) {
             Ok(writer) => self.draft = Some((writer, path)),

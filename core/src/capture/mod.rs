@@ -62,6 +62,9 @@ pub struct Origin {
     /// The last calls into dbgapi before the capture, and the last lines of its log, oldest first.
     pub dbgapi_calls: Vec<String>,
     pub dbgapi_log: Vec<String>,
+    /// The core files that it was read from, if it was.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cores: Vec<String>,
 }
 
 /// A code object, or a piece of the application's memory.

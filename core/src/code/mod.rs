@@ -9,6 +9,7 @@ mod breaks;
 mod bundle;
 mod debug;
 mod elf;
+pub mod faults;
 mod flow;
 mod function;
 pub mod isa;

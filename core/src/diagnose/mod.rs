@@ -2,6 +2,7 @@
 
 mod absent;
 pub mod barrier;
+pub mod cause;
 mod census;
 pub mod defects;
 mod hang;

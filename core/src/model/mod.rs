@@ -7,6 +7,7 @@ pub mod dispatch;
 pub mod doctor;
 pub mod dump;
 pub mod environment;
+pub mod fault;
 pub mod hex;
 pub mod measure;
 pub mod outcome;

@@ -48,6 +48,9 @@ impl fmt::Display for VerdictKind {
 pub struct Verdict {
     pub kind: VerdictKind,
     pub summary: String,
+    /// Of a fault, where it is certain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<super::fault::Cause>,
     /// The workgroups to blame.
     pub workgroups: Vec<[u32; 3]>,
     #[serde(default)]
@@ -59,6 +62,7 @@ impl Verdict {
         Self {
             kind,
             summary: summary.into(),
+            cause: None,
             workgroups,
             evidence: Vec::new(),
         }

@@ -1,6 +1,6 @@
 //! Opening the software GPU's devices and topology files.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{CStr, c_char, c_int};
 
 use super::{as_system_call, device_path, errno, next, set_errno};
 use crate::soft;
@@ -21,6 +21,21 @@ unsafe fn substitute(path: *const c_char) -> Option<c_int> {
     opened.map(|result| as_system_call(|| result))
 }
 
+/// The runtime reads its mappings as a C++ stream. `open` is left alone, since a panic's backtrace
+/// uses that, with the driver's lock held.
+///
+/// # Safety
+///
+/// `path` is null or a C string.
+unsafe fn maps(path: *const c_char) -> Option<c_int> {
+    // SAFETY: the caller's promise.
+    let is_maps = !path.is_null() && unsafe { CStr::from_ptr(path) } == c"/proc/self/maps";
+    let before = errno();
+    let opened = is_maps.then(soft::open_maps)?;
+    set_errno(before);
+    opened
+}
+
 macro_rules! open {
     ($name:ident, $symbol:literal) => {
         #[unsafe(no_mangle)]
@@ -37,7 +52,7 @@ macro_rules! fopen {
         unsafe extern "C" fn $name(path: *const c_char, mode: *const c_char) -> *mut libc::FILE {
             // SAFETY: the caller keeps the contract of `fopen`, which has this type.
             unsafe {
-                match substitute(path) {
+                match substitute(path).or_else(|| maps(path)) {
                     None => next!($symbol, Fopen)(path, mode),
                     Some(..0) => std::ptr::null_mut(),
                     Some(fd) => libc::fdopen(fd, mode),

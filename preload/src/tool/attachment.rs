@@ -94,6 +94,7 @@ impl Attachment {
 
         let choice = Choice::make(runtime, settings.dbgapi.as_deref())?;
         let agent = Agent::start(Setup {
+            dumped: None,
             dbgapi: choice.handle.clone(),
             gpus: Vec::new(),
         })?;

@@ -177,6 +177,11 @@ impl Driver {
         self.with_memory(|memory| memory.unmap_gem(handle, address))
     }
 
+    /// The text of `/proc/self/maps`, with the real driver's names for this one's mappings.
+    pub fn name_mappings(&self, maps: &str) -> String {
+        self.with_memory(|memory| memory.name_mappings(maps, self.identity().1))
+    }
+
     fn with_memory<T>(&self, action: impl FnOnce(&mut AddressSpace) -> T) -> T {
         self.config
             .contain(|| action(&mut self.shared.lock().memory))

@@ -42,6 +42,8 @@ impl Pages {
         }
         // SAFETY: the range is the mapping just made. A forked child gets GPUs of its own.
         unsafe { libc::madvise(host, len, libc::MADV_DONTFORK) };
+        // SAFETY: as above. A real GPU's view of memory is in no core file.
+        unsafe { libc::madvise(host, len, libc::MADV_DONTDUMP) };
         let host = host.expose_provenance();
         Ok(Self { offset, host, len })
     }

@@ -14,6 +14,7 @@ mod buffer;
 mod dma_buf;
 mod gem;
 mod host;
+mod maps;
 mod shared;
 mod view;
 
