@@ -6,6 +6,11 @@
 // register holds each value there. Define WAVEPROBE_NO_SITES to compile sites away; their
 // arguments are then not evaluated. docs/sites.md specifies the record.
 //
+//   WAVEPROBE_BARRIER(grid.sync());
+//
+// That runs a barrier between two sites, and notes when each wave first passed it, for
+// `waveprobe measure barrier`.
+//
 // This file includes nothing, because hiprtc has no standard headers.
 #ifndef WAVEPROBE_H
 #define WAVEPROBE_H
@@ -109,6 +114,33 @@ WAVEPROBE_INLINE_ packed<Code | UNIFORM, Bits> uniform(packed<Code, Bits> v) {
   return {first_lane(v.bits)};
 }
 
+// A wave's first pass through a stamped barrier, in ticks. The line is 0 until then.
+struct stamp_slot { pair line, reached, arrival, release, left; };
+enum : word { STAMPED_WAVES = 16384 };
+
+// A template, so that only code with a stamp has it.
+template <int> __attribute__((device, visibility("protected"))) stamp_slot stamps[STAMPED_WAVES];
+
+template <int Instance>
+WAVEPROBE_INLINE_ void stamp(pair line, pair reached, pair arrival, pair release, pair left) {
+  const word x = __builtin_amdgcn_workgroup_size_x(), y = __builtin_amdgcn_workgroup_size_y();
+  const word items = x * y * __builtin_amdgcn_workgroup_size_z();
+  const word lanes = __builtin_amdgcn_wavefrontsize();
+  const word item = (__builtin_amdgcn_workitem_id_z() * y + __builtin_amdgcn_workitem_id_y()) * x +
+                    __builtin_amdgcn_workitem_id_x();
+  const pair columns = (__builtin_amdgcn_grid_size_x() + x - 1) / x;
+  const pair rows = (__builtin_amdgcn_grid_size_y() + y - 1) / y;
+  const pair workgroup =
+      (__builtin_amdgcn_workgroup_id_z() * rows + __builtin_amdgcn_workgroup_id_y()) * columns +
+      __builtin_amdgcn_workgroup_id_x();
+  const pair wave = workgroup * ((items + lanes - 1) / lanes) + item / lanes;
+  if (wave >= STAMPED_WAVES) return;
+  volatile stamp_slot &slot = stamps<Instance>[wave];
+  if (slot.line != 0) return;
+  slot.reached = reached, slot.arrival = arrival, slot.release = release, slot.left = left;
+  slot.line = line;
+}
+
 }  // namespace waveprobe_detail
 
 #undef WAVEPROBE_INLINE_
@@ -169,6 +201,19 @@ WAVEPROBE_INLINE_ packed<Code | UNIFORM, Bits> uniform(packed<Code, Bits> v) {
       WAVEPROBE_COUNT_(__VA_ARGS__, 9, 9, 9, 9, 9, 9, 9, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, ~),     \
       #__VA_ARGS__, __VA_ARGS__)
 
+// WAVEPROBE_BARRIER(statement): any barrier, also one of your own making.
+#define WAVEPROBE_BARRIER(...)                                                         \
+  do {                                                                                 \
+    const ::waveprobe_detail::pair waveprobe_reached_ = wall_clock64();                \
+    WAVEPROBE_SITE("barrier-before");                                                  \
+    const ::waveprobe_detail::pair waveprobe_arrival_ = wall_clock64();                \
+    __VA_ARGS__;                                                                       \
+    const ::waveprobe_detail::pair waveprobe_release_ = wall_clock64();                \
+    WAVEPROBE_SITE("barrier-after");                                                   \
+    ::waveprobe_detail::stamp<0>(__LINE__, waveprobe_reached_, waveprobe_arrival_,     \
+                                 waveprobe_release_, wall_clock64());                  \
+  } while (0)
+
 #else  // The host pass, another compiler, or sites are off.
 
 namespace waveprobe_detail {
@@ -181,6 +226,7 @@ char mention(const T &...);
 }  // namespace waveprobe_detail
 
 #define WAVEPROBE_UNIFORM(...) (__VA_ARGS__)
+#define WAVEPROBE_BARRIER(...) do { __VA_ARGS__; } while (0)
 #define WAVEPROBE_SITE(...)                                      \
   do {                                                           \
     (void)sizeof(::waveprobe_detail::mention(__VA_ARGS__));      \

@@ -13,6 +13,7 @@ pub mod child;
 pub mod dbgapi;
 pub mod end;
 mod engine;
+pub mod experiment;
 mod handle;
 mod link;
 pub mod mailbox;

@@ -64,7 +64,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
 
 pub(super) fn text(saved: &Saved, all: bool) -> String {
     match saved {
-        Saved::Measure(result) => measure::text::Text(result).to_string(),
+        Saved::Measure(result) => measure::text::Text { result, all }.to_string(),
         Saved::Run(outcome) => inspect::text(outcome, None, all),
         Saved::Capture(capture) => inspect::text(&capture.outcome, Some(capture), all),
         Saved::Sites(listing) => listing.to_string(),

@@ -194,7 +194,7 @@ impl Buffer {
         self.0.allocation.as_ref().expect("taken only by `Drop`")
     }
 
-    fn bytes(&self) -> Result<Vec<u8>> {
+    pub(crate) fn bytes(&self) -> Result<Vec<u8>> {
         let Some(gpu) = self.owner() else {
             return Ok(self.allocation().load());
         };
@@ -203,7 +203,7 @@ impl Buffer {
         Ok(self.allocation().download(&*gpu.stream()?)?)
     }
 
-    fn write_bytes(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn write_bytes(&self, offset: usize, bytes: &[u8]) -> Result<()> {
         let Some(gpu) = self.owner() else {
             self.allocation().store(offset, bytes);
             return Ok(());

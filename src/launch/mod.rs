@@ -18,6 +18,7 @@ mod source;
 mod spec;
 mod start;
 mod support;
+mod timing;
 
 pub use self::arg::Arg;
 pub use self::buffer::{Buffer, Memory, Scalar};
@@ -32,3 +33,4 @@ pub use self::source::Source;
 pub(crate) use self::spec::ArgSpec;
 pub use self::start::{Launch, start_together};
 pub(crate) use self::support::check_cooperative;
+pub(crate) use self::timing::Stopwatch;

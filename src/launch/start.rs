@@ -92,6 +92,15 @@ impl Launch {
         &self.module
     }
 
+    /// The same launch of a fresh copy of its code, whose variables have their first values.
+    pub(crate) fn reloaded(&self) -> Result<Self> {
+        let code = crate::code::CodeObject::parse(self.module.code().bytes().clone())?;
+        Ok(Self {
+            module: Module::load(self.module.gpu(), code)?,
+            ..self.clone()
+        })
+    }
+
     pub(crate) fn arguments(&self) -> &[Arg] {
         &self.args
     }

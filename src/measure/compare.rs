@@ -70,7 +70,12 @@ pub(crate) fn compare(
 fn differences(a: &Measurement, b: &Measurement) -> Vec<String> {
     let gpu = |it: &Measurement| (it.environment.gpu.kind, it.environment.gpu.arch.clone());
     let host = |it: &Measurement| (it.machine.cpu.clone(), it.machine.cores);
+    let work = |it: &Measurement| {
+        let subject = it.subject.as_ref();
+        subject.map(|it| (it.kernel.clone(), it.grid, it.block))
+    };
     let mut found: Vec<String> = [
+        (work(a) != work(b), "the kernels or their grids differ"),
         (gpu(a) != gpu(b), "the GPUs differ"),
         (host(a) != host(b), "the hosts differ"),
         (

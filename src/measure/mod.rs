@@ -8,15 +8,17 @@ pub mod bench;
 mod calls;
 mod clock;
 mod compare;
+pub(crate) mod own;
 mod rig;
-mod stats;
 pub(crate) mod suspend;
 mod sweep;
 
 pub(crate) use clock::rate_khz;
 pub(crate) use compare::compare;
-pub(crate) use sweep::{Interrupt, Method, Status};
+pub(crate) use sweep::{Method, Status};
 
+pub(crate) use crate::agent::experiment::Interrupt;
+use crate::model::measure::stats;
 use crate::{Error, Result};
 
 /// Holds a point's waves to what is resident at once. Waves that the user asked for must fit.

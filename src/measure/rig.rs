@@ -5,6 +5,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use crate::Probe;
+use crate::agent::experiment::GpuFacts;
 use crate::launch::check_cooperative;
 use crate::launch::{Buffer, Gpu, Memory, Module, Source};
 use crate::model::environment::Environment;
@@ -77,21 +78,37 @@ impl Rig {
     }
 
     pub(super) fn machine(&self) -> Machine {
-        let read = |path| fs::read_to_string(path).unwrap_or_default();
-        let (gpu, cpus) = (&self.gpus[0], read("/proc/cpuinfo"));
-        let model = cpus.lines().find(|line| line.starts_with("model name"));
-        let model = model.and_then(|line| line.split_once(':'));
-        Machine {
-            gpu: gpu.name().into(),
-            compute_units: gpu.compute_units(),
-            cooperative_compute_units: gpu.cooperative_compute_units(),
-            lanes: self.lanes(),
-            cpu: model.map_or("unknown CPU", |(_, name)| name.trim()).into(),
-            cores: std::thread::available_parallelism().map_or(1, usize::from),
-            linux: read("/proc/sys/kernel/osrelease").trim().into(),
-            waveprobe: env!("CARGO_PKG_VERSION").into(),
-            release_build: !cfg!(debug_assertions),
-        }
+        machine(facts(&self.gpus[0]))
+    }
+}
+
+/// All but the clock's rate, which may take a kernel to find.
+pub(super) fn facts(gpu: &Gpu) -> GpuFacts {
+    GpuFacts {
+        name: gpu.name().into(),
+        compute_units: gpu.compute_units(),
+        cooperative_compute_units: gpu.cooperative_compute_units(),
+        lanes: gpu.wave_size(),
+        clock_hz: 0,
+    }
+}
+
+/// This host, with `gpu`.
+pub(super) fn machine(gpu: GpuFacts) -> Machine {
+    let read = |path| fs::read_to_string(path).unwrap_or_default();
+    let cpus = read("/proc/cpuinfo");
+    let model = cpus.lines().find(|line| line.starts_with("model name"));
+    let model = model.and_then(|line| line.split_once(':'));
+    Machine {
+        gpu: gpu.name,
+        compute_units: gpu.compute_units,
+        cooperative_compute_units: gpu.cooperative_compute_units,
+        lanes: gpu.lanes,
+        cpu: model.map_or("unknown CPU", |(_, name)| name.trim()).into(),
+        cores: std::thread::available_parallelism().map_or(1, usize::from),
+        linux: read("/proc/sys/kernel/osrelease").trim().into(),
+        waveprobe: env!("CARGO_PKG_VERSION").into(),
+        release_build: !cfg!(debug_assertions),
     }
 }
 

@@ -1,11 +1,10 @@
 //! The method that both experiments share: rounds of trials in shuffled order, and their samples.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use indexmap::IndexMap;
 
+use super::Interrupt;
 use super::stats::{median_interval, percentile, sorted};
 use crate::Result;
 use crate::model::environment::GpuKind;
@@ -34,24 +33,6 @@ impl Default for Method {
             order_seed: 1,
             injected_delay: Duration::ZERO,
             interrupt: Interrupt::default(),
-        }
-    }
-}
-
-/// Once set, the trial under way is cut short and dropped, and the sweep ends.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Interrupt(pub(crate) Arc<AtomicBool>);
-
-impl Interrupt {
-    pub(super) fn is_set(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-
-    pub(super) fn sleep(&self, time: Duration) {
-        const SLICE: Duration = Duration::from_millis(50);
-        let start = Instant::now();
-        while !self.is_set() && start.elapsed() < time {
-            std::thread::sleep(time.saturating_sub(start.elapsed()).min(SLICE));
         }
     }
 }
@@ -97,6 +78,17 @@ impl Samples {
     pub(super) fn points(&self, metric: Metric) -> Vec<Params> {
         let keys = self.0.keys().filter(|key| key.0 == metric.name);
         keys.map(|key| key.1.clone()).collect()
+    }
+
+    pub(super) fn get(&self, metric: Metric, params: &Params) -> &[f64] {
+        let found = self.0.get(&(metric.name, params.clone()));
+        found.map_or(&[], |(_, samples)| samples)
+    }
+
+    /// Adds or replaces a series. One with no samples is left out of the result.
+    pub(super) fn set(&mut self, metric: Metric, params: &Params, samples: Vec<f64>) {
+        self.0
+            .insert((metric.name, params.clone()), (metric, samples));
     }
 
     /// Combines the samples of each round from two series into a third, which may replace one.

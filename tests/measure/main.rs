@@ -10,6 +10,7 @@ mod barrier;
 mod compare;
 mod input;
 mod memory;
+mod own;
 mod reports;
 mod support;
 mod suspend;

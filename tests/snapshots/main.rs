@@ -125,6 +125,7 @@ snapshots! {
     suspend_csv: "show suspend.json --csv out",
     suspend_html: "show suspend.json --html out",
     barrier: "show barrier.json",
+    barrier_all: "show barrier.json --all",
     barrier_csv: "show barrier.json --csv out",
     barrier_html: "show barrier.json --html out",
     compare_same: "compare capture.wpc capture.wpc",

@@ -275,6 +275,7 @@ impl Engine {
             work_items,
             lds_bytes: self.process.dispatch_group_segment_size(id)?,
             sync: kernel.and_then(|(code, kernel)| code.syncs_grid(kernel)),
+            duration_ns: None,
         })
     }
 

@@ -98,7 +98,7 @@ impl Link {
     }
 
     /// Each loaded code object that can be read, with its URI and load bias.
-    pub(crate) fn code_objects(&self) -> Result<Vec<(String, u64, Arc<CodeObject>)>> {
+    pub fn code_objects(&self) -> Result<Vec<(String, u64, Arc<CodeObject>)>> {
         self.tell(|engine| {
             let readable = engine.objects().filter_map(|object| {
                 Some((object.uri.clone(), object.bias, object.code()?.clone()))

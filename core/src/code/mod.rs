@@ -19,6 +19,7 @@ mod listing;
 mod names;
 mod nops;
 mod parameters;
+mod passage;
 mod record;
 mod site;
 mod tokens;
@@ -37,6 +38,7 @@ pub use self::{
     function::Function,
     kernel::{ArgKind, Kernel, KernelArg},
     nops::{Nops, remember_source},
+    passage::Passage,
     record::RecordLayout,
     site::{Location, Site, SiteValue},
     tokens::token_length,
@@ -187,6 +189,13 @@ impl CodeObject {
                 )))
             ))),
         }
+    }
+
+    /// Whether `name` names the kernel with this symbol, alone or with others.
+    pub fn is_kernel_named(&self, symbol: &str, name: &str) -> bool {
+        self.kernels_named(name)
+            .iter()
+            .any(|it| it.symbol == symbol)
     }
 
     /// The kernels that match best: by symbol, by whole name, or by name up to a template's `<`.

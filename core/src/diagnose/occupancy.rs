@@ -61,6 +61,7 @@ mod tests {
             work_items: [block, 1, 1],
             lds_bytes,
             sync: None,
+            duration_ns: None,
         };
         let footprint = Footprint {
             arch: arch.into(),

@@ -37,6 +37,9 @@ pub struct Dispatch {
     pub lds_bytes: u64,
     /// The mechanism of the kernel's grid sync, if it has one.
     pub sync: Option<Mechanism>,
+    /// From its start to its end by the GPU's clock, for a launch of `run` that has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration_ns: Option<u64>,
 }
 
 impl Dispatch {
@@ -129,6 +132,7 @@ mod tests {
             work_items: [100, 3, 1],
             lds_bytes: 0,
             sync: None,
+            duration_ns: None,
         };
         let blocks: Vec<_> = dispatch
             .workgroups()

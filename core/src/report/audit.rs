@@ -26,7 +26,14 @@ impl Display for Text<'_> {
                 .iter()
                 .try_for_each(|check| writeln!(f, "{}", suite::text(check, false)))?;
             for measurement in audit.suspend.iter().chain(&audit.barrier) {
-                writeln!(f, "{}", measure::text::Text(measurement))?;
+                writeln!(
+                    f,
+                    "{}",
+                    measure::text::Text {
+                        result: measurement,
+                        all: true
+                    }
+                )?;
             }
         }
         audit

@@ -132,10 +132,14 @@ impl fmt::Display for Text<'_> {
                 units::count(driver.suspends, "suspend"),
                 units::count(driver.resumes, "resume"),
             );
-            writeln!(
+            write!(
                 f,
                 "driver: {suspends} in {suspending}, {resumes} in {resuming}"
             )?;
+            match dispatches.iter().filter_map(|it| it.duration_ns).max() {
+                Some(ns) => writeln!(f, "; the kernel took {}", units::time(ns as f64))?,
+                None => writeln!(f)?,
+            }
         }
         warnings
             .iter()

@@ -12,7 +12,7 @@ use hsa_runtime_sys::{
     hsa_queue_t, hsa_status_t,
 };
 
-use super::{shield, shutdown};
+use super::{measured, shield, shutdown};
 use waveprobe_agent::changing_code;
 use waveprobe_agent::observe::note_cu_mask;
 
@@ -87,7 +87,11 @@ pub(super) unsafe fn install(table: *mut HsaApiTable) {
 
 unsafe extern "C" fn freeze(executable: hsa_executable_t, options: *const c_char) -> hsa_status_t {
     // SAFETY: the caller's own call, passed on.
-    changing_code(|| unsafe { next!(FREEZE, Freeze)(executable, options) })
+    let status = changing_code(|| unsafe { next!(FREEZE, Freeze)(executable, options) });
+    if status == HSA_STATUS_SUCCESS {
+        shield(|| measured::on_load(executable));
+    }
+    status
 }
 
 unsafe extern "C" fn destroy(executable: hsa_executable_t) -> hsa_status_t {

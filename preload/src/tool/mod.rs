@@ -6,9 +6,11 @@
 
 mod attachment;
 mod hooks;
+mod measured;
 mod options;
 mod shutdown;
 mod stranded;
+mod symbols;
 
 use std::ffi::{c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -61,7 +63,17 @@ unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *const
         OWNER.store(std::process::id(), Ordering::Release);
         // The table is a static of the runtime's library.
         let runtime = file_at(table as usize).unwrap_or_default();
-        if let Some(started) = without_signals(|| Attachment::start(&runtime)) {
+        if let Some(folder) = measured::folder() {
+            // SAFETY: the caller's promise.
+            let symbols = unsafe {
+                hooks::install(table.cast::<HsaApiTable>());
+                symbols::Symbols::of(table.cast())
+            };
+            if symbols.is_some_and(|it| without_signals(|| measured::start(&folder, &runtime, it)))
+            {
+                end::finish_at_shutdown(finish);
+            }
+        } else if let Some(started) = without_signals(|| Attachment::start(&runtime)) {
             *attachment() = Some(started);
             // SAFETY: the caller's promise.
             unsafe { hooks::install(table.cast::<HsaApiTable>()) };
@@ -101,6 +113,7 @@ extern "C" fn finish() {
             // Taken in a statement of its own, so that the lock is not held while we wait.
             let attachment = attachment().take();
             attachment.into_iter().for_each(Attachment::finish);
+            measured::finish();
         }
     });
 }

@@ -139,7 +139,7 @@ fn start_output(path: &Path) -> Result<File> {
 }
 
 /// Adds the library to the user's own tools.
-fn load_tool(command: &mut Command, library: &Path) {
+pub(super) fn load_tool(command: &mut Command, library: &Path) {
     let mut tools: OsString = env::var_os(TOOLS_VARIABLE).unwrap_or_default();
     if !tools.is_empty() {
         tools.push(" ");

@@ -1,16 +1,21 @@
 //! The arguments of `waveprobe measure`.
 
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::value_parser;
 
 use super::outputs::Outputs;
+use crate::cli::run::LaunchOptions;
 use crate::measure::barrier::{self, At, Held, How};
 use crate::measure::suspend::{self, Client};
 use crate::measure::{Interrupt, Method};
+use crate::{Error, Result};
 
 /// Several times what the largest GPU holds.
 const MOST_WAVES: i64 = 1 << 16;
+const OWN: &str = "Your own kernel";
 const LONGEST_TIME: Duration = Duration::from_secs(60);
 
 #[derive(Debug, clap::Args)]
@@ -51,6 +56,8 @@ pub(super) struct Suspend {
     #[arg(long, value_name = "N")]
     naive_limit: Option<usize>,
     #[command(flatten)]
+    pub(super) own: Own,
+    #[command(flatten)]
     pub(super) common: Common,
 }
 
@@ -62,7 +69,7 @@ pub(super) struct Barrier {
     /// What the debugger does [default: everything]
     #[arg(long, value_name = "HOW,...", value_delimiter = ',')]
     how: Vec<How>,
-    /// Waves to hold: a count, a share such as 50%, wg or all [default: 1,wg,all; for queue, all]
+    /// Waves to hold: a count, a share such as 50%, wg or all [default: 1,wg,all; for queue, all; for your own kernel, wg]
     #[arg(long, value_name = "WAVES,...", value_delimiter = ',')]
     held: Vec<Held>,
     /// Where they are held [default: before,inside,after]
@@ -83,8 +90,51 @@ pub(super) struct Barrier {
     /// A control: leave the barrier out, so that the check for early leavers must fail
     #[arg(long)]
     skip_barrier: bool,
+    /// The barrier of your kernel, if it has several: LINE or FILE:LINE
+    #[arg(long, value_name = "LINE", help_heading = OWN)]
+    pub(super) barrier: Option<String>,
+    /// Dynamic LDS for each workgroup
+    #[arg(long, value_name = "BYTES", value_parser = bytes, help_heading = OWN)]
+    pub(super) lds: Option<u32>,
+    #[command(flatten)]
+    pub(super) own: Own,
     #[command(flatten)]
     pub(super) common: Common,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = OWN)]
+pub(super) struct Own {
+    /// A .hip file or a code object, to launch as `run` does [default: a built-in kernel]
+    #[arg(value_name = "FILE")]
+    pub(super) file: Option<PathBuf>,
+    /// A program that launches the kernel, and its arguments
+    #[arg(last = true, value_name = "PROGRAM", conflicts_with = "file")]
+    pub(super) command: Vec<OsString>,
+    #[command(flatten)]
+    pub(super) launch: LaunchOptions,
+}
+
+impl Own {
+    pub(super) fn is_given(&self) -> Result<bool> {
+        let is_given = self.file.is_some() || !self.command.is_empty();
+        if !is_given && (self.launch.describes_launch() || self.launch.kernel.is_some()) {
+            return Err(Error::input(
+                "the launch options are for a kernel of your own: name its FILE",
+            ));
+        }
+        Ok(is_given)
+    }
+}
+
+/// Refuses the first of these options that was given.
+fn refuse_built_in(options: &[(&str, bool)]) -> Result<()> {
+    match options.iter().find(|option| option.1) {
+        Some((name, _)) => Err(Error::input(format!(
+            "{name} shapes the built-in kernel, and does not apply to your own"
+        ))),
+        None => Ok(()),
+    }
 }
 
 #[derive(Debug, clap::Args)]
@@ -93,7 +143,7 @@ pub(super) struct Common {
     /// Samples of each series [default: 20, or as many as fit in 45 s]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1_000_000))]
     reps: Option<u32>,
-    /// Rounds to run and discard first [default: 1]
+    /// Rounds to run and discard first [default: 1; for a program, 0]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=1000))]
     warmup: Option<u32>,
     /// The seed of each round's order [default: 1]
@@ -106,10 +156,21 @@ pub(super) struct Common {
     pub(super) outputs: Outputs,
     /// Write one self-contained page
     #[arg(long, value_name = "FILE", help_heading = "Output")]
-    pub(super) html: Option<std::path::PathBuf>,
+    pub(super) html: Option<PathBuf>,
+    /// Print every table
+    #[arg(long, help_heading = "Output")]
+    pub(super) all: bool,
 }
 
 impl Common {
+    /// Each run of a program starts afresh, so there is nothing to warm up.
+    pub(super) fn of_program(&self, method: &Method) -> Method {
+        Method {
+            warmup_rounds: self.warmup.unwrap_or(0),
+            ..method.clone()
+        }
+    }
+
     pub(super) fn method(&self, interrupt: Interrupt) -> Method {
         let default = Method::default();
         Method {
@@ -123,6 +184,18 @@ impl Common {
 }
 
 impl Suspend {
+    /// `--lds` for a kernel of the user's, which the other sizes do not apply to.
+    pub(super) fn dynamic_lds(&self) -> Result<Option<u32>> {
+        refuse_built_in(&[
+            ("--waves", !self.waves.is_empty()),
+            ("--vgprs", !self.vgprs.is_empty()),
+            ("--gpus", !self.gpus.is_empty()),
+            ("--workgroup-waves", self.workgroup_waves.is_some()),
+            ("a list for --lds", self.lds.len() > 1),
+        ])?;
+        Ok(self.lds.first().copied())
+    }
+
     pub(super) fn plan(&self) -> suspend::Plan {
         let default = suspend::Plan::default();
         suspend::Plan {
@@ -138,6 +211,15 @@ impl Suspend {
 }
 
 impl Barrier {
+    pub(super) fn check_own(&self) -> Result<()> {
+        refuse_built_in(&[
+            ("--waves", !self.waves.is_empty()),
+            ("--gpus", !self.gpus.is_empty()),
+            ("--workgroup-waves", self.workgroup_waves.is_some()),
+            ("--skip-barrier", self.skip_barrier),
+        ])
+    }
+
     pub(super) fn plan(&self) -> barrier::Plan {
         let default = barrier::Plan::default();
         barrier::Plan {

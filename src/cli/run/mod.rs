@@ -7,7 +7,7 @@ mod subject;
 use std::process::ExitCode;
 use std::time::Duration;
 
-pub(super) use args::Args;
+pub(super) use args::{Args, LaunchOptions};
 
 use self::subject::{Kind, Subject};
 use super::{Global, print_error};
@@ -15,7 +15,7 @@ use crate::Probe;
 use crate::agent::end;
 use crate::agent::plan::Plan;
 use crate::agent::session::{self, Session, Setting};
-use crate::launch::Gpu;
+use crate::launch::{Gpu, Launch, Stopwatch};
 use crate::model::dispatch::Coordinates;
 use crate::model::outcome::{Verdict, VerdictKind};
 use crate::model::value::Value;
@@ -60,6 +60,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     outcome.barrier.undisturbed_ns = found.undisturbed_ns;
     outcome.buffers = found.buffers;
     subject.add_unseen(&mut outcome.dispatches);
+    subject.add_durations(&found.durations_ns, &mut outcome.dispatches);
     outcome.warnings.extend(subject.warnings(&plan));
     let saved = session.save(&mut outcome);
     global.print(Text {
@@ -85,6 +86,34 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
                 .into(),
         ),
     }
+}
+
+/// The launch that `run FILE` makes with these options, in a process that is prepared for it.
+pub(super) fn launch_of(
+    file: &std::path::Path,
+    launch: &LaunchOptions,
+    lds: Option<u32>,
+    global: &Global,
+) -> Result<Launch> {
+    let command = <Args as clap::Args>::augment_args(clap::Command::new("run"));
+    let words = ["run".as_ref(), "--".as_ref(), file.as_os_str()];
+    let defaults = (command.try_get_matches_from(words))
+        .and_then(|matches| clap::FromArgMatches::from_arg_matches(&matches));
+    let args = Args {
+        launch: launch.clone(),
+        lds,
+        ..defaults.map_err(|error| Error::input(error.to_string()))?
+    };
+    let kind = Kind::of(&args)?;
+    if matches!(kind, Kind::Scenario(_)) {
+        return Err(Error::input(format!(
+            "{} is a scenario; leave it out to measure the built-in kernel, or name a file",
+            file.display()
+        )));
+    }
+    let platform = global.options().enter()?;
+    let subject = Subject::prepare(&args, kind, &Gpu::open(platform.device())?, platform)?;
+    Ok(subject.launches()[0].clone())
 }
 
 fn list(global: &Global) -> Result<ExitCode> {
@@ -146,6 +175,8 @@ fn start(plan: &Plan, subject: &Subject, platform: &Platform, global: &Global) -
 #[derive(Default)]
 struct Found {
     buffers: Vec<Vec<Value>>,
+    /// Of each GPU's dispatch.
+    durations_ns: Vec<u64>,
     completion_ns: Option<u64>,
     undisturbed_ns: Option<u64>,
 }
@@ -159,12 +190,15 @@ fn follow(
     khz: &[u32],
     found: &mut Found,
 ) -> Result<Verdict> {
+    let stopwatch = Stopwatch::start().ok();
     let running = subject.start()?;
     session.follow(running.done())?;
     if let Some(failure) = session.failure() {
         return Ok(failure.clone());
     }
     running.wait(Duration::ZERO)?;
+    let durations_ns = stopwatch.and_then(|it| it.read(subject.launches()));
+    found.durations_ns = durations_ns.unwrap_or_default();
     let verdict = subject.verify()?;
     found.buffers = subject.buffers()?;
     let Some(job) = subject.timed_job() else {

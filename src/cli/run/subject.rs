@@ -227,6 +227,17 @@ impl Subject {
         dispatches.sort_by_key(|dispatch| dispatch.gpu);
     }
 
+    /// Gives the first dispatch of each launch its time.
+    pub(super) fn add_durations(&self, durations_ns: &[u64], dispatches: &mut [Dispatch]) {
+        for (launch, &duration_ns) in self.launches().iter().zip(durations_ns) {
+            let own = describe(launch).ok().map(|it| (it.gpu, it.kernel));
+            let is_it = |seen: &&mut Dispatch| own == Some((seen.gpu, seen.kernel.clone()));
+            if let Some(dispatch) = dispatches.iter_mut().find(is_it) {
+                dispatch.duration_ns = Some(duration_ns);
+            }
+        }
+    }
+
     pub(super) fn warnings(&self, plan: &Plan) -> Vec<String> {
         let code = self.launches()[0].module().code();
         let mut warnings = code.warnings();
@@ -292,6 +303,7 @@ fn describe(launch: &Launch) -> Result<Dispatch> {
         work_items: std::array::from_fn(|axis| grid[axis].saturating_mul(block[axis])),
         lds_bytes: u64::from(kernel.lds_size) + u64::from(launch.lds),
         sync: code.syncs_grid(kernel),
+        duration_ns: None,
     })
 }
 

@@ -11,7 +11,7 @@ use self::arguments::{Hidden, SyncRecord};
 use super::module::c_name;
 use super::release::InFlight;
 use super::running::Follower;
-use super::{Dim, Gpu, Launch, Memory, Running, Source};
+use super::{Dim, Gpu, Launch, Memory, Running, Source, timing};
 use crate::agent::changing_code;
 use crate::code::{CodeObject, Kernel, RecordLayout};
 use crate::model::dispatch::Mechanism;
@@ -241,7 +241,8 @@ pub(super) fn start(launches: &[Launch], together: bool) -> Result<Running> {
     for (launch, direct) in launches.iter().zip(directs) {
         let mut prepared = direct.prepare(launch, place)?;
         prepared.memory.extend(counter.clone());
-        grids.push((prepared, direct.agent.signal()?));
+        let timed = (launch.metadata()?.symbol.clone(), timing::place(launch));
+        grids.push((prepared, direct.agent.signal()?, timed));
         place.rank += 1;
         place.earlier_work_items += work_items(launch);
     }
@@ -254,6 +255,7 @@ pub(super) fn start(launches: &[Launch], together: bool) -> Result<Running> {
             memory,
         },
         done,
+        (symbol, gpu),
     ) in grids
     {
         // Forgotten if anything fails from here on, since a kernel may be using it.
@@ -263,7 +265,9 @@ pub(super) fn start(launches: &[Launch], together: bool) -> Result<Running> {
             queue.dispatch(packet, (index + 1 == packets.len()).then_some(&done))?;
         }
         let wait = move || {
-            let status = done.wait();
+            let note =
+                |ns: Option<u64>| ns.into_iter().for_each(|ns| timing::note(&symbol, gpu, ns));
+            let status = done.wait().map(note);
             drop((std::mem::ManuallyDrop::into_inner(memory), in_flight));
             follower.finish(status);
         };

@@ -33,7 +33,7 @@ pub(crate) enum At {
     After,
 }
 
-pub(super) fn name(value: &impl ValueEnum) -> String {
+pub(in crate::measure) fn name(value: &impl ValueEnum) -> String {
     let possible = value.to_possible_value();
     possible.map(|it| it.get_name().into()).unwrap_or_default()
 }
@@ -50,7 +50,7 @@ pub(crate) enum Held {
 impl Held {
     /// A share is rounded up.
     #[allow(clippy::cast_possible_truncation, reason = "at most all the waves")]
-    pub(super) fn count(self, shape: Shape) -> usize {
+    pub(in crate::measure) fn count(self, shape: Shape) -> usize {
         match self {
             Self::Waves(count) => count as usize,
             Self::Workgroup => shape.workgroup_waves as usize,
@@ -91,21 +91,21 @@ impl fmt::Display for Held {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Hold {
-    pub(super) held: Held,
-    pub(super) at: At,
-    pub(super) time: Duration,
+pub(in crate::measure) struct Hold {
+    pub(in crate::measure) held: Held,
+    pub(in crate::measure) at: At,
+    pub(in crate::measure) time: Duration,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Condition {
-    pub(super) how: How,
+pub(in crate::measure) struct Condition {
+    pub(in crate::measure) how: How,
     /// For [`How::Wave`] and [`How::Queue`].
-    pub(super) hold: Option<Hold>,
+    pub(in crate::measure) hold: Option<Hold>,
 }
 
 impl Condition {
-    pub(super) fn params(self, shape: Shape, period: Duration) -> Params {
+    pub(in crate::measure) fn params(self, shape: Shape, period: Duration) -> Params {
         let held = match (self.how, self.hold.map(|hold| hold.held)) {
             (_, Some(Held::Waves(count))) => count.into(),
             (_, Some(held)) => Param::Text(held.to_string()),

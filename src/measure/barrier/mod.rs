@@ -1,10 +1,10 @@
 //! `measure barrier`: what a debugger does to a grid barrier.
 
-mod condition;
+pub(super) mod condition;
 pub(super) mod disturb;
 pub(super) mod grids;
 mod observe;
-mod trial;
+pub(super) mod trial;
 
 use std::time::Duration;
 
@@ -108,13 +108,14 @@ impl Plan {
             .cus_wanted(units.fold(0, usize::max))
     }
 
-    /// The baseline comes first.
-    fn conditions(&self) -> Vec<Condition> {
+    /// The baseline comes first. Unless the plan names the waves to hold, they are `for_wave` and
+    /// `for_queue`.
+    pub(super) fn conditions(&self, for_wave: &[Held], for_queue: &[Held]) -> Vec<Condition> {
         let mut conditions = Vec::new();
         for &how in [How::None].iter().chain(or(&self.hows, &HOWS)) {
             let held = match how {
-                How::Wave => or(&self.held, &HELD),
-                How::Queue => or(&self.held, &[Held::All]),
+                How::Wave => or(&self.held, for_wave),
+                How::Queue => or(&self.held, for_queue),
                 _ => {
                     conditions.push(Condition { how, hold: None });
                     continue;
@@ -166,7 +167,7 @@ impl Plan {
             let what = format!("in workgroups of {}", shape.workgroup_waves);
             shape.waves = fit(shape.waves, capacity, !self.waves.is_empty(), &what, notes)?;
         }
-        let (conditions, mut points) = (self.conditions(), Vec::new());
+        let (conditions, mut points) = (self.conditions(&HELD, &[Held::All]), Vec::new());
         for shape in distinct(shapes) {
             let (grids, waves) = (Grids::new(kernels.of(shape), shape)?, shape.all_waves());
             for &condition in &conditions {
@@ -325,6 +326,7 @@ pub(crate) fn run(
         series: samples.into_series(environment.gpu.kind),
         environment,
         experiment: Experiment::Barrier,
+        subject: None,
         machine,
         method: sweep.describe(),
         clocks,

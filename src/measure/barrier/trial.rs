@@ -22,7 +22,7 @@ const MOST_REPEATS: u32 = 50_000;
 const PERIODS: f64 = 8.0;
 
 /// How many hits share a suspend depends on how fast the GPU delivers them.
-const SUSPENDS: Metric = Metric {
+pub(in crate::measure) const SUSPENDS: Metric = Metric {
     carries_over: Transfer::Partly,
     ..metric::SUSPENDS
 };
@@ -203,7 +203,7 @@ impl Bench<'_> {
     }
 }
 
-fn title(how: How, hold: Hold, waves: usize) -> String {
+pub(in crate::measure) fn title(how: How, hold: Hold, waves: usize) -> String {
     let who = match (how, hold.held) {
         (How::Queue, _) => "The queue suspended".into(),
         (_, Held::Waves(count)) => format!("{} held", units::count(count, "wave")),

@@ -11,7 +11,7 @@ use self::resident::Grids;
 use self::trial::{Bench, Point};
 use super::clock::Clocks;
 use super::rig::{Rig, Shape};
-use super::sweep::{Readings, Sweep, Trials, distinct};
+use super::sweep::{Readings, Samples, Sweep, Trials, distinct};
 use super::{Method, Status, fit};
 use crate::Probe;
 use crate::launch::Module;
@@ -222,6 +222,25 @@ pub(crate) fn run(
         ..
     } = trials.0;
     sweep.attempt(|| probe.detach());
+    add_ratios(&mut samples);
+    Ok(Measurement {
+        series: samples.into_series(environment.gpu.kind),
+        environment,
+        experiment: Experiment::Suspend,
+        subject: None,
+        machine,
+        method: sweep.describe(),
+        clocks: clocks.describe(),
+        barrier: None,
+        observations: Vec::new(),
+        notes: distinct(notes),
+        failure: sweep.failure,
+        timelines,
+    })
+}
+
+/// Sets each client's cycle against the next faster one's.
+pub(super) fn add_ratios(samples: &mut Samples) {
     for params in samples.points(metric::CYCLE) {
         let (ratio, other) = match params.text("client") {
             Some("batched") => (metric::VS_BARE, Client::Bare),
@@ -235,17 +254,4 @@ pub(crate) fn run(
             |a, b| a / b,
         );
     }
-    Ok(Measurement {
-        series: samples.into_series(environment.gpu.kind),
-        environment,
-        experiment: Experiment::Suspend,
-        machine,
-        method: sweep.describe(),
-        clocks: clocks.describe(),
-        barrier: None,
-        observations: Vec::new(),
-        notes: distinct(notes),
-        failure: sweep.failure,
-        timelines,
-    })
 }

@@ -233,7 +233,7 @@ impl Turn {
             (metric::SUSPENDS, driver.suspends as f64),
             (metric::IOCTLS, driver.debug_ioctls as f64),
             (metric::BYTES_SAVED, driver.bytes_saved as f64),
-            (metric::WAVES_SEEN, cycle.waves() as f64),
+            (metric::WAVES_SEEN, cycle.seen.len() as f64),
             (metric::SUSPEND_IOCTL, driver.suspend_ns as f64),
             (metric::RESUME_IOCTL, driver.resume_ns as f64),
             (metric::DBGAPI, phases.iter().map(|phase| phase.1).sum()),

@@ -66,6 +66,7 @@ impl Agent {
                     &mut raw
                 )
             )?;
+            call!(self.hsa, hsa_amd_profiling_set_profiler_enabled(raw, 1))?;
         }
         Ok(Queue { hsa: self.hsa, raw })
     }
@@ -77,6 +78,7 @@ impl Agent {
         unsafe { call!(self.hsa, hsa_signal_create(1, 0, ptr::null(), &mut handle))? };
         Ok(Signal {
             hsa: self.hsa,
+            agent: self.handle,
             handle,
         })
     }
@@ -162,18 +164,33 @@ impl Queue {
 /// Tells of the end of one dispatch.
 pub(crate) struct Signal {
     hsa: Hsa,
+    agent: sys::hsa_agent_t,
     handle: sys::hsa_signal_t,
 }
 
 impl Signal {
-    /// Sleeps until the dispatch has ended.
-    pub(crate) fn wait(self) -> Result<()> {
+    /// Sleeps until the dispatch has ended. Returns its time, if the runtime knows that.
+    pub(crate) fn wait(self) -> Result<Option<u64>> {
+        let (mut time, mut hz) = (
+            sys::hsa_amd_profiling_dispatch_time_t { start: 0, end: 0 },
+            0_u64,
+        );
         let wait = function!(self.hsa, hsa_signal_wait_scacquire);
         let (below, asleep) = (sys::HSA_SIGNAL_CONDITION_LT, sys::HSA_WAIT_STATE_BLOCKED);
         // SAFETY: the signal is live until this destroys it, and by then the GPU is done with it.
         unsafe {
             while wait(self.handle, below, 1, u64::MAX, asleep) >= 1 {}
-            call!(self.hsa, hsa_signal_destroy(self.handle))
+            let rate = sys::HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY;
+            // After a failure the rate stays 0.
+            let _ = call!(
+                self.hsa,
+                hsa_amd_profiling_get_dispatch_time(self.agent, self.handle, &mut time)
+            )
+            .and_then(|()| call!(self.hsa, hsa_system_get_info(rate, (&raw mut hz).cast())));
+            call!(self.hsa, hsa_signal_destroy(self.handle))?;
         }
+        let ticks = u128::from(time.end.saturating_sub(time.start));
+        let ns = (ticks * 1_000_000_000).checked_div(hz.into());
+        Ok(ns.and_then(|ns| ns.try_into().ok()))
     }
 }

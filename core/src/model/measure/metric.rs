@@ -85,7 +85,7 @@ metrics! {
     ARRIVAL_SKEW "arrival_skew" Ns No "From the first arrival to the last"
     RELEASE_SKEW "release_skew" Ns No "From the first release to the last"
     TOTAL "total" Ns No "From the first wave's entry to the last release"
-    NET_DELAY "net_delay" Ns Partly "The total, less the same round's with no debugger, less the part of the hold before the last release"
+    NET_DELAY "net_delay" Ns Partly "The delay beyond the hold itself, against the same round's launch that is not held"
     RESUME_TO_RELEASE "resume_to_release" Ns Partly "From the end of the hold to the last release; after the barrier, to the last held wave's next stamp"
     HOLD "hold" Ns No "The hold as it was timed"
     WAVES_HELD "waves_held" Count Yes "Waves that were stopped, or in the suspended queues"
@@ -93,10 +93,15 @@ metrics! {
     PASS "pass" Ns No "One pass through the barrier in a loop, the first left out"
     VS_NONE "vs_none" Ratio No "The pass over the same round's with no debugger"
     SUSPENDS_PER_PASS "suspends_per_pass" Count Partly "SUSPEND_QUEUES ioctls for each pass of the loop"
+    KERNEL_TIME "kernel_time" Ns No "From the dispatch's start to its end, by the GPU's clock"
+    BREAKPOINT_COST "breakpoint_cost" Ns Partly "What catching the waves and letting them go at once adds to kernel_time"
+    DELAY "delay" Ns Partly "What the disturbance adds to the same round's kernel_time, without the breakpoint's cost"
+    BARRIER_TIME "barrier_time" Ns No "From the first wave's reaching the stamped barrier to the last release"
+    BARRIER_DELAY "barrier_delay" Ns Partly "What the disturbance adds to the same round's barrier_time, without the breakpoint's cost"
 }
 
 /// What `compare` judges. The others are parts of these, or can be zero or negative.
-pub const HEADLINES: [Metric; 8] = [
+pub const HEADLINES: [Metric; 9] = [
     CYCLE,
     QUEUE_CYCLE,
     FIRST_DISCOVERY,
@@ -105,4 +110,5 @@ pub const HEADLINES: [Metric; 8] = [
     TOTAL,
     RESUME_TO_RELEASE,
     PASS,
+    KERNEL_TIME,
 ];

@@ -3,6 +3,8 @@
 pub mod comparison;
 pub mod metric;
 mod series;
+pub mod stats;
+mod subject;
 pub mod timeline;
 
 use std::fmt;
@@ -10,6 +12,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use self::series::{Param, Params, Series};
+pub use self::subject::{ChosenBarrier, Output, Scope, Subject};
 use self::timeline::Timeline;
 use super::dispatch::Mechanism;
 use super::environment::Environment;
@@ -34,6 +37,9 @@ impl fmt::Display for Experiment {
 pub struct Measurement {
     pub environment: Environment,
     pub experiment: Experiment,
+    /// The user's kernel; `None` for the built-in one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<Subject>,
     pub machine: Machine,
     pub method: Method,
     pub clocks: Vec<Clock>,

@@ -36,10 +36,24 @@ pub fn figures(result: &Measurement) -> Vec<Figure> {
         source: &source,
         medians: &medians,
     };
+    let coloured = match result.experiment {
+        Experiment::Suspend => "client",
+        Experiment::Barrier => "how",
+    };
     let (costs, distribution) = match result.experiment {
+        // The user's kernel has one size.
+        _ if result.subject.is_some() => (
+            Vec::new(),
+            plots.distribution(
+                "The kernel's time in every launch",
+                metric::KERNEL_TIME,
+                coloured,
+                None,
+            ),
+        ),
         Experiment::Suspend => (
             plots.of_suspend(),
-            plots.distribution("Every cycle", metric::CYCLE, "client", None),
+            plots.distribution("Every cycle", metric::CYCLE, coloured, None),
         ),
         Experiment::Barrier => {
             let largest = result
@@ -50,7 +64,7 @@ pub fn figures(result: &Measurement) -> Vec<Figure> {
             let title = format!("Every barrier of {} waves", largest.unwrap_or(0));
             (
                 plots.of_barrier(),
-                plots.distribution(&title, metric::COMPLETION, "how", largest),
+                plots.distribution(&title, metric::COMPLETION, coloured, largest),
             )
         }
     };
@@ -71,7 +85,31 @@ pub fn figures(result: &Measurement) -> Vec<Figure> {
     });
     let distribution =
         distribution.map(|it| figure(Section::Distributions, "distribution".into(), it));
-    costs.chain(timelines).chain(distribution).collect()
+    let of_own = [
+        (metric::CYCLE, "Every cycle"),
+        (
+            metric::DELAY,
+            "The kernel's delay, without the breakpoint's cost",
+        ),
+        (
+            metric::BARRIER_DELAY,
+            "The barrier's delay, without the breakpoint's cost",
+        ),
+    ];
+    let of_own = of_own.into_iter().filter(|_| result.subject.is_some());
+    let of_own = of_own.filter_map(|(metric, title)| {
+        let picture = plots.distribution(title, metric, coloured, None)?;
+        Some(figure(
+            Section::Distributions,
+            metric.name.replace('_', "-"),
+            picture,
+        ))
+    });
+    costs
+        .chain(timelines)
+        .chain(distribution)
+        .chain(of_own)
+        .collect()
 }
 
 /// All figures as one picture.

@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::figures::{Section, figures};
 use super::plot::WIDE;
-use super::prose;
 use super::tables::{Table, tables};
+use super::{answer, prose};
 use crate::model::environment::GpuKind;
 use crate::model::measure::metric;
 use crate::model::measure::{Experiment, Measurement};
@@ -13,6 +13,8 @@ use crate::report::escape::Markup;
 use crate::report::page::Page;
 
 const STYLE: &str = "\
+.answer { font-size: 1.08rem; }
+.answer li { margin: .35rem 0; }
 .figures { display: flex; flex-wrap: wrap; gap: 1rem 1.5rem; }
 figure { margin: 0; max-width: 100%; }
 figure.wide { flex-basis: 100%; overflow-x: auto; }
@@ -35,7 +37,7 @@ pub fn page(result: &Measurement) -> String {
     Page {
         title: match experiment {
             Experiment::Suspend => "What suspension costs",
-            Experiment::Barrier => "What suspension does to a grid barrier",
+            Experiment::Barrier => "What suspension does to a barrier",
         },
         subtitle: &format!(
             "waveprobe measure {experiment} on {environment}, {}",
@@ -58,7 +60,9 @@ fn paragraphs(f: &mut fmt::Formatter<'_>, tag: &str, lines: &[String]) -> fmt::R
 impl fmt::Display for Body<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let result = self.0;
-        writeln!(f, "<ul>")?;
+        writeln!(f, "<ul class=\"answer\">")?;
+        paragraphs(f, "li", &answer::answer(result))?;
+        writeln!(f, "</ul>\n<ul>")?;
         paragraphs(f, "li", &prose::findings(result))?;
         writeln!(f, "</ul>")?;
         if result.environment.gpu.kind == GpuKind::Software {
@@ -79,17 +83,8 @@ impl fmt::Display for Body<'_> {
             table.write_html(f)?;
         }
         writeln!(f, "<h2>Tables</h2>")?;
-        for (index, table) in tables(result)
-            .into_iter()
-            .chain([glossary(result)])
-            .enumerate()
-        {
-            let open = if index == 0 { " open" } else { "" };
-            writeln!(
-                f,
-                "<details{open}><summary>{}</summary>",
-                Markup(&table.title)
-            )?;
+        for table in tables(result).into_iter().chain([glossary(result)]) {
+            writeln!(f, "<details><summary>{}</summary>", Markup(&table.title))?;
             table.write_html(f)?;
             writeln!(f, "</details>")?;
         }

@@ -97,7 +97,7 @@ pub(super) fn point(params: &Params, names: &[&str]) -> String {
         Some(match (name, value.as_str()) {
             ("at" | "held" | "hold_ns", _) if !holds => return None,
             ("lds", "0") => "no LDS".into(),
-            ("how", "none") => "no debugger".into(),
+            ("how" | "client", "none") => "no debugger".into(),
             ("how", "idle") => "attached and idle".into(),
             ("client" | "how" | "at", _) => value,
             ("waves", _) => count("wave"),

@@ -1,5 +1,6 @@
 //! A measurement as text, CSV, plots, a trace and a page.
 
+mod answer;
 pub mod comparison;
 pub mod csv;
 pub mod figures;

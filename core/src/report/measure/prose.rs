@@ -1,9 +1,8 @@
 //! The sentences that the terminal and the page both show.
 
-use super::labels;
 use super::tables::Table;
 use crate::model::environment::GpuKind;
-use crate::model::measure::metric::{self, Metric, Transfer};
+use crate::model::measure::metric::{self, Metric, Transfer, Unit};
 use crate::model::measure::{Measurement, Series};
 use crate::report::units;
 
@@ -31,6 +30,9 @@ pub(super) fn method(result: &Measurement) -> Vec<String> {
         method.warmup_rounds,
         units::time(method.elapsed_ns as f64),
     )];
+    if result.series.iter().any(|it| it.unit == Unit::Ratio) {
+        lines.push("A ratio in a table is paired: it is the median of each round's ratio, and not the ratio of two medians.".into());
+    }
     lines.extend(result.clocks.iter().map(|clock| {
         format!(
             "GPU {}'s clock runs at {:.0} kHz ({}), and is aligned with the host's to ±{} \
@@ -101,7 +103,7 @@ pub(super) fn transfer(result: &Measurement) -> Vec<String> {
 
 pub(super) fn findings(result: &Measurement) -> Vec<String> {
     let mut lines = Vec::new();
-    if let Some(barrier) = &result.barrier {
+    if let (Some(barrier), None) = (&result.barrier, &result.subject) {
         let mechanism = barrier
             .mechanism
             .map_or("unknown".into(), |it| it.to_string());
@@ -133,39 +135,16 @@ pub(super) fn findings(result: &Measurement) -> Vec<String> {
             ));
         }
     }
-    let ratios = [
-        (
-            metric::VS_BARE,
-            None,
-            "The batched client takes",
-            "the bare one's time",
-        ),
-        (
-            metric::VS_BATCHED,
-            None,
-            "The naive client takes",
-            "the batched one's time",
-        ),
-        (
-            metric::VS_NONE,
-            Some("idle"),
-            "Attached and idle, a pass takes",
-            "its time with no debugger",
-        ),
-    ];
-    for (metric, how, subject, object) in ratios {
-        let series = result
-            .of(metric.name)
-            .filter(|it| it.params.text("how") == how);
-        lines.extend(series.max_by_key(|it| it.params.number("waves")).map(|it| {
-            format!(
-                "{subject} {} {object} at {} ({}).",
-                labels::value(it.median, it.unit),
-                labels::point(&it.params, &["waves"]),
-                labels::interval(it.ci95, it.unit),
-            )
-        }));
-    }
+    let refuted = result
+        .observations
+        .iter()
+        .filter(|it| it.agrees == Some(false));
+    lines.extend(refuted.map(|it| {
+        format!(
+            "Unlike the software GPU's default for `{}`: {}.",
+            it.name, it.observed
+        )
+    }));
     lines.extend(discovery(result));
     lines
 }

@@ -78,10 +78,53 @@ const BARRIER: &[Layout] = &[
     ),
 ];
 
+/// For a kernel of the user's own.
+const OWN_SUSPEND: &[Layout] = &[
+    (
+        "Stop, read and resume every wave",
+        true,
+        &[CYCLE, WAVES_SEEN, SUSPENDS, VS_BARE, VS_BATCHED],
+    ),
+    (
+        "The kernel's time",
+        true,
+        &[KERNEL_TIME, DELAY, BREAKPOINT_COST],
+    ),
+];
+
+const OWN_BARRIER: &[Layout] = &[
+    (
+        "The kernel's time",
+        true,
+        &[KERNEL_TIME, WAVES_HELD, SUSPENDS],
+    ),
+    (
+        "The kernel's delay",
+        true,
+        &[DELAY, NET_DELAY, BREAKPOINT_COST],
+    ),
+    (
+        "The stamped barrier",
+        true,
+        &[
+            BARRIER_TIME,
+            BARRIER_DELAY,
+            COMPLETION,
+            ARRIVAL_SKEW,
+            RELEASE_SKEW,
+        ],
+    ),
+];
+
+/// Ends the heading of a ratio that is taken within each round.
+const PAIRED: &str = " (paired)";
+
 pub(super) fn tables(result: &Measurement) -> Vec<Table> {
-    let layouts = match result.experiment {
-        Experiment::Suspend => SUSPEND,
-        Experiment::Barrier => BARRIER,
+    let layouts = match (result.experiment, &result.subject) {
+        (Experiment::Suspend, None) => SUSPEND,
+        (Experiment::Barrier, None) => BARRIER,
+        (Experiment::Suspend, Some(_)) => OWN_SUSPEND,
+        (Experiment::Barrier, Some(_)) => OWN_BARRIER,
     };
     let series = result.series.iter();
     let index: HashMap<_, _> = series
@@ -100,7 +143,11 @@ pub(super) fn tables(result: &Measurement) -> Vec<Table> {
         header.extend(varying.iter().map(|name| labels::heading(name)));
         header.push(metrics[0].name);
         header.extend(["95% CI", "p95", "p99"].into_iter().filter(|_| spread));
-        header.extend(others.iter().map(|metric| metric.name));
+        let mut header: Vec<String> = header.into_iter().map(Into::into).collect();
+        header.extend(others.iter().map(|metric| match metric.unit {
+            Unit::Ratio => format!("{}{PAIRED}", metric.name),
+            _ => metric.name.into(),
+        }));
         let row = |lead: &&Series| {
             let mut row = vec![labels::gpu(lead.gpu).to_owned()];
             row.extend(
@@ -127,7 +174,7 @@ pub(super) fn tables(result: &Measurement) -> Vec<Table> {
         };
         Some(Table {
             title,
-            header: header.into_iter().map(Into::into).collect(),
+            header,
             rows: leads.iter().map(row).collect(),
             names: 1 + varying.len(),
         })
@@ -173,7 +220,7 @@ impl Table {
             write!(f, "<th{}", class(column))?;
             if let Some(metric) = ALL
                 .iter()
-                .find(|it| it.name == name && column >= self.names)
+                .find(|it| it.name == name.trim_end_matches(PAIRED) && column >= self.names)
             {
                 write!(f, " title=\"{}\"", Markup(metric.meaning))?;
             }

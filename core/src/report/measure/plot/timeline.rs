@@ -65,21 +65,24 @@ pub(in crate::report::measure) fn draw(source: &str, timeline: &Timeline) -> Pic
     let left = left_of(timeline.tracks.iter().map(|track| track.name.as_str()));
     let x = Axis::linear(0.0..end as f64, left..WIDE - 24.0, Unit::Ns);
 
-    let subtitle = format!(
-        "{source}; clocks aligned to ±{}",
-        units::time(timeline.clock_error_ns as f64)
-    );
+    let error = units::time(timeline.clock_error_ns as f64);
+    let (subtitle, clock) = match host.is_empty() {
+        true => (
+            format!("{source}; from the waves' own stamps"),
+            "time on the GPU's clock",
+        ),
+        false => (
+            format!("{source}; clocks aligned to ±{error}"),
+            "time on the host's clock",
+        ),
+    };
     let mut picture = Picture::new(Heading(&timeline.title, &subtitle), WIDE);
     let row = (WORKGROUPS.0 / workgroups.len().max(1) as f64)
         .min(WORKGROUPS.1)
         .floor();
     let first = Picture::TOP + HOST_ROW * host.len() as f64 + 8.0;
     let bottom = first + row * workgroups.len() as f64 + 4.0;
-    let below = x.draw_below(
-        &mut picture,
-        Picture::TOP..bottom,
-        "time on the host's clock",
-    );
+    let below = x.draw_below(&mut picture, Picture::TOP..bottom, clock);
 
     for (index, track) in host.into_iter().enumerate() {
         let top = Picture::TOP + HOST_ROW * index as f64;

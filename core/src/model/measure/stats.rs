@@ -1,13 +1,13 @@
 //! Order statistics. Nothing here is random, so the same samples always give the same figures.
 
-pub(super) fn sorted(samples: &[f64]) -> Vec<f64> {
+pub fn sorted(samples: &[f64]) -> Vec<f64> {
     let mut sorted = samples.to_vec();
     sorted.sort_unstable_by(f64::total_cmp);
     sorted
 }
 
 /// Interpolates between the closest ranks, as R and NumPy do by default. `sorted` is not empty.
-pub(super) fn percentile(sorted: &[f64], percent: usize) -> f64 {
+pub fn percentile(sorted: &[f64], percent: usize) -> f64 {
     let position = (sorted.len() - 1) * percent;
     let (low, high) = (sorted[position / 100], sorted[position.div_ceil(100)]);
     low + (high - low) * (position % 100) as f64 / 100.0
@@ -17,7 +17,7 @@ pub(super) fn percentile(sorted: &[f64], percent: usize) -> f64 {
 ///
 /// A resample's `m`th value is at most the `k`th sample if at least `m` of its `n` draws are, and
 /// that count is binomial. With an even `n`, the outer of the two middle values bounds each side.
-pub(super) fn median_interval(sorted: &[f64]) -> [f64; 2] {
+pub fn median_interval(sorted: &[f64]) -> [f64; 2] {
     let n = sorted.len();
     let ranks: Vec<usize> = (1..n).collect();
     let low = ranks.partition_point(|&k| at_least(n.div_ceil(2), n, k as f64 / n as f64) < 0.025);
@@ -37,13 +37,13 @@ fn at_least(m: usize, n: usize, p: f64) -> f64 {
 
 /// The one-sided p-value of the Mann-Whitney test that `high` tends to exceed `low`, both sorted.
 /// A tie counts against it.
-pub(super) fn exceeds(high: &[f64], low: &[f64]) -> f64 {
+pub fn exceeds(high: &[f64], low: &[f64]) -> f64 {
     let against = |&value: &f64| low.len() - low.partition_point(|&other| other < value);
     chance_of_at_most(high.iter().map(against).sum(), high.len(), low.len())
 }
 
 /// The chance that at most `u` of the pairs from two like samples, of `n` and `m`, are in one order.
-pub(super) fn chance_of_at_most(u: usize, n: usize, m: usize) -> f64 {
+pub fn chance_of_at_most(u: usize, n: usize, m: usize) -> f64 {
     /// The counts below are exact in an `i128` up to here.
     const MOST_EXACT: usize = 120;
     if n + m > MOST_EXACT {
