@@ -52,6 +52,11 @@ fn run() -> Result<()> {
             measure(criterion, ("breakpoint", "passing", waves), 4 * waves, it)
         })?;
     }
+    for (name, is_bare) in [("batched", false), ("bare", true)] {
+        bench::lone_hits(is_bare, 1000, |it| {
+            measure(criterion, ("lone-hits", name, 1000), 1000, it)
+        })?;
+    }
     for (name, listed) in [("parse", false), ("list", true)] {
         bench::parsing(listed, |it| {
             measure(criterion, ("code-object", name, 1), 1, it)

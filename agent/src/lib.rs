@@ -38,7 +38,7 @@ use waveprobe_core::{capture, code, diagnose, expr, model, output, report};
 pub use breakpoint::{Breakpoint, BreakpointId};
 pub use engine::Setup;
 pub use handle::{Agent, Event};
-pub use link::{Link, changing_code};
+pub use link::{Link, changing_code, loading_code};
 pub use show::Show;
 pub use target::NamedBuffer;
 pub use wave::{Space, StepSize, StoppedWave};

@@ -51,6 +51,11 @@ pub(crate) fn allocation_at(address: u64) -> Option<(u64, u64)> {
         .then_some((info.agentBaseAddress as u64, info.sizeInBytes as u64))
 }
 
+/// The address of the record that this process's runtime keeps for debuggers.
+pub(crate) fn debug_record() -> Option<u64> {
+    Some(loaded::debug_record(&loaded::find(HSA)?)?.addr() as u64)
+}
+
 /// The library that holds `address`.
 pub fn file_at(address: usize) -> Option<PathBuf> {
     // SAFETY: the structure is plain data, and `dladdr` only looks the address up. On success the

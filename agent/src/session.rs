@@ -89,6 +89,10 @@ impl Session {
             watches: plan.watch.clone(),
             buffers,
             awaits_code: !plan.is_own_launch,
+            // `--attach-only` is there to show what dbgapi does for any debugger.
+            debug_record: (!plan.is_own_launch && !plan.attach_only)
+                .then(crate::runtime::debug_record)
+                .flatten(),
             show: plan.show.clone().unwrap_or_default(),
             hold_at_watchpoints: plan.takes_every_wave(),
             naive: plan.client == Client::Naive,

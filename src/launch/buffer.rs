@@ -5,9 +5,13 @@ use std::sync::Arc;
 
 use super::Gpu;
 use super::release::{self, InFlight};
+use crate::model::elements::Elements;
 use crate::model::value::{ScalarType, Value};
 use crate::rocm::hip::Allocation;
 use crate::{Error, Result};
+
+/// How many bytes go through the host at once, where it need not have them all.
+const PIECE: usize = 1 << 22;
 
 mod sealed {
     pub trait Element: Copy {
@@ -80,6 +84,17 @@ impl Drop for Inner {
     }
 }
 
+fn fill_each<const SIZE: usize>(
+    bytes: &mut [u8],
+    first: usize,
+    fill: &mut impl FnMut(usize, &mut [u8]),
+) {
+    for (index, slot) in (first..).zip(bytes.as_chunks_mut::<SIZE>().0) {
+        *slot = [0; SIZE];
+        fill(index, slot);
+    }
+}
+
 impl Buffer {
     /// Allocates a buffer, and has `fill` set each element's bytes, which start as zeros.
     pub(super) fn filled(
@@ -114,13 +129,20 @@ impl Buffer {
         }));
 
         // In pieces, so that the host never needs as much memory as the buffer.
-        const PIECE: usize = 1 << 22;
+        let mut piece = vec![0; PIECE.min(size)];
         for offset in (0..size).step_by(PIECE) {
-            let mut bytes = vec![0; PIECE.min(size - offset)];
-            for (i, slot) in bytes.chunks_exact_mut(element.size()).enumerate() {
-                fill(offset / element.size() + i, slot);
+            let (bytes, first) = (
+                &mut piece[..PIECE.min(size - offset)],
+                offset / element.size(),
+            );
+            // With a length that the compiler knows, filling an element is one store and not a call.
+            match element.size() {
+                1 => fill_each::<1>(bytes, first, &mut fill),
+                2 => fill_each::<2>(bytes, first, &mut fill),
+                4 => fill_each::<4>(bytes, first, &mut fill),
+                _ => fill_each::<8>(bytes, first, &mut fill),
             }
-            buffer.write_bytes(offset, &bytes)?;
+            buffer.write_bytes(offset, bytes)?;
         }
         Ok(buffer)
     }
@@ -200,7 +222,33 @@ impl Buffer {
         };
         // A copy is a kernel too, and a debugger can hold it up.
         let _copy = InFlight::begin();
-        Ok(self.allocation().download(&*gpu.stream()?)?)
+        let mut bytes = vec![0; self.len() * self.0.element.size()];
+        self.allocation().download(&*gpu.stream()?, 0, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Every element if `is_whole`, and otherwise the line that a report prints.
+    pub(crate) fn elements(&self, is_whole: bool) -> Result<Elements> {
+        let (element, mut failure) = (self.0.element, None);
+        let Some(gpu) = self.owner().filter(|_| !is_whole) else {
+            return Ok(Elements::Packed(element, self.bytes()?));
+        };
+        let (size, stream, _copy) = (
+            self.len() * element.size(),
+            gpu.stream()?,
+            InFlight::begin(),
+        );
+        let mut bytes = vec![0; PIECE.min(size)];
+        let piece = |offset: usize| {
+            let bytes = &mut bytes[..PIECE.min(size - offset)];
+            failure = self.allocation().download(&stream, offset, bytes).err();
+            failure
+                .is_none()
+                .then(|| Vec::from_iter(element.decode_all(bytes)))
+        };
+        let values = (0..size).step_by(PIECE).map_while(piece).flatten();
+        let abridged = Elements::abridged(values, self.len());
+        failure.map_or(Ok(abridged), |error| Err(error.into()))
     }
 
     pub(crate) fn write_bytes(&self, offset: usize, bytes: &[u8]) -> Result<()> {

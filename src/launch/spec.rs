@@ -55,6 +55,7 @@ impl ArgSpec {
 }
 
 impl Contents {
+    #[inline(always)]
     fn fill(&self, element: ScalarType, index: usize, slot: &mut [u8]) {
         let size = slot.len();
         match self {
@@ -222,6 +223,7 @@ fn float(kind: ScalarType, text: &str) -> Parsed<u64> {
 
 /// `value` rounded to `kind`, or `None` if that is not a floating-point type.
 #[allow(clippy::cast_possible_truncation)] // Rounding is the point.
+#[inline]
 fn float_bits(kind: ScalarType, value: f64) -> Option<u64> {
     Some(match kind {
         ScalarType::F16 => f16::from_f64(value).to_bits().into(),

@@ -8,12 +8,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
+use rustix::event::{PollFd, PollFlags, poll};
 
 use super::barrier::{disturb, grids};
 use super::rig::{self, Rig, Shape};
 use super::suspend::clients::Work;
 use super::suspend::{Client, VGPRS, resident};
 use crate::code::CodeObject;
+use crate::dbgapi::{EventKind, Exceptions, Process, Progress, ResumeMode, journal};
 use crate::{Error, Options, Probe, Result, Show};
 
 /// An operation, which gives the time that it took.
@@ -77,6 +79,59 @@ pub fn breakpoints(waves: u32, passes: u32, body: impl FnOnce(Timed<'_>)) -> Res
         }
     });
     probe.detach()
+}
+
+/// A launch of one wave that passes a site `passes` times, served by the probe or, if `is_bare`, by
+/// the fewest dbgapi calls that read the same of it.
+pub fn lone_hits(is_bare: bool, passes: u32, body: impl FnOnce(Timed<'_>)) -> Result<()> {
+    if !is_bare {
+        return breakpoints(1, passes, body);
+    }
+    let modules = Rig::open(1)?.compile(4, &[])?;
+    let grids = grids::Grids::new(&modules, Shape::new(1, 1, 1))?;
+    let probe = disturb::attach(&grids)?;
+    let script = grids::Script {
+        repeats: passes.saturating_sub(1),
+        at_pass: 1,
+        ..Default::default()
+    };
+    body(&mut || {
+        let grids = Arc::clone(&grids);
+        probe.link().as_bare_client(move |process| {
+            time(|| {
+                let flight = grids.start(script)?;
+                journal::muted(|| serve_hits(process, passes))?;
+                flight.land()
+            })
+        })
+    });
+    probe.detach()
+}
+
+fn serve_hits(process: &Process, mut left: u32) -> Result<()> {
+    let notifier = process.notifier()?;
+    while left > 0 {
+        let mut awaited = [PollFd::new(&notifier, PollFlags::IN)];
+        let _ = poll(&mut awaited, None);
+        while rustix::io::read(notifier, &mut [0; 4096]).is_ok_and(|count| count > 0) {}
+        process.set_progress(Progress::NO_FORWARD)?;
+        while let Some(event) = process.next_event()? {
+            let kind = event.kind();
+            process.event_processed(event)?;
+            if let EventKind::WaveStop(wave) = kind {
+                black_box((process.wave_stop_reason(wave)?, process.wave_pc(wave)?));
+                black_box((
+                    process.wave_exec_mask(wave)?,
+                    process.wave_workgroup_coord(wave)?,
+                ));
+                black_box(process.wave_wave_number_in_workgroup(wave)?);
+                process.resume(wave, ResumeMode::NORMAL, Exceptions::NONE)?;
+                left -= 1;
+            }
+        }
+        process.set_progress(Progress::NORMAL)?;
+    }
+    Ok(())
 }
 
 /// Parsing the barrier kernel's code object, and with `listed` its barriers and lines too.

@@ -205,3 +205,21 @@ fn the_held_workgroup_is_on_the_gpu_that_hip_shows_first() {
         );
     }
 }
+
+#[test]
+fn code_that_dbgapi_hears_of_late_keeps_its_names() {
+    let options = ["-O1", "--offload-device-only", "--no-gpu-bundle-output"];
+    let module = common::build_hip(source("module.hip"), &options);
+    let program = common::build_hip(source("modules.hip"), &["-O1"]);
+    let scratch = Scratch::new();
+    let mut command = scratch.exec(&format!("{SMALL} --json result.json"), &program, "");
+    common::finish(command.arg(module).args(["40", "fault"]));
+    let result = scratch.json("result.json");
+    assert_eq!(result["verdict"]["kind"], "fault");
+    assert_eq!(result["stops"][0]["kernel"], "doubled");
+    // The one that the fault and its dump need, and none for a load.
+    assert!(
+        result["driver"]["suspends"].as_u64() < Some(20),
+        "{result:#}"
+    );
+}

@@ -8,7 +8,8 @@ use crate::support::{Scratch, all, fixture, numbers, offline};
 
 /// Writes every report of `result`, and returns the terminal's.
 fn show(result: &Value, scratch: &Scratch) -> String {
-    let mut args = vec!["show".into(), scratch.write("in.json", result.to_string())];
+    let saved = scratch.write("in.json", result.to_string());
+    let mut args = vec!["show".into(), saved, "--all".into()];
     for kind in ["csv", "svg", "trace", "html", "json"] {
         args.extend([format!("--{kind}"), scratch.path(kind)]);
     }
@@ -149,7 +150,7 @@ fn a_result_from_hardware_has_no_caveat() {
     );
     let rows = text
         .lines()
-        .skip_while(|it| !it.starts_with("Stop, read"))
+        .skip_while(|it| !it.starts_with("Stop, read "))
         .skip(2);
     let rows = rows.take_while(|it| it.trim_start().starts_with("hardware"));
     assert_eq!(rows.count(), all(&result, "cycle", &json!({})).len());

@@ -13,8 +13,7 @@ use amd_dbgapi_sys as sys;
 
 use super::dumped::Dumped;
 use super::library::borrowed_text;
-use super::{HostBreakpointId, LogLevel, Status, journal};
-use crate::own_memory;
+use super::{HostBreakpointId, LogLevel, Status, journal, pages};
 
 type Client = sys::amd_dbgapi_client_process_id_t;
 type RawStatus = sys::amd_dbgapi_status_t;
@@ -195,14 +194,14 @@ unsafe extern "C" fn transfer(
                     let bytes = std::slice::from_raw_parts_mut(read.cast(), len);
                     match dumped(client) {
                         Some(dumped) => Ok(dumped.read(address, bytes)),
-                        None => own_memory::read_some(address, bytes),
+                        None => pages::read_some(address, bytes),
                     }
                 }
                 (true, false) => {
                     let bytes = std::slice::from_raw_parts(write.cast(), len);
                     match dumped(client) {
                         Some(dumped) => Ok(dumped.write(address, bytes)),
-                        None => own_memory::write_some(address, bytes),
+                        None => pages::write_some(address, bytes),
                     }
                 }
                 _ => return Status::INVALID_ARGUMENT_COMPATIBILITY,

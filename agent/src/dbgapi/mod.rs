@@ -24,6 +24,7 @@ pub mod journal;
 pub mod library;
 mod memory;
 mod owned;
+pub(crate) mod pages;
 #[doc(hidden)]
 pub mod pci;
 mod process;

@@ -13,6 +13,9 @@ use crate::model::stop::{Reason, Stop};
 /// nothing but branches would never let its batch end.
 const MOST_SIMULATED_STEPS: u32 = 20_000;
 
+/// A wave that has stopped this often in a row is taken to be the only one that stops.
+const LONE_HITS: u32 = 8;
+
 /// The stop reasons that end a wave, most specific first, and what the runtime is told of each.
 const FAULTS: [(StopReasons, Reason, Exceptions); 14] = {
     use {Exceptions as E, Reason as R, StopReasons as S};
@@ -113,11 +116,22 @@ impl Engine {
         Ok(served)
     }
 
+    /// Whether one wave keeps stopping and no other does, so that its hits are not worth gathering.
+    pub(crate) fn is_hitting_alone(&self) -> bool {
+        self.streak.1 >= LONE_HITS
+    }
+
     fn on_wave_event(&mut self, wave: WaveId) -> Result<()> {
         if self.process.dumped.is_some() {
             self.waves.insert(wave, Tracked::Held(Held::default()));
             return Ok(());
         }
+        let before = if self.streak.0 == wave {
+            self.streak.1
+        } else {
+            0
+        };
+        self.streak = (wave, before.saturating_add(1));
         let step = match self.waves.remove(&wave) {
             Some(Tracked::Stepping(step)) => Some(step),
             _ => None,

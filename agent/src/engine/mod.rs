@@ -3,6 +3,7 @@
 //! All work is done in [batches](Engine::batch). Between batches the process makes normal
 //! progress, so a held wave is held by itself and its queue runs on.
 
+mod arrivals;
 mod capture;
 mod causes;
 mod condition;
@@ -76,6 +77,7 @@ pub(crate) struct Engine {
     runtime: RuntimeState,
     topology: topology::Topology,
     objects: objects::Objects,
+    arrivals: arrivals::Arrivals,
     patches: patches::Patches,
     pending: pending::Pending,
     caches: capture::Caches,
@@ -84,6 +86,8 @@ pub(crate) struct Engine {
     /// Steps that wait for a displaced-stepping buffer to come free.
     deferred: VecDeque<(WaveId, Goal)>,
     steps_in_batch: u32,
+    /// The wave that the latest event was about, and how many in a row have been about it.
+    streak: (WaveId, u32),
     /// Waves that are being asked to stop. One that stops for another reason is not sent on.
     halting: FxHashSet<WaveId>,
     /// Waves that have stopped at our request, and that nobody has collected yet.
@@ -120,12 +124,14 @@ impl Engine {
             runtime: RuntimeState::UNLOADED,
             topology: topology::Topology::new(&process, &setup.gpus)?,
             objects: objects::Objects::default(),
+            arrivals: arrivals::Arrivals::default(),
             patches: patches::Patches::default(),
             pending: pending::Pending::default(),
             caches: capture::Caches::default(),
             waves: FxHashMap::default(),
             deferred: VecDeque::new(),
             steps_in_batch: 0,
+            streak: (WaveId::NONE, 0),
             halting: FxHashSet::default(),
             requested: Vec::new(),
             watchpoints: BTreeMap::new(),

@@ -23,7 +23,7 @@ const LARGEST: u64 = 4 << 30;
 
 /// Where a code object's bytes are, by the URI scheme of LLVM's AMDGPU guide.
 #[derive(Debug, PartialEq, Eq)]
-struct Origin {
+pub(super) struct Origin {
     /// `None` is this process's memory.
     file: Option<PathBuf>,
     offset: u64,
@@ -31,7 +31,7 @@ struct Origin {
 }
 
 impl Origin {
-    fn parse(uri: &str) -> Option<Self> {
+    pub(super) fn parse(uri: &str) -> Option<Self> {
         let (scheme, rest) = uri.split_once("://")?;
         let (path, parameters) = rest.split_once(['#', '?']).unwrap_or((rest, ""));
         let number = |key: &str| {
@@ -55,8 +55,12 @@ impl Origin {
         })
     }
 
+    pub(super) fn is_in_memory(&self) -> bool {
+        self.file.is_none()
+    }
+
     /// `dumped` stands for the memory of a process that is gone.
-    fn read(&self, dumped: Option<&Dumped>) -> Option<Vec<u8>> {
+    pub(super) fn read(&self, dumped: Option<&Dumped>) -> Option<Vec<u8>> {
         // Opening a pipe would block.
         self.file
             .as_ref()
@@ -96,7 +100,9 @@ pub struct Object {
     pub(crate) uri: String,
     /// What to add to an ELF address.
     pub(crate) bias: u64,
+    /// Its file, or else a copy of its image in memory.
     origin: Option<Origin>,
+    image: Option<Arc<[u8]>>,
     code: OnceCell<Option<Arc<CodeObject>>>,
     /// Whether only its loaded segments could be had.
     pub(crate) is_rebuilt: bool,
@@ -115,6 +121,7 @@ impl Object {
             uri,
             bias,
             origin: None,
+            image: None,
             code: code.map(Arc::new).into(),
             is_rebuilt,
         }
@@ -123,7 +130,8 @@ impl Object {
     /// `None` if its bytes cannot be had or parsed. Its waves are then reported without symbols.
     pub(crate) fn code(&self) -> Option<&Arc<CodeObject>> {
         let load = || {
-            CodeObject::parse(self.origin.as_ref()?.read(None)?.into())
+            let from_file = || Some(self.origin.as_ref()?.read(None)?.into());
+            CodeObject::parse(self.image.clone().or_else(from_file)?)
                 .ok()
                 .map(Arc::new)
         };
@@ -175,11 +183,12 @@ impl Engine {
     pub(super) fn list_objects(&mut self) -> Result<()> {
         let mut listed = self.process.code_objects()?;
         listed.sort_unstable();
-        let gone = self
-            .objects
-            .loaded
-            .keys()
-            .filter(|id| listed.binary_search(id).is_err());
+        // Code that was loaded in the place of other code, from the same address, keeps its id.
+        let mut images = std::mem::take(&mut self.arrivals.images);
+        let is_gone = |(id, object): &(&CodeObjectId, &Rc<Object>)| {
+            listed.binary_search(id).is_err() || images.contains_key(&object.bias)
+        };
+        let gone = self.objects.loaded.iter().filter(is_gone).map(|it| it.0);
         for id in gone.copied().collect::<Vec<_>>() {
             self.objects.loaded.remove(&id);
             self.patches.forget_object(id);
@@ -191,21 +200,19 @@ impl Engine {
             }
             let uri = self.process.code_object_uri(id)?;
             let bias = self.process.code_object_load_address(id)?;
+            let origin = Origin::parse(&uri);
+            // A program may free the image that it loaded from, but a file stays.
+            let in_memory = origin.as_ref().filter(|origin| origin.is_in_memory());
+            let image = in_memory
+                .and_then(|it| images.remove(&bias).or_else(|| Some(it.read(None)?.into())));
             let object = Rc::new(Object {
-                origin: Origin::parse(&uri),
+                origin: origin.filter(|origin| !origin.is_in_memory()),
+                image,
                 uri,
                 bias,
                 code: OnceCell::new(),
                 is_rebuilt: false,
             });
-            // A program may free the image that it loaded from, but a file stays.
-            if object
-                .origin
-                .as_ref()
-                .is_some_and(|origin| origin.file.is_none())
-            {
-                object.code();
-            }
             self.objects.loaded.insert(id, Rc::clone(&object));
             self.caches.forget_code();
             self.plant_all_in(id, &object)?;

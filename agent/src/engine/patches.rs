@@ -46,6 +46,11 @@ pub(super) struct Patches {
 }
 
 impl Patches {
+    /// Whether there is no breakpoint, and no trace of one in the code that is loaded.
+    pub(super) fn is_empty(&self) -> bool {
+        self.breakpoints.is_empty() && self.by_address.is_empty()
+    }
+
     /// The patch at `address`, whether or not it is still in the code.
     pub(super) fn known(&self, address: u64) -> Option<&Patch> {
         self.by_address.get(&address)

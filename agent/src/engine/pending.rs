@@ -19,6 +19,8 @@ pub(crate) struct Policy {
     pub(crate) buffers: Vec<NamedBuffer>,
     /// Whether more code may come. If not, a location that no code has is an error.
     pub(crate) awaits_code: bool,
+    /// The runtime's record for debuggers, if dbgapi need not hear of each load at once.
+    pub(crate) debug_record: Option<u64>,
     pub(crate) show: Show,
     pub(crate) hold_at_watchpoints: bool,
     pub(crate) naive: bool,
@@ -34,6 +36,10 @@ pub(super) struct Pending {
 }
 
 impl Pending {
+    pub(super) fn has_watches(&self) -> bool {
+        !self.watches.is_empty()
+    }
+
     pub(super) fn forget(&mut self) {
         self.breakpoints.clear();
         self.watches.clear();
@@ -54,6 +60,7 @@ impl Engine {
         self.set_show(policy.show)?;
         (self.naive, self.hold_at_watchpoints) = (policy.naive, policy.hold_at_watchpoints);
         self.pending.buffers = policy.buffers;
+        self.arrivals.record = policy.debug_record;
         for mut breakpoint in policy.breakpoints {
             breakpoint.pending = policy.awaits_code;
             self.set_breakpoint(breakpoint.clone())?;

@@ -10,9 +10,10 @@ use std::sync::Arc;
 use super::Engine;
 use super::control::Tracked;
 use super::events::fault;
-use super::registers::Layout;
+use super::registers::{Layout, Slot};
 use crate::Result;
 use crate::code::SourceLine;
+use crate::dbgapi::pages;
 use crate::dbgapi::{DispatchId, WaveId};
 use crate::model::dump::{self, Contents};
 use crate::model::stop::{Reason, Stop};
@@ -118,9 +119,8 @@ impl Engine {
             (Rc::clone(&slots), Arc::new(sizes.collect()))
         });
         let mut bytes = Vec::with_capacity(layout.iter().map(|register| register.1).sum());
-        for slot in slots.values() {
-            slot.append(&self.process, wave, &mut bytes)?;
-        }
+        let append = |slot: &Slot| slot.append(&self.process, wave, &mut bytes);
+        pages::by_pages(|| slots.values().try_for_each(append))?;
         Ok(Contents {
             layout: Arc::clone(layout),
             bytes,

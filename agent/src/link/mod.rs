@@ -34,8 +34,8 @@ enum Command {
     Run(Job),
     /// A job that writes code, and so waits while code is being loaded or unloaded.
     Patch(Job),
-    /// Asks for a turn at [`changing_code`].
-    BeginChange(Sender<Result<()>>),
+    /// Asks for a turn at [`changing_code`], and says whether that only loads code.
+    BeginChange(bool, Sender<Result<()>>),
     EndChange(Sender<Result<()>>),
     /// A handle was dropped. Consecutive ones share a batch.
     Release(WaveId),
@@ -238,6 +238,15 @@ impl Link {
 /// Changes take turns, as dbgapi cannot read a list that is changing. The agent hands out the
 /// turns, so no lock is held, and nobody goes on waiting once it has left.
 pub fn changing_code<T>(change: impl FnOnce() -> T) -> T {
+    in_turn(false, change)
+}
+
+/// [`changing_code`], for a change that unloads nothing. Inside a program, every load must say so.
+pub fn loading_code<T>(load: impl FnOnce() -> T) -> T {
+    in_turn(true, load)
+}
+
+fn in_turn<T>(is_load: bool, change: impl FnOnce() -> T) -> T {
     struct Turn(Link);
 
     impl Drop for Turn {
@@ -255,7 +264,10 @@ pub fn changing_code<T>(change: impl FnOnce() -> T) -> T {
         })));
     }
     let _turn = link
-        .filter(|link| link.ask(Command::BeginChange).is_ok())
+        .filter(|link| {
+            link.ask(|reply| Command::BeginChange(is_load, reply))
+                .is_ok()
+        })
         .map(Turn);
     change()
 }

@@ -21,8 +21,17 @@ const GATHER: (Duration, Duration) = (Duration::from_millis(1), Duration::from_m
 
 type Reply = Sender<Result<()>>;
 
-/// While another thread loads or unloads code, the commands that must wait for that to end.
-type Change = Option<VecDeque<Command>>;
+/// The list of code objects cannot be read while it changes. So if the engine has put that off, work
+/// waits this long for a change to end. One that takes longer is stuck elsewhere than in the list.
+const LULL: Duration = Duration::from_millis(250);
+
+/// Another thread's turn at loading or unloading code.
+struct Change {
+    is_load: bool,
+    since: Instant,
+    /// The commands that must wait for it to end.
+    waiting: VecDeque<Command>,
+}
 
 impl Link {
     pub(super) fn live(&self, mut engine: Engine, inbox: &Receiver<Command>) {
@@ -39,24 +48,36 @@ impl Link {
 
     /// Serves until asked to detach, and returns where to answer that.
     fn serve(&self, engine: &mut Engine, inbox: &Receiver<Command>) -> Result<Reply> {
-        let (mut gather, mut change) = (GATHER.0, None);
+        let (mut gather, mut change) = (GATHER.0, None::<Change>);
+        let mut commands = VecDeque::new();
         // When to fetch the events that the notifier has announced.
         let mut due: Option<Instant> = None;
         loop {
             // Only those that are there now, so that a busy sender cannot starve the events.
-            let commands = inbox.try_iter().take(inbox.len()).collect();
-            if let Some(reply) = obey(engine, commands, &mut change)? {
+            commands.extend(inbox.try_iter().take(inbox.len()));
+            let has_work = due.is_some() || !commands.is_empty();
+            let is_ending = commands
+                .iter()
+                .any(|it| matches!(it, Command::EndChange(_)));
+            let lull = change.as_ref().map(|change| change.since + LULL);
+            if engine.is_behind_code() && has_work && !is_ending && lull > Some(Instant::now()) {
+                self.sleep(engine, lull)?;
+                continue;
+            }
+            let commands = std::mem::take(&mut commands);
+            if let Some(reply) = obey(engine, commands, &mut change, due.is_some())? {
                 return Ok(reply);
             }
             if due.is_some() && engine.is_owner_behind() {
                 due = Some(Instant::now() + GATHER.0);
             } else if due.is_some_and(|due| due <= Instant::now()) {
+                engine.catch_up_with_code()?;
                 let start = Instant::now();
                 engine.as_client(|_| Ok(()))?;
                 (gather, due) = (start.elapsed().clamp(GATHER.0, GATHER.1), None);
             }
             if self.sleep(engine, due)? {
-                let wait = if engine.is_stepping_alone() {
+                let wait = if engine.is_stepping_alone() || engine.is_hitting_alone() {
                     Duration::ZERO
                 } else {
                     gather
@@ -90,27 +111,39 @@ impl Link {
 fn obey(
     engine: &mut Engine,
     mut commands: VecDeque<Command>,
-    change: &mut Change,
+    change: &mut Option<Change>,
+    has_events: bool,
 ) -> Result<Option<Reply>> {
     let mut released = Vec::new();
     while let Some(command) = commands.pop_front() {
         match (command, change.as_mut()) {
             (Command::Release(wave), _) => released.push(wave),
             (Command::Run(job), _) | (Command::Patch(job), None) => {
+                engine.catch_up_with_code()?;
                 engine.release(std::mem::take(&mut released))?;
                 job(engine);
                 engine.health()?;
             }
             (Command::EndChange(reply), _) => {
-                let mut waiting = change.take().unwrap_or_default();
-                waiting.append(&mut commands);
-                commands = waiting;
-                engine.batch(Engine::follow_code)?;
+                if let Some(mut ended) = change.take() {
+                    ended.waiting.append(&mut commands);
+                    commands = ended.waiting;
+                    engine.after_change(ended.is_load)?;
+                }
                 let _ = reply.send(Ok(()));
             }
-            (command, Some(waiting)) => waiting.push_back(command),
-            (Command::BeginChange(reply), None) => {
-                *change = reply.send(Ok(())).is_ok().then(VecDeque::new);
+            (command, Some(change)) => change.waiting.push_back(command),
+            (Command::BeginChange(is_load, reply), None) => {
+                let is_change = |it: &Command| matches!(it, Command::BeginChange(..));
+                if has_events || !commands.iter().all(is_change) {
+                    engine.catch_up_with_code()?;
+                }
+                engine.before_change(is_load);
+                *change = reply.send(Ok(())).is_ok().then(|| Change {
+                    is_load,
+                    since: Instant::now(),
+                    waiting: VecDeque::new(),
+                });
             }
             (Command::Detach(reply), None) => return Ok(Some(reply)),
         }

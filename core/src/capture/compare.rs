@@ -244,10 +244,10 @@ impl Comparison {
             self.note(
                 "buffers",
                 format_args!("buffer {index} length"),
-                was.len(),
-                is.len(),
+                was.count(),
+                is.count(),
             );
-            let pairs = was.iter().zip(is).enumerate();
+            let pairs = was.iter().zip(is.iter()).enumerate();
             for (at, (was, is)) in pairs.filter(|(_, (a, b))| a.number() != b.number()) {
                 self.note("buffers", format_args!("buffer {index}[{at}]"), was, is);
             }

@@ -55,8 +55,13 @@ impl Compared {
     /// A sum, so that the order of the values' names does not count.
     fn digest(&self) -> u64 {
         let values = self.values.iter().map(|(name, lanes)| {
-            let numbers = lanes.iter().map(|lane| lane.map(Value::number));
-            hash((name, Vec::from_iter(numbers)))
+            // One long write is many times faster than a short one for each lane.
+            let words = lanes.iter().map(|lane| match lane.map(Value::number) {
+                None => [0; 2],
+                Some(Err(bits)) => [1, bits.into()],
+                Some(Ok(number)) => [2, number],
+            });
+            hash((name, words.collect::<Vec<[i128; 2]>>().as_flattened()))
         });
         values.fold(hash(self.exec), u64::wrapping_add)
     }

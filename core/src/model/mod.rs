@@ -6,6 +6,7 @@ pub mod compilation;
 pub mod dispatch;
 pub mod doctor;
 pub mod dump;
+pub mod elements;
 pub mod environment;
 pub mod fault;
 pub mod hex;

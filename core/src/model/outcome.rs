@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::barrier::Barrier;
 use super::dispatch::Dispatch;
 use super::dump::Dump;
+use super::elements::Elements;
 use super::environment::Environment;
 use super::stops::Stops;
-use super::value::Value;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -131,7 +131,7 @@ pub struct Outcome {
     pub stops: Stops,
     pub dispatches: Vec<Dispatch>,
     pub barrier: Barrier,
-    pub buffers: Vec<Vec<Value>>,
+    pub buffers: Vec<Elements>,
     pub driver: Option<Driver>,
     pub warnings: Vec<String>,
     pub verdict: Verdict,

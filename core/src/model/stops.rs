@@ -35,6 +35,11 @@ thread_local! {
 }
 
 impl Excess {
+    /// How whatever is being deserialised now is treated.
+    pub(super) fn current() -> Self {
+        READING.get()
+    }
+
     /// Treats in this way the stops of whatever `read` deserialises.
     pub fn reading<T>(self, read: impl FnOnce() -> T) -> T {
         let before = READING.replace(self);
@@ -154,7 +159,7 @@ impl Stops {
 
 /// Hands over each line without its end. A last one that has no end was cut short, and is left out.
 pub fn each_line(from: impl Read, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
-    let (mut from, mut line) = (BufReader::new(from), Vec::new());
+    let (mut from, mut line) = (BufReader::with_capacity(64 << 10, from), Vec::new());
     loop {
         line.clear();
         from.read_until(b'\n', &mut line)?;
@@ -215,6 +220,9 @@ impl<'de> de::Visitor<'de> for Stops {
         loop {
             let added = if self.has_room() {
                 list.next_element()?.map(|stop| self.push(stop))
+            } else if self.excess == Excess::Count {
+                let stop: Option<de::IgnoredAny> = list.next_element()?;
+                stop.map(|_| self.spill(|| Ok(Vec::new())))
             } else {
                 // Only the white space of JSON can hold a line's end.
                 let line = |stop: &RawValue| Ok(stop.get().replace('\n', "").into_bytes());

@@ -63,6 +63,7 @@ impl ScalarType {
     /// Reads a value from the low [`size`](Self::size) bytes of `bits`.
     #[allow(clippy::cast_possible_truncation)] // Dropping the high bytes is the point.
     #[doc(hidden)]
+    #[inline]
     pub fn decode(self, bits: u64) -> Value {
         match self {
             Self::Bool => Value::Bool(bits as u8 != 0),
@@ -87,9 +88,15 @@ impl ScalarType {
     #[doc(hidden)]
     pub fn decode_all(self, bytes: &[u8]) -> impl Iterator<Item = Value> {
         bytes.chunks_exact(self.size()).map(move |element| {
-            let mut bits = [0; 8];
-            bits[..element.len()].copy_from_slice(element);
-            self.decode(u64::from_le_bytes(bits))
+            // With a length that the compiler knows, a copy is one load and not a call.
+            self.decode(match *element {
+                [a] => a.into(),
+                [a, b] => u16::from_le_bytes([a, b]).into(),
+                [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+                _ => element
+                    .first_chunk()
+                    .map_or(0, |bits| u64::from_le_bytes(*bits)),
+            })
         })
     }
 }
@@ -129,6 +136,7 @@ pub enum Value {
 
 impl Value {
     /// The value of anything but a float.
+    #[inline]
     pub fn as_integer(self) -> Option<i128> {
         match self {
             Self::Bool(v) => Some(v.into()),
@@ -141,6 +149,7 @@ impl Value {
     }
 
     /// The value of a float.
+    #[inline]
     pub fn as_float(self) -> Option<f64> {
         match self {
             Self::F32(v) => Some(v.into()),

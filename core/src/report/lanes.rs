@@ -58,48 +58,93 @@ pub fn register(words: &[u32], exec: u64) -> String {
 }
 
 /// Values with repeats and arithmetic progressions folded. Ranges include both ends.
-pub fn list(mut values: &[Value]) -> String {
-    let mut parts = Vec::new();
-    while let Some(first) = values.first() {
-        // By text, so that NaN repeats and 0.0 differs from -0.0.
-        let text = first.to_string();
-        let same = values
-            .iter()
-            .take_while(|value| value.to_string() == text)
-            .count();
-        let (part, used) = match progression(values) {
-            Some((step, count)) if count >= 3 && step != 0 => {
-                let by = if step == 1 {
-                    String::new()
-                } else {
-                    format!(" by {step}")
-                };
-                (format!("{text}..{}{by}", values[count - 1]), count)
-            }
-            _ => (repeated(&text, same), same),
-        };
-        parts.push(part);
-        values = &values[used..];
-    }
-    parts.join(", ")
+pub fn list(values: &[Value]) -> String {
+    Vec::from_iter(parts(values.iter().copied())).join(", ")
 }
 
-/// The step between the first two values, and how many keep to it. Floats count if they are whole.
-fn progression(values: &[Value]) -> Option<(i128, usize)> {
-    let whole = |value: &Value| {
-        value
-            .as_integer()
-            .or_else(|| format!("{value}").strip_suffix(".0")?.parse().ok())
-    };
-    let step = |pair: &[Value]| whole(&pair[1])?.checked_sub(whole(&pair[0])?);
-    let first = step(values.get(..2)?)?;
-    Some((
-        first,
-        1 + values
-            .windows(2)
-            .take_while(|pair| step(pair) == Some(first))
-            .count(),
-    ))
+/// The parts of a [`list`], each of which takes only its own values and two more.
+pub fn parts<I: Iterator<Item = Value>>(values: I) -> Parts<I> {
+    let mut values = values.fuse();
+    Parts {
+        ahead: [values.next(), values.next(), values.next()],
+        values,
+    }
+}
+
+pub struct Parts<I> {
+    ahead: [Option<Value>; 3],
+    values: std::iter::Fuse<I>,
+}
+
+impl<I: Iterator<Item = Value>> Parts<I> {
+    pub fn has_more(&self) -> bool {
+        self.ahead[0].is_some()
+    }
+
+    /// Takes the first value, and those after it that `belongs` accepts. Returns the last, and
+    /// their number. A run may be a whole buffer, so it goes straight through the source.
+    fn run(&mut self, first: Value, mut belongs: impl FnMut(Value) -> bool) -> (Value, usize) {
+        let (mut last, mut count) = (first, 1);
+        let mut ends_run = |&value: &Value| {
+            let goes_on = belongs(value);
+            if goes_on {
+                (last, count) = (value, count + 1);
+            }
+            !goes_on
+        };
+        let mut known = self.ahead.into_iter().skip(1).flatten();
+        let end = known
+            .find(&mut ends_run)
+            .or_else(|| self.values.find(ends_run));
+        let mut next = || known.next().or_else(|| self.values.next());
+        self.ahead = [end, next(), next()];
+        (last, count)
+    }
+}
+
+impl<I: Iterator<Item = Value>> Iterator for Parts<I> {
+    type Item = String;
+
+    fn next(&mut self) -> Option<String> {
+        let first = self.ahead[0]?;
+        let progression = || {
+            let [a, b, c] = self.ahead.map(|value| whole(value?));
+            Some((a?, b? - a?)).filter(|&(_, step)| step != 0 && c == b.map(|b| b + step))
+        };
+        let Some((mut expected, step)) = progression() else {
+            let (_, count) = self.run(first, |value| prints_alike(first, value));
+            return Some(repeated(&first.to_string(), count));
+        };
+        let (last, _) = self.run(first, |value| {
+            expected += step;
+            whole(value) == Some(expected)
+        });
+        Some(match step {
+            1 => format!("{first}..{last}"),
+            _ => format!("{first}..{last} by {step}"),
+        })
+    }
+}
+
+/// A float counts if it is whole, and prints without an exponent.
+#[inline]
+#[allow(clippy::cast_possible_truncation, reason = "checked by the round trip")]
+fn whole(value: Value) -> Option<i128> {
+    match value.as_float() {
+        Some(float) => {
+            (float.abs() < 1e16 && float as i64 as f64 == float).then_some((float as i64).into())
+        }
+        None => value.as_integer(),
+    }
+}
+
+/// So NaN repeats, and 0.0 differs from -0.0.
+#[inline]
+fn prints_alike(a: Value, b: Value) -> bool {
+    match a.as_float().zip(b.as_float()) {
+        Some((a, b)) => a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan()),
+        None => a == b,
+    }
 }
 
 fn repeated(text: &str, count: usize) -> String {

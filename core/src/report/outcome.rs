@@ -3,14 +3,11 @@
 use std::fmt;
 
 use super::barrier::ViewTable;
-use super::{lanes, stops, units};
+use super::{stops, units};
 use crate::model::dump::Trigger;
 use crate::model::environment::GpuKind;
 use crate::model::outcome::Outcome;
 use crate::model::stop::{Reason, Stop};
-
-/// How much of a buffer is printed, in characters.
-const BUFFER_WIDTH: usize = 160;
 
 /// How many dispatches are printed, unless all are asked for.
 const MOST_DISPATCHES: usize = 16;
@@ -94,19 +91,7 @@ impl fmt::Display for Text<'_> {
         writeln!(f)?;
 
         for (index, buffer) in buffers.iter().enumerate() {
-            let text = lanes::list(buffer);
-            match text
-                .match_indices(", ")
-                .find(|(at, _)| *at > BUFFER_WIDTH && !self.all)
-            {
-                Some((at, _)) => writeln!(
-                    f,
-                    "buffer {index}: {}, ... ({} in all)",
-                    &text[..at],
-                    buffer.len()
-                )?,
-                None => writeln!(f, "buffer {index}: {text}")?,
-            }
+            writeln!(f, "buffer {index}: {}", buffer.text(self.all))?;
         }
         if let (Some(undisturbed), Some(stopped)) = (barrier.undisturbed_ns, barrier.completion_ns)
         {

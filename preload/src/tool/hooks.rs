@@ -13,8 +13,8 @@ use hsa_runtime_sys::{
 };
 
 use super::{measured, shield, shutdown};
-use waveprobe_agent::changing_code;
 use waveprobe_agent::observe::note_cu_mask;
+use waveprobe_agent::{changing_code, loading_code};
 
 /// Defines a wrapper's static for the function that it wraps, and `$install` to put it in a table.
 macro_rules! wrapped {
@@ -87,7 +87,7 @@ pub(super) unsafe fn install(table: *mut HsaApiTable) {
 
 unsafe extern "C" fn freeze(executable: hsa_executable_t, options: *const c_char) -> hsa_status_t {
     // SAFETY: the caller's own call, passed on.
-    let status = changing_code(|| unsafe { next!(FREEZE, Freeze)(executable, options) });
+    let status = loading_code(|| unsafe { next!(FREEZE, Freeze)(executable, options) });
     if status == HSA_STATUS_SUCCESS {
         shield(|| measured::on_load(executable));
     }

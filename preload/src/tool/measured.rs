@@ -130,6 +130,7 @@ impl Experiment {
         let mut agent = Agent::start(Setup {
             dbgapi: choice.handle.clone(),
             gpus: Vec::new(),
+            dumped: None,
         })?;
         let ((architectures, count), version) = (agent.gpus()?, agent.dbgapi_version());
         let environment = choice.environment(&architectures.join("+"), count, &version.to_string());

@@ -17,8 +17,8 @@ use crate::agent::plan::Plan;
 use crate::agent::session::{self, Session, Setting};
 use crate::launch::{Gpu, Launch, Stopwatch};
 use crate::model::dispatch::Coordinates;
+use crate::model::elements::Elements;
 use crate::model::outcome::{Verdict, VerdictKind};
-use crate::model::value::Value;
 use crate::report::outcome::Text;
 use crate::rocm::platform::Platform;
 use crate::{Error, Result, scenario};
@@ -47,7 +47,10 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     let khz = subject.clock_rates()?;
     let mut session = start(&plan, &subject, platform, global)?;
 
-    let mut found = Found::default();
+    let mut found = Found {
+        keeps_buffers: plan.all || global.json.is_some(),
+        ..Found::default()
+    };
     let followed = follow(&mut session, &subject, &plan, &khz, &mut found);
     let verdict = match &followed {
         Ok(verdict) => verdict.clone(),
@@ -174,7 +177,9 @@ fn start(plan: &Plan, subject: &Subject, platform: &Platform, global: &Global) -
 /// What a launch that has ended leaves, beside its verdict.
 #[derive(Default)]
 struct Found {
-    buffers: Vec<Vec<Value>>,
+    /// Whether any output has every element of the buffers.
+    keeps_buffers: bool,
+    buffers: Vec<Elements>,
     /// Of each GPU's dispatch.
     durations_ns: Vec<u64>,
     completion_ns: Option<u64>,
@@ -200,7 +205,7 @@ fn follow(
     let durations_ns = stopwatch.and_then(|it| it.read(subject.launches()));
     found.durations_ns = durations_ns.unwrap_or_default();
     let verdict = subject.verify()?;
-    found.buffers = subject.buffers()?;
+    found.buffers = subject.buffers(found.keeps_buffers)?;
     let Some(job) = subject.timed_job() else {
         return Ok(verdict);
     };

@@ -10,8 +10,8 @@ use crate::agent::plan::Plan;
 use crate::launch::check_cooperative;
 use crate::launch::{self, Gpu, Launch, Module, Running, Source};
 use crate::model::dispatch::{Dispatch, Mechanism};
+use crate::model::elements::Elements;
 use crate::model::outcome::{Verdict, VerdictKind};
-use crate::model::value::Value;
 use crate::report::units;
 use crate::rocm::platform::Platform;
 use crate::scenario::{self, Job, Scenario};
@@ -275,8 +275,8 @@ impl Subject {
         Ok(Verdict::new(VerdictKind::WrongResult, summary, workgroups))
     }
 
-    /// The buffer arguments of the user's kernel.
-    pub(super) fn buffers(&self) -> Result<Vec<Vec<Value>>> {
+    /// The buffer arguments of the user's kernel; unless they are wanted whole, only a line of each.
+    pub(super) fn buffers(&self, is_whole: bool) -> Result<Vec<Elements>> {
         let Self::Own(launch) = self else {
             return Ok(Vec::new());
         };
@@ -284,7 +284,7 @@ impl Subject {
             .arguments()
             .iter()
             .filter_map(|argument| argument.buffer())
-            .map(|buffer| buffer.values())
+            .map(|buffer| buffer.elements(is_whole))
             .collect()
     }
 }

@@ -100,12 +100,12 @@ impl Allocation {
         }
     }
 
-    /// Copies everything to the host, after the earlier work of `stream`.
-    pub(crate) fn download(&self, stream: &Stream) -> Result<Vec<u8>> {
-        let mut bytes = vec![0_u8; self.size];
-        // SAFETY: both sides hold `size` bytes.
-        unsafe { stream.copy(bytes.as_mut_ptr().cast(), self.start, self.size) }?;
-        Ok(bytes)
+    /// Fills `bytes` from the device, after the earlier work of `stream`.
+    pub(crate) fn download(&self, stream: &Stream, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        self.assert_holds(offset, bytes.len());
+        let source = self.start.wrapping_byte_add(offset);
+        // SAFETY: the range was just checked.
+        unsafe { stream.copy(bytes.as_mut_ptr().cast(), source, bytes.len()) }
     }
 
     /// Copies `bytes` from the host, after the earlier work of `stream`.
