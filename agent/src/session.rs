@@ -127,6 +127,11 @@ impl Session {
         }
     }
 
+    /// Says what is launched, for the capture.
+    pub fn note_launch(&mut self, launched: crate::model::launched::Launched) {
+        self.scribe.launched = Some(launched);
+    }
+
     pub fn print(&mut self, text: impl std::fmt::Display) {
         self.scribe.print(text);
     }

@@ -4,15 +4,16 @@ use std::ffi::OsString;
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use super::Global;
 use crate::agent::platform::places;
 use crate::code::SITE_HEADER;
+use crate::launch::{Source, assembly};
 use crate::output::{cannot_write, write_whole};
 use crate::rocm::install::{Prefix, Request, Stack, cache_dir, library, notice};
-use crate::rocm::platform::GpuSpec;
+use crate::rocm::platform::{GpuSpec, SoftGpu};
 use crate::{Error, Result};
 
 #[derive(Debug, clap::Args)]
@@ -30,6 +31,13 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     global.refuse_json("hipcc")?;
     let bin = compiler(global)?;
+    if let Some(mut clang) = assembler(&args.arguments, &bin, global)? {
+        let error = clang.exec();
+        return Err(Error::environment(format!(
+            "cannot run {}/clang: {error}",
+            bin.display()
+        )));
+    }
     let mut hipcc = Command::new(bin.join("hipcc"));
     let names_arch =
         |argument: &OsString| argument.to_string_lossy().starts_with("--offload-arch=");
@@ -47,6 +55,59 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         "cannot run {}/hipcc: {error}",
         bin.display()
     )))
+}
+
+/// What makes a code object of assembly files. Asked for HIP's device code alone, clang would take
+/// them for the host's, and succeed without writing anything.
+fn assembler(arguments: &[OsString], bin: &Path, global: &Global) -> Result<Option<Command>> {
+    const DEVICE_ONLY: [&str; 3] = ["--genco", "--offload-device-only", "--cuda-device-only"];
+    let words = Vec::from_iter(arguments.iter().map(|it| it.to_string_lossy()));
+    let is_input = |&index: &usize| {
+        !words[index].starts_with('-')
+            && (index == 0 || !["-o", "-MF", "-MT", "-include"].contains(&&*words[index - 1]))
+    };
+    let inputs = |endings: &[&str]| {
+        let has = |&index: &usize| endings.iter().any(|it| words[index].ends_with(it));
+        (0..words.len()).filter(is_input).find(has)
+    };
+    let is_device_only = words.iter().any(|word| DEVICE_ONLY.contains(&&**word));
+    let Some(first) = inputs(&[".s", ".S"]).filter(|_| is_device_only) else {
+        return Ok(None);
+    };
+    if inputs(&[".hip", ".cpp", ".cc", ".cxx", ".cu"]).is_some() {
+        return Err(Error::input(
+            "--genco takes either assembly or HIP sources, not both",
+        ));
+    }
+    let named = words
+        .iter()
+        .filter_map(|it| it.strip_prefix("--offload-arch="));
+    let mut targets = Vec::from_iter(named.flat_map(|it| it.split(',')).map(String::from));
+    if targets.is_empty() {
+        let source = Source::from_file(&arguments[first])?;
+        let declared = assembly::declared_target(&source.text()).map(String::from);
+        targets.extend(match (declared, global.options().gpu_spec()?) {
+            (Some(target), _) => Some(target),
+            (None, GpuSpec::Software(gpu)) => gpu.architectures().next().map(String::from),
+            (None, _) => Some(SoftGpu::default().arch()),
+        });
+    }
+    let [target] = &targets[..] else {
+        return Err(Error::input(
+            "assembly is for one architecture; give one --offload-arch",
+        ));
+    };
+    let mut clang = Command::new(bin.join("clang"));
+    clang.args([
+        "--no-default-config",
+        "--target=amdgcn-amd-amdhsa",
+        "-nogpulib",
+        "-Qunused-arguments",
+    ]);
+    clang.arg(format!("-mcpu={target}")).arg("-B").arg(bin);
+    let is_kept = |word: &str| !DEVICE_ONLY.contains(&word) && !word.starts_with("--offload-arch=");
+    clang.args(arguments.iter().filter(|it| is_kept(&it.to_string_lossy())));
+    Ok(Some(clang))
 }
 
 /// The compiler of the stack that `--rocm` names or resembles, or else the first that is installed.

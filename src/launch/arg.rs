@@ -51,6 +51,10 @@ impl Arg {
         }
     }
 
+    pub(super) fn is_pointer(&self) -> bool {
+        matches!(self.kind, Kind::Buffer(_) | Kind::Scalar(ScalarType::Ptr))
+    }
+
     pub(super) fn as_bytes(&self) -> &[u8] {
         &self.bytes
     }

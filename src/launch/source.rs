@@ -79,6 +79,11 @@ impl Source {
         &self.path
     }
 
+    pub(crate) fn is_assembly(&self) -> bool {
+        let extension = self.path.extension().and_then(|it| it.to_str());
+        matches!(extension, Some("s" | "S" | "asm"))
+    }
+
     /// The text, with anything that is not UTF-8 replaced.
     pub fn text(&self) -> std::borrow::Cow<'_, str> {
         String::from_utf8_lossy(&self.text)

@@ -20,6 +20,10 @@ pub struct Launch {
     pub(crate) lds: u32,
     cooperative: Option<bool>,
     args: Vec<Arg>,
+    /// Memory that the arguments point into without owning it.
+    pub(super) kept: Vec<super::Buffer>,
+    /// How it differs from the launch that it repeats.
+    pub(crate) notes: Vec<String>,
 }
 
 impl Launch {
@@ -32,6 +36,8 @@ impl Launch {
             lds: 0,
             cooperative: None,
             args: Vec::new(),
+            kept: Vec::new(),
+            notes: Vec::new(),
         }
     }
 

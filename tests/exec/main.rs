@@ -10,6 +10,7 @@ mod cores;
 mod disturbing;
 mod dumps;
 mod ending;
+mod handover;
 mod loading;
 mod passing_through;
 mod support;

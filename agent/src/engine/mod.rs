@@ -10,6 +10,7 @@ mod condition;
 mod control;
 mod dumped;
 mod events;
+mod launched;
 mod memory;
 mod objects;
 mod patches;

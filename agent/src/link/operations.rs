@@ -35,6 +35,7 @@ forward! {
     call: pub fn set_show(show: Show) -> ();
     call: pub fn release(waves: Vec<WaveId>) -> ();
     call: pub(crate) fn rebuilt_objects() -> Vec<String>;
+    call: pub(crate) fn launched(dispatch: u64) -> Option<crate::model::launched::Launched>;
     call: pub(crate) fn disturb() -> ();
     patch: pub(crate) fn arm(policy: Policy) -> Option<String>;
     patch: pub fn disarm() -> ();

@@ -14,6 +14,8 @@ use crate::engine::Depth;
 use crate::model::dispatch::Dispatch;
 use crate::model::dump::{Contents, Dump, Trigger};
 use crate::model::environment::Environment;
+use crate::model::hex::Hex;
+use crate::model::launched::Launched;
 use crate::model::outcome::{Outcome, Program};
 use crate::output::Stream;
 use crate::plan::{Plan, host_name};
@@ -34,6 +36,8 @@ pub(crate) struct Scribe {
     pub(crate) environment: Environment,
     pub(crate) program: Option<Program>,
     pub(crate) checkpoint: Option<Checkpoint>,
+    /// Our own launch, which a capture keeps even if no dump shows it.
+    pub(crate) launched: Option<Launched>,
     out: Stream,
     /// The capture under way, and its path unless it is a scratch one.
     draft: Option<(Writer, Option<PathBuf>)>,
@@ -48,6 +52,7 @@ impl Scribe {
             environment,
             program: None,
             checkpoint: None,
+            launched: None,
             out,
             draft: None,
             dumps: 0,
@@ -155,6 +160,7 @@ impl Scribe {
                 self.note(capture::save_in(&folder, &name, |to| to.write_all(bytes)).map(drop));
             }
         }
+        self.launches(probe, dispatches)?;
         let mut warnings = Vec::new();
         for target in &Arc::clone(&self.plan).capture_memory {
             let saved = self.ranges(probe, target, dispatches).and_then(|ranges| {
@@ -167,6 +173,27 @@ impl Scribe {
             );
         }
         Ok(warnings)
+    }
+
+    /// Saves what `run` needs to launch each dispatch again.
+    fn launches(&mut self, probe: &Agent, dispatches: &[Arc<Dispatch>]) -> Result<()> {
+        if let Some(own) = self.launched.clone() {
+            self.write(|writer| writer.launch(&own));
+            return Ok(());
+        }
+        for dispatch in dispatches {
+            let Some(mut launched) = probe.launched(dispatch.id)? else {
+                continue;
+            };
+            for word in launched.arguments.as_chunks().0 {
+                let found = runtime::allocation_at(u64::from_le_bytes(*word));
+                let found = found.map(|(start, size)| (Hex(start), size));
+                let found = found.filter(|it| !launched.allocations.contains(it));
+                launched.allocations.extend(found);
+            }
+            self.write(|writer| writer.launch(&launched));
+        }
+        Ok(())
     }
 
     /// `args` is the arguments of each dispatch that has waves, and the allocations that they point into.

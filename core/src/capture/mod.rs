@@ -45,6 +45,7 @@ const LDS: Tag = *b"LDS ";
 const WAVE: Tag = *b"WAVE";
 const CODE: Tag = *b"CODE";
 const MEMORY: Tag = *b"MEMO";
+const LAUNCH: Tag = *b"LNCH";
 const STOPS: Tag = *b"STOP";
 const RESULT: Tag = *b"DONE";
 

@@ -14,9 +14,12 @@ use serde::ser::Serializer;
 
 use super::*;
 use crate::model::hex::Hex;
+use crate::model::launched::Launched;
 use crate::model::outcome::Outcome;
 use crate::model::stops::{Excess, Stops, each_line};
 
+const MOST_LAUNCHES: usize = 256;
+const LARGEST_LAUNCH: usize = 1 << 20;
 /// No GPU has this many layouts of registers among its resident kernels, or registers in one.
 const MOST_LAYOUTS: usize = 1024;
 const MOST_REGISTERS: usize = 4096;
@@ -29,6 +32,7 @@ pub struct Capture {
     pub bodies: Bodies,
     pub code: Vec<Blob>,
     pub memory: Vec<Blob>,
+    pub launches: Vec<Launched>,
 }
 
 /// What the records so far have given.
@@ -41,6 +45,7 @@ struct Parts {
     index: BTreeMap<usize, Body>,
     code: Vec<Blob>,
     memory: Vec<Blob>,
+    launches: Vec<Launched>,
     stops: Vec<Range<u64>>,
 }
 
@@ -116,6 +121,17 @@ impl Parts {
             WAVE => self.add_wave(file, bounded(range)?)?,
             CODE => self.code.push(blob(file, range)?),
             MEMORY => self.memory.push(blob(file, range)?),
+            LAUNCH if self.launches.len() < MOST_LAUNCHES => {
+                let launched: Launched = json(file, range)?;
+                if launched.arguments.len()
+                    + launched.symbol.len()
+                    + 16 * launched.allocations.len()
+                    > LARGEST_LAUNCH
+                {
+                    return Err(damaged("a launch has too many arguments"));
+                }
+                self.launches.push(launched);
+            }
             STOPS => self.stops.push(range),
             RESULT => self.outcome = Some(json(file, range)?),
             _ => {}
@@ -225,7 +241,12 @@ impl Capture {
             },
             code: parts.code,
             memory: parts.memory,
+            launches: parts.launches,
         })
+    }
+
+    pub fn bytes_of(&self, blob: &Blob) -> io::Result<Vec<u8>> {
+        read_range(&self.bodies.file, &blob.bytes)
     }
 
     /// Writes the code objects and the memory into `folder`, under names of our own making.

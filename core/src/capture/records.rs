@@ -7,13 +7,13 @@ use std::io::Read;
 use flate2::Compression;
 use flate2::read::{DeflateDecoder, DeflateEncoder};
 
-use super::{LAYOUT, MAGIC, ORIGIN, RESULT, STOPS, Tag, VERSION};
+use super::{LAUNCH, LAYOUT, MAGIC, ORIGIN, RESULT, STOPS, Tag, VERSION};
 
 /// A tag, and a payload that is not deflated.
 pub type Record = (Tag, Vec<u8>);
 
 pub fn is_json(tag: Tag) -> bool {
-    [ORIGIN, LAYOUT, STOPS, RESULT].contains(&tag)
+    [ORIGIN, LAYOUT, LAUNCH, STOPS, RESULT].contains(&tag)
 }
 
 fn read_all(from: impl Read) -> Option<Vec<u8>> {

@@ -123,6 +123,10 @@ impl Writer {
         self.blob(MEMORY, name, address, bytes)
     }
 
+    pub fn launch(&mut self, launched: &crate::model::launched::Launched) -> io::Result<()> {
+        self.json(LAUNCH, &serde_json::to_vec(launched)?)
+    }
+
     fn blob(&mut self, tag: Tag, name: &str, address: u64, bytes: &[u8]) -> io::Result<()> {
         let length = u16::try_from(name.len()).unwrap_or(u16::MAX);
         let name = &name.as_bytes()[..length.into()];

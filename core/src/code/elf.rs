@@ -32,6 +32,7 @@ pub struct Symbol {
     pub symbol: String,
     pub address: u64,
     pub size: u64,
+    pub is_exported: bool,
 }
 
 /// The part of a loadable segment that the file holds.
@@ -136,6 +137,7 @@ impl Image {
                     symbol: name.to_owned(),
                     address: entry.address(),
                     size: entry.size(),
+                    is_exported: entry.is_global(),
                 });
             }
         }

@@ -4,6 +4,7 @@
 //! The input is untrusted, so nothing here panics on it, and nothing here calls ROCm. Parsing reads
 //! the headers, the metadata and the site table; DWARF and instructions wait until they are needed.
 
+mod bare;
 mod barrier;
 mod breaks;
 mod bundle;
@@ -30,6 +31,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 pub use self::{
+    bare::Described,
     barrier::{At, Barrier, BarrierKind, Place, Role},
     breaks::BreakSpec,
     bundle::{Embedded, extract, is_binary},
@@ -240,6 +242,18 @@ impl CodeObject {
         variables()
             .find(|variable| variable.symbol == name)
             .or_else(|| variables().find(|variable| names::plain(&variable.symbol) == name))
+    }
+
+    /// The variables that the host can set, each with its demangled name.
+    pub fn user_variables(&self) -> impl Iterator<Item = (String, &Symbol)> {
+        let named = self
+            .image
+            .variables
+            .iter()
+            .map(|it| (names::plain(&it.symbol), it));
+        named.filter(|(name, it)| {
+            it.is_exported && !name.starts_with("__") && !it.symbol.ends_with(".kd")
+        })
     }
 
     /// By address.

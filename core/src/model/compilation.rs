@@ -15,6 +15,8 @@ pub struct Request {
     /// The library's path.
     pub hiprtc: std::ffi::OsString,
     pub options: Vec<CString>,
+    /// If the source is assembly, comgr's name for its target.
+    pub isa: Option<CString>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

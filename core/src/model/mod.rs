@@ -10,6 +10,7 @@ pub mod elements;
 pub mod environment;
 pub mod fault;
 pub mod hex;
+pub mod launched;
 pub mod measure;
 pub mod outcome;
 pub mod sample;

@@ -2,6 +2,7 @@
 //! preloaded, and an initialiser takes that process over before the shell's `main`.
 #![allow(unsafe_code)]
 
+mod comgr;
 mod hiprtc;
 
 use std::ffi::CString;
@@ -31,7 +32,22 @@ extern "C" fn take_over() {
 }
 
 fn compile(job: &Job) -> io::Result<Reply> {
-    let Request { hiprtc, options } = job.request()?;
+    let Request {
+        hiprtc,
+        options,
+        isa,
+    } = job.request()?;
+    if let Some(isa) = isa {
+        let (comgr, text) = (
+            comgr::Comgr::load(hiprtc.as_ref()),
+            fs::read(job.folder.join(SOURCE))?,
+        );
+        return match comgr.and_then(|comgr| comgr.assemble(&text, &isa, &options)) {
+            Ok(Ok(code)) => fs::write(job.folder.join(CODE), code).map(|()| Reply::Compiled),
+            Ok(Err(messages)) => Ok(Reply::Rejected(messages)),
+            Err(why) => Ok(Reply::Unusable(why)),
+        };
+    }
     let compiler = Hiprtc::load(hiprtc.as_ref());
     env::set_current_dir(&job.folder)?;
     let text = CString::new(fs::read(SOURCE)?)?;

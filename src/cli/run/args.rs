@@ -9,7 +9,7 @@ use crate::{Error, Result};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// A built-in scenario, a .hip file or a code object
+    /// A built-in scenario, a .hip or .s file, a code object or a capture
     #[arg(value_name = "SCENARIO|FILE", required_unless_present = "list")]
     pub(super) subject: Option<PathBuf>,
     /// Name the built-in scenarios

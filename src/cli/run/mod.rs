@@ -1,6 +1,7 @@
 //! `waveprobe run`: launch one kernel under the probe.
 
 mod args;
+mod replay;
 mod seeds;
 mod subject;
 
@@ -32,7 +33,10 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     }
     let kind = Kind::of(&args)?;
     args.probe.plan.check()?;
-    let options = global.options().gpus_needed(kind.gpus());
+    let mut options = global.options().gpus_needed(kind.gpus());
+    if let Kind::Capture(capture) = &kind {
+        options = replay::place(capture, options)?;
+    }
     let platform = match args.seeds {
         Some(_) if seeds::is_hunted() => Platform::current()?,
         Some(count) => return seeds::hunt(count, &options, global),
@@ -46,6 +50,9 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     let plan = plan(&args, &subject)?;
     let khz = subject.clock_rates()?;
     let mut session = start(&plan, &subject, platform, global)?;
+    if let [launch] = subject.launches() {
+        session.note_launch(launch.launched()?);
+    }
 
     let mut found = Found {
         keeps_buffers: plan.all || global.json.is_some(),

@@ -22,6 +22,7 @@ pub(super) enum Kind {
     Scenario(&'static Scenario),
     Source(Source),
     Binary(Vec<u8>),
+    Capture(Box<launch::Replay>),
 }
 
 impl Kind {
@@ -42,9 +43,12 @@ impl Kind {
             Self::Scenario(_) if launch_options => Err(Error::input(format!(
                 "{name} is a scenario, which sets --kernel, --arg, --lds and --cooperative itself"
             ))),
-            Self::Binary(_) if args.has_compiler_options() => Err(Error::input(format!(
-                "{name} is compiled already, so -O, -D and -I do not apply"
-            ))),
+            Self::Source(source) if source.is_assembly() && args.opt_level.is_some() => Err(
+                Error::input(format!("{name} is assembly, so -O does not apply")),
+            ),
+            Self::Binary(_) | Self::Capture(_) if args.has_compiler_options() => Err(Error::input(
+                format!("{name} is compiled already, so -O, -D and -I do not apply"),
+            )),
             kind => Ok(kind),
         }
     }
@@ -56,6 +60,11 @@ impl Kind {
             .take(64)
             .read_to_end(&mut bytes)
             .map_err(unreadable)?;
+        if bytes.starts_with(&crate::capture::MAGIC[..4]) {
+            let capture = crate::capture::Capture::open(file, crate::model::stops::Excess::Count);
+            let replay = launch::Replay::of(capture.map_err(unreadable)?, args.kernel.as_deref());
+            return Ok(Self::Capture(replay?.into()));
+        }
         if !code::is_binary(&bytes) {
             return Ok(Self::Source(
                 args.with_compiler_options(Source::from_file(path)?),
@@ -81,7 +90,18 @@ pub(super) enum Subject {
 
 impl Subject {
     pub(super) fn prepare(args: &Args, kind: Kind, gpu: &Gpu, platform: &Platform) -> Result<Self> {
+        let arguments = || {
+            let each = args.arguments.iter().map(|it| it.materialise(gpu));
+            each.collect::<Result<Vec<_>>>()
+        };
         let bytes = match kind {
+            Kind::Capture(replay) => {
+                return super::replay::launch(args, *replay, gpu, platform).map(Self::Own);
+            }
+            Kind::Source(source) if source.is_assembly() => {
+                let (rocm, kernel) = (platform.installation(), args.kernel.as_deref());
+                launch::assembly::assemble(rocm, &source, gpu.target(), kernel, &arguments()?)?
+            }
             Kind::Scenario(scenario) => return Self::scenario(args, scenario, gpu, platform),
             Kind::Source(source) => launch::compile(&source, gpu.target())?,
             Kind::Binary(bytes) => bytes,
@@ -120,11 +140,7 @@ impl Subject {
             .block(block)
             .lds(args.lds.unwrap_or(0))
             .cooperative(cooperative);
-        let arguments = args
-            .arguments
-            .iter()
-            .map(|argument| argument.materialise(gpu));
-        let launch = launch.args(arguments.collect::<Result<Vec<_>>>()?);
+        let launch = launch.args(arguments()?);
         launch.check()?;
         Ok(Self::Own(launch))
     }
@@ -242,6 +258,7 @@ impl Subject {
         let code = self.launches()[0].module().code();
         let mut warnings = code.warnings();
         warnings.extend(self.launches()[0].warning());
+        warnings.extend(self.launches()[0].notes.iter().cloned());
         if code.sites().is_empty()
             && plan.breaks.is_empty()
             && plan.watch.is_empty()

@@ -32,12 +32,14 @@ pub(super) enum Outcome {
     Unusable(String),
 }
 
-/// Compiles `text` in a child process, whose working directory is `folder`.
+/// Compiles `text` in a child process, whose working directory is `folder`. With an `isa`, the
+/// text is assembly.
 pub(super) fn run(
     installation: &Installation,
     folder: &Folder,
     text: &[u8],
     options: Vec<OsString>,
+    isa: Option<&str>,
 ) -> io::Result<Outcome> {
     // A copy in memory needs no cache that can be written, and has a path without spaces.
     let mut library = File::from(memfd_create("waveprobe", MemfdFlags::CLOEXEC)?);
@@ -50,10 +52,15 @@ pub(super) fn run(
         .env("LD_PRELOAD", library_path)
         .env_remove("WAVEPROBE_SOFT_GPU");
 
+    if isa.is_some() {
+        // The cache of comgr 3 aborts on the paths that `-g` gives the assembler.
+        command.env("AMD_COMGR_CACHE", "0");
+    }
     let options = options.into_iter().map(|it| CString::new(it.into_vec()));
     let request = Request {
         hiprtc: installation.hiprtc.clone().into(),
         options: options.collect::<Result<_, _>>()?,
+        isa: isa.map(CString::new).transpose()?,
     };
     fs::write(folder.path().join(SOURCE), text)?;
     folder.ask(&mut command, ROLE, &request)?;

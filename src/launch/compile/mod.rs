@@ -1,5 +1,6 @@
 //! Compiles a [`Source`] with hiprtc, in a child process and through a cache.
 
+pub(crate) mod assembly;
 mod cache;
 mod child;
 mod headers;
@@ -56,6 +57,9 @@ pub(crate) fn compile_with(
     source: &Source,
     arch: &str,
 ) -> Result<Vec<u8>> {
+    if source.is_assembly() {
+        return assembly::assemble(installation, source, arch, None, &[]);
+    }
     check(source, arch)?;
     crate::code::remember_source(&source.path, &source.text);
     let text = labelled_text(source);
@@ -118,14 +122,25 @@ fn check(source: &Source, arch: &str) -> Result<()> {
 
 /// The source under its own name: hiprtc compiles a copy in a directory with a random one.
 fn labelled_text(source: &Source) -> Vec<u8> {
-    let mut text = b"#line 1 \"".to_vec();
+    [
+        &b"#line 1 "[..],
+        &quoted_name(source),
+        b"\n",
+        &source.text,
+        b"\n",
+    ]
+    .concat()
+}
+
+fn quoted_name(source: &Source) -> Vec<u8> {
+    let mut text = b"\"".to_vec();
     for &byte in source.path.as_os_str().as_bytes() {
         match byte {
             b' '..=b'~' if byte != b'"' && byte != b'\\' => text.push(byte),
             _ => text.extend_from_slice(format!("\\{byte:03o}").as_bytes()),
         }
     }
-    [&text, &b"\"\n"[..], &source.text, b"\n"].concat()
+    [&text[..], b"\""].concat()
 }
 
 fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
@@ -185,7 +200,7 @@ fn run(
     options.extend(["-MD", "-MT", "code", "-MF"].map(OsString::from));
     options.push(rule.clone().into());
 
-    let outcome = child::run(installation, &folder, text, options)?;
+    let outcome = child::run(installation, &folder, text, options, None)?;
     let searched = source.directory.iter().chain(&source.include_dirs);
     let searched: Vec<&Path> = searched.chain([&supplied]).map(PathBuf::as_path).collect();
     let inputs = fs::read(rule).map(|rule| inputs::from_rule(&rule, job, &searched));
