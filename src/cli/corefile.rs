@@ -9,6 +9,7 @@ use super::saved::Saved;
 use crate::agent::child::Folder;
 use crate::agent::observe::postmortem::Cores;
 use crate::model::stops::Excess;
+use crate::rocm::platform::installation;
 use crate::{Error, Result};
 
 /// A pipe is not looked into, since that would consume it.
@@ -34,7 +35,12 @@ pub(super) fn load(
     }
     let cores = Cores::open(path, host)?;
     // No GPU is used, so none is looked for or reserved.
-    let platform = global.options().gpu("soft").enter()?;
+    let options = global.options().gpu("soft");
+    let newer = options.clone().setup(false).rocm("7.2");
+    let takes_newer = cores.may_be_newer()
+        && options.named_rocm().is_none()
+        && installation::find(&newer).is_ok();
+    let platform = if takes_newer { newer } else { options }.enter()?;
     let folder = Folder::new()
         .map_err(|error| Error::environment(format!("cannot make a temporary folder: {error}")))?;
     let capture = folder.path().join("core.wpc");

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::causes::built;
 use crate::common::{self, scale};
-use crate::support::{Scratch, line};
+use crate::support::{Scratch, line, source};
 
 /// With these the runtime keeps its queues in the driver's memory, which it dumps.
 const SELF_CONTAINED: [(&str, &str); 2] =
@@ -133,6 +133,34 @@ fn by_default_the_waves_are_in_the_hosts_core() {
             .run(&format!("show {core} --host-core {core}"))
             .exits(2)
             .says("not the host's core");
+    }
+}
+
+#[test]
+fn the_core_of_rocm_7_opens_although_its_offsets_are_wrong() {
+    let options = ["-O2", "-g", "--offload-arch=gfx942"];
+    let (program, scratch) = (
+        common::build_hip_7(source("causes.hip"), &options),
+        Scratch::new(),
+    );
+    let rocm = [
+        ("WAVEPROBE_ROCM", "7.2"),
+        ("HSA_COREDUMP_PATTERN", "gpucore.%p"),
+    ];
+    let core = crash(
+        &scratch,
+        "gfx942",
+        &program,
+        "recursion",
+        &[SELF_CONTAINED, rocm].concat(),
+    );
+    for _ in 0..2 {
+        let result = scratch
+            .run(&format!("show {core} --json -"))
+            .succeeds()
+            .json();
+        assert_eq!(result["verdict"]["cause"], "stack-overflow");
+        host_core(&scratch).inspect(|host| fs::remove_file(scratch.path(host)).unwrap());
     }
 }
 

@@ -67,9 +67,15 @@ impl Process {
         Ok(process)
     }
 
-    /// Attaches to a process that is gone. From 0.74 on.
+    /// Attaches to a process that is gone. From 0.76 on.
     #[doc(hidden)]
     pub fn open(library: Library, dumped: Dumped) -> Result<Self> {
+        let version = library.version();
+        if !version.at_least(76) {
+            return Err(Error::unsupported(format!(
+                "dbgapi {version} reads no cores; 0.76 does"
+            )));
+        }
         Self::claim(library, Some(dumped))
     }
 
@@ -115,6 +121,7 @@ impl Process {
         process.is_initialized = initialized.is_ok();
         let attached = initialized.and_then(|()| process.attached_id());
         process.id = attached.map_err(|error| match error.status() {
+            _ if process.dumped.is_some() => Error::input(error.to_string()),
             Status::RESTRICTION | Status::FATAL | Status::ALREADY_INITIALIZED => {
                 Error::environment(format!(
                     "dbgapi cannot attach: {error}. A process admits one debugger: is ROCgdb or \

@@ -19,7 +19,7 @@ use crate::model::outcome::{Verdict, VerdictKind};
 use crate::platform::Platform;
 use crate::{Agent, Error, Result, Show, output};
 
-/// The trap handler's protocol in every runtime that writes cores. It is the first field of
+/// The trap handler's protocol in the first runtime that writes cores. It is the first field of
 /// `r_debug`; the zeros after it say that the list of code objects is settled, and empty.
 const STAND_IN: [u8; 40] = {
     let mut r_debug = [0; 40];
@@ -76,6 +76,12 @@ impl Cores {
             note,
             state,
         })
+    }
+
+    /// Whether the runtime's protocol is, or may be, too new for the dbgapi of ROCm 6.
+    pub fn may_be_newer(&self) -> bool {
+        let mut version = [0];
+        self.memory.read(self.state.r_debug, &mut version) == 0 || version[0] > STAND_IN[0]
     }
 
     /// Writes the capture to `to`.

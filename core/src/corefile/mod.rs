@@ -53,6 +53,28 @@ pub fn is_core(head: &[u8]) -> bool {
     head.starts_with(b"\x7fELF") && matches!(head.get(16..18), Some([4, 0] | [0, 4]))
 }
 
+/// ROCr 7.2 aligns the offsets of its segments, but writes them straight after the note. A code
+/// object's header, which starts a segment, shows whether this file is such a one.
+fn missing_padding(file: &File, segments: &[Segment], notes: &[(u64, u64)]) -> u64 {
+    let gap = || {
+        segments
+            .first()?
+            .offset
+            .checked_sub(notes.first()?.0)?
+            .checked_sub(notes[0].1)
+    };
+    let has_header = |before: u64| {
+        segments.iter().any(|segment| {
+            let mut head = [0; 4];
+            let read = file.read_exact_at(&mut head, segment.offset.saturating_sub(before));
+            read.is_ok() && head == *b"\x7fELF"
+        })
+    };
+    gap()
+        .filter(|&gap| gap < 16 && !has_header(0) && has_header(gap))
+        .unwrap_or(0)
+}
+
 impl CoreFile {
     pub fn open(path: &Path) -> Result<Self> {
         let refuse = |why| Error::input(format!("cannot read {}: {why}", path.display()));
@@ -97,7 +119,11 @@ impl CoreFile {
                 _ => {}
             }
         }
-        if end > metadata.len() {
+        let missing = missing_padding(&file, &segments, &notes);
+        segments
+            .iter_mut()
+            .for_each(|it| it.offset = it.offset.saturating_sub(missing));
+        if end.saturating_sub(missing) > metadata.len() {
             let has = metadata.len();
             return Err(bad(&format!(
                 "it is truncated: it has {has} of {end} bytes"
@@ -184,7 +210,11 @@ impl CoreFile {
     /// The number in `gpucore.PID`.
     pub fn pid_in_name(&self) -> Option<u32> {
         let name = self.path.file_name()?.to_str()?;
-        name.strip_prefix("gpucore.")?.parse().ok()
+        name.strip_prefix("gpucore.")?
+            .split('.')
+            .next()?
+            .parse()
+            .ok()
     }
 }
 
