@@ -198,8 +198,23 @@ fn run(
     match outcome {
         Outcome::Code(code) => Ok(code),
         Outcome::Rejected(messages) | Outcome::Crashed(messages) => Err(Error::input(format!(
-            "{name} does not assemble for {target}:\n{messages}"
+            "{name} does not assemble for {target}:\n{}",
+            relabelled(&messages, source, 2 + before.lines().count())
         ))),
         Outcome::Unusable(why) => Err(Error::environment(format!("cannot assemble {name}: {why}"))),
     }
+}
+
+/// The assembler's messages ignore line markers, and count the `added` lines before the source.
+fn relabelled(messages: &str, source: &Source, added: usize) -> String {
+    let relabel = |message: &str| {
+        let (line, rest) = message.split_once("/waveprobe.s:")?.1.split_once(':')?;
+        let line = line.parse::<usize>().ok()?.checked_sub(added)?;
+        Some(format!("{}:{line}:{rest}", source.path.display()))
+    };
+    let relevant = messages
+        .lines()
+        .filter(|it| !it.contains("-Wunused-command-line-argument"));
+    let lines = relevant.map(|it| relabel(it).unwrap_or_else(|| it.to_owned()));
+    Vec::from_iter(lines).join("\n")
 }
