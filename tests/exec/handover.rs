@@ -1,4 +1,4 @@
-//! `run FILE.wpc` and `run FILE.s`.
+//! Code as its author has it: `run FILE.wpc`, `run FILE.s` and plain `s_nop`s.
 
 use std::fs;
 
@@ -153,4 +153,13 @@ fn hipcc_assembles_and_what_a_file_has_is_kept() {
         .run("run k.s --grid 1 --block 64")
         .exits(2)
         .says("takes 2 arguments");
+}
+
+#[test]
+fn without_lines_a_program_is_told_which_nops_it_might_mean() {
+    let program = common::build_hip(source("nop.hip"), &["-O1"]);
+    let finished = crate::support::exec("--break s_nop", &program, "").succeeds();
+    finished
+        .says("has no line table")
+        .says("those that you mean: marked+0x");
 }

@@ -181,12 +181,12 @@ impl Engine {
             return Ok(());
         };
         let addresses = addresses(&self.patches.breakpoints[&id].0, code).unwrap_or_default();
-        if addresses.is_empty() {
-            return Ok(());
-        }
         let location = self.patches.breakpoints[&id].0.location.as_ref();
         if location.is_some_and(|it| it.is_nops()) {
             self.patches.doubts.extend(code.doubt_about_nops());
+        }
+        if addresses.is_empty() {
+            return Ok(());
         }
         let Some(architecture) = self.trap_architecture(code)? else {
             return Ok(());

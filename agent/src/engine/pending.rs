@@ -11,6 +11,9 @@ use crate::dbgapi::{WatchKind, WatchpointId};
 use crate::target::{NamedBuffer, WatchTarget};
 use crate::{Breakpoint, Result, Show};
 
+/// Each library without a line table has candidates for `--break s_nop`.
+const MOST_DOUBTS: usize = 4;
+
 /// Where to stop, what to read there, and how to serve the stops.
 pub(crate) struct Policy {
     pub(crate) breakpoints: Vec<Breakpoint>,
@@ -101,9 +104,13 @@ impl Engine {
     }
 
     fn settle(&mut self) -> Result<()> {
-        for (breakpoint, _) in std::mem::take(&mut self.pending.breakpoints) {
+        for (breakpoint, earlier) in std::mem::take(&mut self.pending.breakpoints) {
             match self.refusal_of(&breakpoint) {
                 None => self.check_breakpoint(&breakpoint)?,
+                // At exit the program's code is unloaded, and what was said of it is the reason.
+                Some(_) if !earlier.is_empty() && !self.has_users_code() => {
+                    self.pending.breakpoints.push((breakpoint, earlier));
+                }
                 Some(refusal) => self.pending.breakpoints.push((breakpoint, refusal)),
             }
         }
@@ -112,6 +119,11 @@ impl Engine {
             self.pending.watches.push(watch);
         }
         Ok(())
+    }
+
+    fn has_users_code(&self) -> bool {
+        let mut code = self.objects().filter_map(|object| object.code());
+        code.any(|code| !code.is_the_runtimes())
     }
 
     /// Why no loaded code has the breakpoint's location, if none has.
@@ -170,6 +182,8 @@ impl Engine {
         let never = |(_, why): &(_, String)| format!("a breakpoint was never set: {why}");
         let watches = watches.iter().filter_map(|watch| watch.warning.clone());
         let all = breakpoints.iter().map(never).chain(watches);
-        all.chain(self.patches.doubts.iter().cloned()).collect()
+        let is_unsaid = |doubt: &&String| breakpoints.iter().all(|it| it.1 != **doubt);
+        let doubts = self.patches.doubts.iter().filter(is_unsaid);
+        all.chain(doubts.take(MOST_DOUBTS).cloned()).collect()
     }
 }
