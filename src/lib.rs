@@ -32,6 +32,7 @@ pub use launch::{
 pub use measure::bench;
 pub use model::stop::{Frame, Place, Reason, Stop};
 pub use model::value::{ScalarType, Value};
+pub use model::variable::{Datum, Variable};
 pub use probe::Probe;
 pub use rocm::platform::{Options, isolated};
 pub use waveprobe_core::{Error, ErrorKind, Result};

@@ -53,7 +53,7 @@ options! {
     breaks: "break" "LOC" => value_parser!(BreakSpec);
     /// Stop only where this holds for an active lane, such as 'wg.x == 1 && tid > 70'
     condition: "if" "EXPR" => value_parser!(Condition), allow_hyphen_values(true);
-    /// Registers and memory to capture at each stop, such as exec,s0-s7,v0,lds or all
+    /// Variables, registers and memory to capture at each stop, such as tid,p->x,locals,bt,exec,s0-s7,lds:f32 or all
     show: "show" "LIST" => value_parser!(Show);
     /// Keep waves stopped for this long at each stop, such as 20ms
     hold: "hold" "TIME" => duration;
@@ -65,7 +65,7 @@ options! {
     step_lines: "step-lines" "N" => value_parser!(u32), group("stepping");
     /// While stepping, hold all other waves and the creation of new ones
     lock: "lock", requires("stepping");
-    /// Stop after a store to a buffer argument or device variable (NAME, NAME+OFFSET, or a buffer's NAME[I]), or ADDRESS[+BYTES]; repeatable
+    /// Stop after a store to a buffer argument or a variable (NAME, NAME+OFFSET, NAME[I], NAME.MEMBER), or ADDRESS[+BYTES]; repeatable
     watch: "watch" "TARGET" => value_parser!(WatchTarget);
     /// Diagnose a dispatch that makes no progress for this long, and exit 124; 0 is never [default: 10s for run and with --expect, else never]
     hang_after: "hang-after" "TIME" => duration;

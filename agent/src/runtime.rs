@@ -31,24 +31,49 @@ fn is_readable(address: u64) -> Option<bool> {
     Some(String::from_utf8_lossy(&maps).lines().find_map(holds) == Some(true))
 }
 
+type PointerInfo = unsafe extern "C" fn(
+    *const c_void,
+    *mut sys::hsa_amd_pointer_info_t,
+    Option<unsafe extern "C" fn(usize) -> *mut c_void>,
+    *mut u32,
+    *mut *mut sys::hsa_agent_t,
+) -> sys::hsa_status_t;
+
+/// The runtime's record of what it has allocated. Only finding it needs the dynamic loader, so the
+/// agent's thread may ask it.
+#[derive(Clone, Copy)]
+pub(crate) struct Allocations(PointerInfo);
+
+impl Allocations {
+    /// It must not outlive the runtime, which no session does.
+    pub(crate) fn find() -> Option<Self> {
+        // A wheel's runtime may have another soname.
+        let by_soname = loaded::handle("libhsa-runtime64.so.1".as_ref());
+        let library = by_soname.or_else(|| loaded::handle(&loaded::find(HSA)?))?;
+        // SAFETY: the library is the runtime that the bindings describe.
+        let api = unsafe { sys::Hsa::from_library(library) }.ok()?;
+        api.hsa_amd_pointer_info.ok().map(Self)
+    }
+
+    /// The start and size of the allocation that holds `address`.
+    pub(crate) fn at(self, address: u64) -> Option<(u64, u64)> {
+        // SAFETY: the structure is plain data. The runtime only looks the address up, and writes at
+        // most `size` bytes.
+        let info = unsafe {
+            let mut info: sys::hsa_amd_pointer_info_t = std::mem::zeroed();
+            info.size = size_of_val(&info).try_into().ok()?;
+            let (count, agents) = (ptr::null_mut(), ptr::null_mut());
+            let status = self.0(address as _, &mut info, None, count, agents);
+            Some(info).filter(|_| status == sys::HSA_STATUS_SUCCESS)?
+        };
+        (info.type_ != sys::HSA_EXT_POINTER_TYPE_UNKNOWN)
+            .then_some((info.agentBaseAddress as u64, info.sizeInBytes as u64))
+    }
+}
+
 /// The start and size of the allocation that holds `address`, if this process's runtime made one.
 pub(crate) fn allocation_at(address: u64) -> Option<(u64, u64)> {
-    // A wheel's runtime may have another soname.
-    let by_soname = loaded::handle("libhsa-runtime64.so.1".as_ref());
-    let library = by_soname.or_else(|| loaded::handle(&loaded::find(HSA)?))?;
-    // SAFETY: the library is the runtime that the bindings describe.
-    // The structure is plain data. The runtime only looks the address up, and
-    // writes at most `size` bytes.
-    let info = unsafe {
-        let api = sys::Hsa::from_library(library).ok()?;
-        let mut info: sys::hsa_amd_pointer_info_t = std::mem::zeroed();
-        info.size = size_of_val(&info).try_into().ok()?;
-        let (count, agents) = (ptr::null_mut(), ptr::null_mut());
-        let status = api.hsa_amd_pointer_info.ok()?(address as _, &mut info, None, count, agents);
-        Some(info).filter(|_| status == sys::HSA_STATUS_SUCCESS)?
-    };
-    (info.type_ != sys::HSA_EXT_POINTER_TYPE_UNKNOWN)
-        .then_some((info.agentBaseAddress as u64, info.sizeInBytes as u64))
+    Allocations::find()?.at(address)
 }
 
 /// The address of the record that this process's runtime keeps for debuggers.

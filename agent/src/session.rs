@@ -88,6 +88,10 @@ impl Session {
             breakpoints: setting.breakpoints,
             watches: plan.watch.clone(),
             buffers,
+            allocations: plan
+                .watch
+                .first()
+                .and_then(|_| crate::runtime::Allocations::find()),
             awaits_code: !plan.is_own_launch,
             // `--attach-only` is there to show what dbgapi does for any debugger.
             debug_record: (!plan.is_own_launch && !plan.attach_only)

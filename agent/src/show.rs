@@ -1,22 +1,30 @@
-//! Which registers and memory to capture at each stop.
+//! Which variables, registers and memory to capture at each stop.
 
 use std::str::FromStr;
 use std::sync::Arc;
 
+use crate::expr::Condition;
+use crate::model::value::ScalarType;
 use crate::{Error, Result};
 
 /// No architecture has more registers of one kind, so a longer range is a mistake.
 const LONGEST_RANGE: u32 = 1024;
 
 /// What to capture at each stop beside the site's values, parsed from a list such as
-/// `exec,s0-s7,v0,lds`. `all` is every register of the wave, and LDS. The default is nothing.
+/// `tid,p->x,locals,exec,s0-s7,lds:f32,bt`. `all` is every register of the wave, and LDS. The default
+/// is nothing.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Show {
+    /// Only the GPU can tell a register's name from a variable's, so a plain name is in both lists.
     #[doc(hidden)]
     pub registers: Vec<Arc<str>>,
+    pub(crate) expressions: Vec<Condition>,
     pub(crate) all_registers: bool,
+    pub(crate) locals: bool,
+    pub(crate) frames: bool,
     #[doc(hidden)]
     pub lds: bool,
+    pub(crate) lds_type: Option<ScalarType>,
 }
 
 impl FromStr for Show {
@@ -24,21 +32,32 @@ impl FromStr for Show {
 
     fn from_str(list: &str) -> Result<Self> {
         let mut show = Self::default();
+        let is_plain = |text: &str| text.chars().all(|c| c.is_alphanumeric() || c == '_');
         for item in list
             .split(',')
             .map(str::trim)
             .filter(|item| !item.is_empty())
         {
-            match (item, item.split_once('-')) {
-                ("all", _) => (show.all_registers, show.lds) = (true, true),
-                ("lds", _) => show.lds = true,
-                (_, None) => show.registers.push(item.into()),
-                (_, Some((first, last))) => {
+            let ends = item
+                .split_once('-')
+                .filter(|ends| is_plain(ends.0) && is_plain(ends.1));
+            let ty = item.strip_prefix("lds:").filter(|ty| is_plain(ty));
+            match (item, ends, ty) {
+                ("all", ..) => (show.all_registers, show.lds) = (true, true),
+                ("lds", ..) => show.lds = true,
+                ("locals", ..) => show.locals = true,
+                ("bt", ..) => show.frames = true,
+                (_, _, Some(ty)) => (show.lds, show.lds_type) = (true, Some(ty.parse()?)),
+                (_, Some((first, last)), _) => {
                     show.registers.extend(range(first, last).ok_or_else(|| {
                         Error::input(format!(
                             "`{item}` is not a rising range of registers, like s0-s7"
                         ))
                     })?)
+                }
+                _ => {
+                    show.registers.extend(is_plain(item).then(|| item.into()));
+                    show.expressions.push(item.parse()?);
                 }
             }
         }

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
+use crate::expr::Condition;
 use crate::model::hex::Hex;
 use crate::{Error, Result};
 
@@ -13,6 +14,8 @@ const WORD: u64 = 4;
 enum Target {
     Address(u64, u64),
     Named(String, Part),
+    /// A part of a source variable, such as `p->next[i]`.
+    Selection,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,8 +53,14 @@ impl FromStr for WatchTarget {
             };
             (!name.is_empty()).then(|| Target::Named(name.to_owned(), part))
         };
-        let target = target().ok_or_else(|| {
-            Error::input("a target is NAME[INDEX], NAME, NAME+OFFSET or 0xADDRESS[+BYTES]")
+        let selection = || {
+            text.parse::<Condition>()
+                .ok()?
+                .root_name()
+                .map(|_| Target::Selection)
+        };
+        let target = target().or_else(selection).ok_or_else(|| {
+            Error::input("a target is NAME[INDEX], NAME, NAME+OFFSET, 0xADDRESS[+BYTES], or a part of a variable such as p->x")
         })?;
         Ok(Self {
             text: text.into(),
@@ -71,6 +80,27 @@ impl WatchTarget {
         &self.text
     }
 
+    /// What it names in the source, without its [`offset`](Self::offset).
+    pub(crate) fn expression(&self) -> Option<Condition> {
+        match &self.target {
+            Target::Address(..) => None,
+            Target::Named(name, Part::WordAt(_)) => name.parse().ok(),
+            Target::Named(..) | Target::Selection => self.text.parse().ok(),
+        }
+    }
+
+    pub(crate) fn offset(&self) -> Option<u64> {
+        match self.target {
+            Target::Named(_, Part::WordAt(offset)) => Some(offset),
+            _ => None,
+        }
+    }
+
+    /// Whether it has the name of one of these buffers.
+    pub(crate) fn is_in(&self, buffers: &[NamedBuffer]) -> bool {
+        matches!(&self.target, Target::Named(name, _) if buffers.iter().any(|it| it.0 == *name))
+    }
+
     /// The address and size of each copy of it: of a `known` buffer, or else of a device variable,
     /// which `find` looks up.
     pub(crate) fn ranges(
@@ -81,6 +111,12 @@ impl WatchTarget {
         let (name, part) = match &self.target {
             Target::Address(address, size) => return Ok(vec![(*address, *size)]),
             Target::Named(name, part) => (name, *part),
+            Target::Selection => {
+                return Err(Error::input(format!(
+                    "the code describes no variable that {} is part of; is it compiled with -g?",
+                    self.text
+                )));
+            }
         };
         let mut arrays: Vec<Array> = known
             .iter()

@@ -4,9 +4,12 @@ use std::fmt;
 use std::ops::Deref;
 
 use crate::Result;
-use crate::dbgapi::WaveId;
+use crate::code::variables::{Returns, View};
+use crate::dbgapi::{WatchKind, WatchpointId, WaveId};
+use crate::engine::Standpoint;
 use crate::link::Link;
 use crate::model::stop::Stop;
+use crate::model::variable::Variable;
 
 /// An address space, as a wave sees it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -120,6 +123,65 @@ impl StoppedWave {
     /// address anywhere else can corrupt the process. LDS and private memory are bounded.
     pub fn write_memory(&self, space: Space, address: u64, bytes: &[u8]) -> Result<()> {
         (self.hold.link).write_memory(self.id(), (space, address), bytes.into())
+    }
+
+    /// Runs `job` on the variables of a frame, in one batch.
+    fn view<T: Send + 'static>(
+        &self,
+        frame: usize,
+        job: impl FnOnce(View) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        (self.hold.link).view(Standpoint::of(self.id(), &self.stop), frame, job)
+    }
+
+    /// A C expression in every active lane, such as `tid`, `p->next[i]` or `blockIdx.x * 2`.
+    ///
+    /// `frame` is an index into [`frames`](Stop::frames). A name is looked for there, then among the
+    /// device variables, built-ins and registers, and then in the callers.
+    pub fn evaluate(&self, expression: &str, frame: usize) -> Result<Variable> {
+        let expression = expression.parse()?;
+        self.view(frame, move |mut view| view.evaluate(&expression))
+    }
+
+    /// The arguments of a frame, and then its locals that are in scope.
+    pub fn locals(&self, frame: usize) -> Result<Vec<Variable>> {
+        self.view(frame, |mut view| view.locals())
+    }
+
+    /// Sets a variable, a member, an element or a register to the value of an expression, in one lane.
+    ///
+    /// Optimised code may hold other copies of a variable, which stay as they are. Through a wrong
+    /// pointer this does the same damage as [`write_memory`](Self::write_memory).
+    pub fn assign(&self, target: &str, value: &str, frame: usize, lane: usize) -> Result<()> {
+        let (target, value) = (target.parse()?, value.parse()?);
+        self.view(frame, move |mut view| view.assign(&target, &value, lane))
+    }
+
+    /// What the frame's function returns; `None` for nothing, and for an inlined function.
+    #[doc(hidden)]
+    pub fn returns(&self, frame: usize) -> Result<Option<Returns>> {
+        self.view(frame, |view| Ok(view.returns()))
+    }
+
+    /// The result of the function that the wave has just returned from.
+    #[doc(hidden)]
+    pub fn returned(&self, returns: &Returns) -> Result<Variable> {
+        let returns = returns.clone();
+        self.view(0, move |mut view| view.returned(&returns))
+    }
+
+    /// Watches what an expression names in `lane`. Private memory is watched in all lanes of this
+    /// wave, for as long as its frame lasts.
+    #[doc(hidden)]
+    pub fn watch_expression(
+        &self,
+        expression: &str,
+        frame: usize,
+        lane: usize,
+        kind: WatchKind,
+    ) -> Result<WatchpointId> {
+        let at = Standpoint::of(self.id(), &self.stop);
+        (self.hold.link).watch_in_frame(at, expression.parse()?, (frame, lane), kind)
     }
 
     /// Resumes this wave alone. [`Probe::resume`](crate::Probe::resume) does many at the same cost.

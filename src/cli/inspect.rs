@@ -32,6 +32,9 @@ pub(super) struct Selection {
     /// Show only this lane of the wave's vector registers
     #[arg(long, value_name = "N", requires = "wave")]
     lane: Option<usize>,
+    /// Read the wave's LDS as this type, such as f32
+    #[arg(long, value_name = "TYPE", requires = "wave")]
+    lds: Option<crate::ScalarType>,
     /// Write a capture's code objects and memory into this folder
     #[arg(long, value_name = "DIR")]
     extract: Option<PathBuf>,
@@ -195,6 +198,7 @@ impl Selection {
                     wave,
                     contents,
                     lane,
+                    lds_type: self.lds,
                 });
             }
         }
@@ -213,6 +217,16 @@ impl Selection {
             if self.wave.is_some() || all {
                 let spot = detail.dump.spot_of(detail.wave);
                 text.extend(spot.map(|spot| dump::Code(spot).to_string()));
+                // A dump keeps the variables of the first wave at each place.
+                let first = detail
+                    .dump
+                    .waves
+                    .iter()
+                    .find(|wave| wave.spot == detail.wave.spot);
+                if let Some(spot) = spot.filter(|_| first == Some(detail.wave)) {
+                    let fields = crate::report::variables::fields(&spot.values, &spot.unavailable);
+                    text.extend(fields.iter().map(|field| format!("  {field}\n")));
+                }
                 detail.push_contents(
                     &mut text,
                     self.lane.is_none() && (self.wave.is_some() || index == 0),

@@ -78,4 +78,5 @@ pages! {
     measure: "docs/measure.md",
     run: "docs/run.md",
     software_gpu: "docs/software-gpu.md",
+    variables: "docs/variables.md",
 }

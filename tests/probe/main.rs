@@ -18,4 +18,5 @@ mod stepping;
 mod support;
 mod teardown;
 mod values;
+mod variables;
 mod versions;

@@ -24,7 +24,7 @@ enum Seed {
 }
 
 #[rustfmt::skip]
-const TARGETS: [(&str, &[Seed]); 7] = [
+const TARGETS: [(&str, &[Seed]); 8] = [
     ("code-object", &[
         Written("hipcc examples/ring.hip --genco --no-gpu-bundle-output -O2 -g -gz -o"),
         Written("hipcc examples/ring.hip --genco --no-gpu-bundle-output -O2 -gline-tables-only --offload-arch=gfx1201 -o"),
@@ -37,6 +37,11 @@ const TARGETS: [(&str, &[Seed]); 7] = [
         Written("hipcc tests/sites/second.hip -c -O2 --offload-compress -o"),
     ]),
     ("expression", &[Bytes(b"wg.x == 1 && (`a[i]` >> 2) % 0x10 < -1.5e3 || !v0 ? p->x : ~010u")]),
+    ("location", &[
+        Bytes(b"\x91\x48\x31\x16\x18"),
+        Bytes(b"\x90\x88\x14\x93\x04\x93\x04\x92\x89\x14\x00\xa8\x20\xa8\x08\x9f\x93\x04"),
+        Bytes(b"\x90\x41\x94\x04\x36\x25\x35\xe9\x02\x34\xe9\x04\x90\x88\x14\x16\x33\xec\x20\x40"),
+    ]),
     ("options", &[
         Bytes(b"run\nring.hip\n--arg=f32[64]=iota\n--arg=i32:-5\n--grid=2,1\n--break=ring+8\n--if=tid>1"),
         Bytes(b"exec\n--show=s0-s7,lds\n--watch=0x1000+8\n--hold=2ms\n--hold-workgroup=1,0,0\na.out"),

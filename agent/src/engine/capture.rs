@@ -10,6 +10,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
+use super::events::arithmetic_exceptions;
 use super::registers::{Catalogue, Layout};
 use super::symbols::{Spot, Trace};
 use super::{Engine, Notice};
@@ -40,6 +41,8 @@ type WorkItems = Arc<[Option<[u16; 3]>]>;
 #[derive(Default)]
 pub(super) struct Caches {
     pub(super) registers: Catalogue,
+    /// Those of every GPU here.
+    pub(super) register_names: rustc_hash::FxHashSet<Arc<str>>,
     pub(super) spots: FxHashMap<u64, Rc<Spot>>,
     /// By pc, chain of calls, and why that is incomplete.
     pub(super) traces: FxHashMap<(u64, Vec<u64>, Option<String>), Trace>,
@@ -164,9 +167,19 @@ impl Engine {
             lanes,
             exec: Hex(exec),
             values,
+            unavailable: IndexMap::new(),
+            matched: None,
+            changes: Vec::new(),
+            exceptions: match reason {
+                Reason::MathError => arithmetic_exceptions(self.process.wave_stop_reason(wave)?),
+                _ => Vec::new(),
+            },
             work_items,
             registers: IndexMap::new(),
             lds: None,
+            lds_type: None,
+            show_values: false,
+            show_frames: false,
             frames: trace.frames,
             frames_incomplete: trace.incomplete,
             calls: trace.calls,
@@ -180,7 +193,7 @@ impl Engine {
         Ok(stop)
     }
 
-    /// Adds the registers and memory that `show` names.
+    /// Adds the registers, variables and memory that `show` names.
     pub(super) fn add_shown(&mut self, wave: WaveId, stop: &mut Stop, show: &Show) -> Result<()> {
         if show.all_registers || !show.registers.is_empty() {
             let layout = self.layout_of(wave)?;
@@ -189,13 +202,17 @@ impl Engine {
                 .reserve_exact(show.registers.len() + all.clone().count());
             for name in show.registers.iter().chain(all) {
                 let value = self.register_at(wave, &layout, stop, name)?;
-                stop.registers.insert(Arc::clone(name), value);
+                // Any other name is a variable's.
+                if value.is_some() || self.is_register(name)? {
+                    stop.registers.insert(Arc::clone(name), value);
+                }
             }
         }
         if show.lds {
-            stop.lds = self.lds(wave, stop)?;
+            (stop.lds, stop.lds_type) = (self.lds(wave, stop)?, show.lds_type);
         }
-        Ok(())
+        stop.show_frames = show.frames;
+        self.add_variables(wave, stop, show)
     }
 
     /// A register of a wave that is being reported as `stop`; `None` if the wave lacks it.
@@ -264,6 +281,7 @@ impl Engine {
         let kernel = located.and_then(|(code, at)| Some((code, code.kernel_at(at)?)));
         let block = self.process.dispatch_workgroup_sizes(id)?.map(u32::from);
         let work_items = self.process.dispatch_grid_sizes(id)?;
+        let lds_bytes = self.process.dispatch_group_segment_size(id)?;
         Ok(Dispatch {
             id: id.number(),
             gpu,
@@ -273,7 +291,10 @@ impl Engine {
             grid: std::array::from_fn(|axis| work_items[axis].div_ceil(block[axis].max(1))),
             block,
             work_items,
-            lds_bytes: self.process.dispatch_group_segment_size(id)?,
+            lds_bytes,
+            dynamic_lds_bytes: kernel.map_or(0, |(_, kernel)| {
+                lds_bytes.saturating_sub(kernel.lds_size.into())
+            }),
             sync: kernel.and_then(|(code, kernel)| code.syncs_grid(kernel)),
             duration_ns: None,
         })

@@ -1,76 +1,95 @@
 //! Evaluating a breakpoint's condition on a stopped wave.
 
-use std::collections::HashMap;
-
 use super::Engine;
 use crate::Result;
+use crate::code::variables::{HIP_NAMES, Precedence};
 use crate::dbgapi::WaveId;
 use crate::expr::Condition;
-use crate::model::stop::{Register, Stop};
-use crate::model::value::Value;
+use crate::model::hex::Hex;
+use crate::model::stop::Stop;
 
 const BUILT_IN: [&str; 9] = [
     "gpu", "wg.x", "wg.y", "wg.z", "wave", "lane", "item.x", "item.y", "item.z",
 ];
 
-/// The value of one of [`BUILT_IN`].
-fn built_in(stop: &Stop, lane: usize, name: &str) -> Option<u32> {
-    let axis = |name: &str| ["x", "y", "z"].iter().position(|axis| *axis == name);
-    match name.split_once('.') {
-        Some(("wg", name)) => Some(stop.workgroup?[axis(name)?]),
-        Some(("item", name)) => Some((*stop.work_items.get(lane)?)?[axis(name)?].into()),
-        None if name == "gpu" => stop.gpu.try_into().ok(),
-        None if name == "wave" => stop.wave,
-        None if name == "lane" => lane.try_into().ok(),
-        _ => None,
-    }
+/// How many conditions that could not be evaluated are remembered, to warn of them.
+const MOST_DOUBTS: usize = 8;
+
+/// Whether every wave has a value of this name.
+pub(super) fn is_built_in(name: &str) -> bool {
+    BUILT_IN.contains(&name.trim_start_matches('$')) || HIP_NAMES.contains(&name)
 }
 
 impl Engine {
-    /// Refuses a name that is neither built in, nor one of the sites' `variables`, nor a register.
+    /// Refuses a name that is not built in, nor a register, nor a variable at one of `places`: the
+    /// addresses of a breakpoint, by code object.
     pub(super) fn check_condition(
         &mut self,
         condition: &Condition,
-        variables: &[String],
+        places: &[Places],
     ) -> Result<()> {
-        let mut known: Vec<&str> = variables.iter().map(String::as_str).collect();
-        known.sort_unstable();
-        known.dedup();
-        known.extend(BUILT_IN);
-        let choices = format!("{}, or a register", known.join(", "));
-        for name in condition.names() {
-            if self.is_register(name)? {
-                known.push(name);
-            }
+        let each = || {
+            places
+                .iter()
+                .flat_map(|(code, all)| all.iter().map(move |&at| (code, at)))
+        };
+        let sites = each().filter_map(|(code, at)| code.site_at(at));
+        let recorded: Vec<&str> = sites
+            .flat_map(|site| &site.values)
+            .map(|it| it.name.as_str())
+            .collect();
+        self.learn_registers()?;
+        let known = |name: &str| {
+            recorded.contains(&name)
+                || is_built_in(name)
+                || self.knows_register(name)
+                || each().any(|(code, at)| code.may_see(at, name))
+        };
+        if condition.unknown_name(&known).is_none() {
+            return Ok(());
         }
-        condition.check_names(&|name| known.contains(&name), &choices)
+        let mut names: Vec<String> = each()
+            .flat_map(|(code, at)| code.variables_at(at))
+            .collect();
+        names.extend(recorded.iter().map(|&name| name.to_owned()));
+        names.sort_unstable();
+        names.dedup();
+        names.extend(
+            BUILT_IN
+                .iter()
+                .chain(&HIP_NAMES)
+                .map(|&name| name.to_owned()),
+        );
+        let mut choices = format!("{}, or a register", names.join(", "));
+        if each().next().is_some() && !places.iter().any(|(code, _)| code.describes_variables()) {
+            choices += "; for source variables, compile with -g";
+        }
+        condition.check_names(&known, &choices)
     }
 
-    /// Whether the condition holds for some active lane. It does not for a lane where it cannot
-    /// be evaluated, such as at a site that lacks one of its variables.
+    /// Whether the condition holds for some active lane; those lanes are added to the stop. It does
+    /// not hold for a lane where it cannot be evaluated, such as at a site that lacks one of its
+    /// variables.
     pub(super) fn holds_for(
         &mut self,
         wave: WaveId,
-        stop: &Stop,
+        stop: &mut Stop,
         condition: &Condition,
     ) -> Result<bool> {
-        let (layout, mut registers) = (self.layout_of(wave)?, HashMap::new());
-        for name in condition.names() {
-            let name = name.as_str();
-            if !stop.values.contains_key(name) && !BUILT_IN.contains(&name) {
-                registers.extend(
-                    self.register_at(wave, &layout, stop, name)?
-                        .map(|value| (name.to_owned(), value)),
-                );
-            }
+        let (lanes, why_not) = self.view(wave, stop, |view| {
+            Ok(view.with(Precedence::Gpu).matching(condition))
+        })?;
+        if let Some(why) = why_not.filter(|_| self.doubts.len() < MOST_DOUBTS) {
+            let place = stop.source().unwrap_or(&stop.location);
+            let key = format!("`{condition}` counted as false in some lanes at {place}");
+            self.doubts.entry(key).or_insert(why);
         }
-        let value = |lane: usize, name: &str| match (stop.values.get(name), registers.get(name)) {
-            (Some(lanes), _) => *lanes.get(lane)?,
-            (_, Some(Register::Vector(lanes))) => lanes.get(lane).copied().map(Value::U32),
-            (_, Some(Register::Scalar(value))) => Some(*value),
-            (None, None) => built_in(stop, lane, name).map(Value::U32),
-        };
-        let mut active = (0..stop.lanes).filter(|lane| stop.exec.0 >> lane & 1 == 1);
-        Ok(active.any(|lane| condition.holds(&|name| value(lane, name)).unwrap_or(false)))
+        if lanes != 0 {
+            stop.matched = Some(Hex(lanes | stop.matched.map_or(0, |mask| mask.0)));
+        }
+        Ok(lanes != 0)
     }
 }
+
+/// A code object, and addresses in it.
+pub(super) type Places = (std::sync::Arc<crate::code::CodeObject>, Vec<u64>);

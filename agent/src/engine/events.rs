@@ -1,7 +1,5 @@
 //! Serving dbgapi's events: deciding, for each wave that stops, whether to report and hold it.
 
-use std::sync::Arc;
-
 use super::control::{Goal, Held, Tracked};
 use super::patches::Patch;
 use super::{Engine, Notice};
@@ -15,6 +13,8 @@ const MOST_SIMULATED_STEPS: u32 = 20_000;
 
 /// A wave that has stopped this often in a row is taken to be the only one that stops.
 const LONE_HITS: u32 = 8;
+/// When a whole grid faults, only this many waves have their variables read unasked.
+const MOST_FAULTS_READ: usize = 64;
 
 /// The stop reasons that end a wave, most specific first, and what the runtime is told of each.
 const FAULTS: [(StopReasons, Reason, Exceptions); 14] = {
@@ -61,6 +61,21 @@ pub(super) fn fault(reasons: StopReasons) -> Option<(Reason, Exceptions)> {
     Some(known.unwrap_or((Reason::FatalHalt, Exceptions::WAVE_ABORT)))
 }
 
+/// The names of the arithmetic exceptions among `reasons`.
+pub(super) fn arithmetic_exceptions(reasons: StopReasons) -> Vec<String> {
+    let names = [
+        (StopReasons::FP_INVALID_OPERATION, "float-invalid-operation"),
+        (StopReasons::FP_INPUT_DENORMAL, "float-input-denormal"),
+        (StopReasons::FP_DIVIDE_BY_0, "float-divide-by-zero"),
+        (StopReasons::FP_OVERFLOW, "float-overflow"),
+        (StopReasons::FP_UNDERFLOW, "float-underflow"),
+        (StopReasons::FP_INEXACT, "float-inexact"),
+        (StopReasons::INT_DIVIDE_BY_0, "integer-divide-by-zero"),
+    ];
+    let raised = names.into_iter().filter(|row| reasons.intersects(row.0));
+    raised.map(|row| row.1.to_owned()).collect()
+}
+
 impl Engine {
     /// Serves every pending event.
     pub(super) fn serve_events(&mut self) -> Result<()> {
@@ -72,7 +87,7 @@ impl Engine {
                     .is_ok_and(|count| count > 0)
                 {}
                 if !engine.serve_pending()? {
-                    return Ok(());
+                    return engine.remove_retired();
                 }
                 engine.start_deferred()?;
             }
@@ -165,7 +180,11 @@ impl Engine {
         }
         let mut pc = self.process.wave_pc(wave)?;
         if let Some((reason, exceptions)) = fault(reasons) {
-            let stop = self.capture(wave, pc, reason)?;
+            let mut stop = self.capture(wave, pc, reason)?;
+            if self.faults_read < MOST_FAULTS_READ {
+                self.faults_read += 1;
+                self.add_locals(wave, &mut stop);
+            }
             return self.hold(
                 wave,
                 stop,
@@ -191,9 +210,11 @@ impl Engine {
         }
         if reasons.intersects(StopReasons::WATCHPOINT) {
             let mut stop = self.capture(wave, pc, Reason::Watchpoint)?;
-            let hit = self.process.wave_watchpoints(wave)?;
-            if let Some(label) = hit.iter().find_map(|id| self.watchpoints.get(id)) {
-                stop.location = Arc::clone(label);
+            if !self.explain_hit(wave, &mut stop)? {
+                return match goal {
+                    Goal::Run => self.go(wave, Held::default()),
+                    goal => self.on_step(wave, pc, goal),
+                };
             }
             return self.report(wave, stop, self.hold_at_watchpoints || goal != Goal::Run);
         }
@@ -226,10 +247,13 @@ impl Engine {
         // A wave also runs through a short branch that none of its lanes takes.
         if !breakpoints.is_empty() && self.process.wave_exec_mask(wave)? != 0 {
             let mut stop = self.capture(wave, address, Reason::Breakpoint)?;
+            self.settle_late(wave, &stop);
             let mut label = None;
             for (breakpoint, given) in breakpoints {
                 let condition = breakpoint.condition.as_ref();
-                if condition.map_or(Ok(true), |condition| self.holds_for(wave, &stop, condition))? {
+                if condition.map_or(Ok(true), |condition| {
+                    self.holds_for(wave, &mut stop, condition)
+                })? {
                     label.get_or_insert(given);
                     holds |= breakpoint.holds || self.is_of_held_workgroup(&stop);
                 }

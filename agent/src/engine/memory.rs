@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Engine;
+use super::watched::Watched;
 use crate::Space;
 use crate::dbgapi::{Accessor, AddressSpaceId, Status, WatchKind, WatchpointId, WaveId};
 use crate::{Error, Result};
@@ -86,7 +87,8 @@ impl Engine {
                 "cannot watch {label}: one watchpoint covers only {len} bytes from {start:#x}"
             )));
         }
-        self.watchpoints.insert(id, label);
+        self.watchpoints
+            .insert(id, Watched::new(label, address, size));
         Ok(id)
     }
 

@@ -10,6 +10,7 @@ mod condition;
 mod control;
 mod dumped;
 mod events;
+mod inspection;
 mod launched;
 mod memory;
 mod objects;
@@ -22,6 +23,8 @@ mod survey;
 mod symbols;
 mod teardown;
 mod topology;
+mod variables;
+mod watched;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -33,6 +36,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use control::Goal;
 pub(crate) use pending::Policy;
 pub use survey::{Depth, Reading};
+pub(crate) use variables::Standpoint;
 
 use super::Show;
 use crate::dbgapi::Library;
@@ -93,8 +97,15 @@ pub(crate) struct Engine {
     halting: FxHashSet<WaveId>,
     /// Waves that have stopped at our request, and that nobody has collected yet.
     requested: Vec<WaveId>,
-    watchpoints: BTreeMap<WatchpointId, Arc<str>>,
+    watchpoints: BTreeMap<WatchpointId, watched::Watched>,
+    /// Those to remove once their hits have been served.
+    retired: Vec<WatchpointId>,
+    /// How many waves have had their variables read because they faulted.
+    faults_read: usize,
     show: Show,
+    allocations: Option<crate::runtime::Allocations>,
+    /// Conditions that could not be evaluated, each with the first reason.
+    doubts: BTreeMap<String, String>,
     /// A GPU and a workgroup whose waves are held even by a passing breakpoint.
     pub(crate) hold_workgroup: Option<(usize, [u32; 3])>,
     /// Whether a watchpoint holds the wave that hits it.
@@ -136,7 +147,11 @@ impl Engine {
             halting: FxHashSet::default(),
             requested: Vec::new(),
             watchpoints: BTreeMap::new(),
+            retired: Vec::new(),
+            faults_read: 0,
             show: Show::default(),
+            allocations: None,
+            doubts: BTreeMap::new(),
             hold_workgroup: None,
             hold_at_watchpoints: true,
             naive: false,
@@ -252,9 +267,7 @@ impl Engine {
 
     /// Sets what every later stop captures.
     pub(crate) fn set_show(&mut self, show: Show) -> Result<()> {
-        for name in &show.registers {
-            self.check_register(name)?;
-        }
+        self.check_show(&show, !self.has_user_code())?;
         self.show = show;
         Ok(())
     }

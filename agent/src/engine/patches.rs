@@ -123,24 +123,20 @@ impl Engine {
 
     /// Refuses a location that no loaded code has, and a condition that could never be evaluated.
     pub(crate) fn check_breakpoint(&mut self, breakpoint: &Breakpoint) -> Result<()> {
-        let (mut variables, mut refusal, mut found) = (Vec::new(), None, false);
+        let mut best = (false, false);
+        let (mut places, mut refusal, mut found) = (Vec::new(), None, false);
         for code in self.objects.iter().filter_map(|(_, object)| object.code()) {
             match addresses(breakpoint, code) {
                 Ok(addresses) => {
                     found = true;
-                    let sites = addresses
-                        .iter()
-                        .filter_map(|&address| code.site_at(address));
-                    variables.extend(
-                        sites
-                            .flat_map(|site| &site.values)
-                            .map(|value| value.name.to_string()),
-                    );
+                    places.push((Arc::clone(code), addresses));
                 }
-                // The refusal lists what the code has, so prefer the user's code to the runtime's.
+                // The refusal lists what the code has, so prefer the user's code to the runtime's,
+                // and code with lines to a library without.
                 Err(error) => {
-                    if !code.is_the_runtimes() || refusal.is_none() {
-                        refusal = Some(error);
+                    let rank = (!code.is_the_runtimes(), code.has_lines());
+                    if rank >= best {
+                        (refusal, best) = (Some(error), rank);
                     }
                 }
             }
@@ -153,7 +149,7 @@ impl Engine {
         breakpoint
             .condition
             .iter()
-            .try_for_each(|condition| self.check_condition(condition, &variables))
+            .try_for_each(|condition| self.check_condition(condition, &places))
     }
 
     pub(super) fn plant_all_in(&mut self, object_id: CodeObjectId, object: &Object) -> Result<()> {

@@ -7,6 +7,7 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 
 use super::Engine;
+use super::watched::Late;
 use crate::dbgapi::{WatchKind, WatchpointId};
 use crate::target::{NamedBuffer, WatchTarget};
 use crate::{Breakpoint, Result, Show};
@@ -24,6 +25,8 @@ pub(crate) struct Policy {
     pub(crate) awaits_code: bool,
     /// The runtime's record for debuggers, if dbgapi need not hear of each load at once.
     pub(crate) debug_record: Option<u64>,
+    /// Tells how long the buffer is that a kernel's argument points to.
+    pub(crate) allocations: Option<crate::runtime::Allocations>,
     pub(crate) show: Show,
     pub(crate) hold_at_watchpoints: bool,
     pub(crate) naive: bool,
@@ -35,6 +38,7 @@ pub(super) struct Pending {
     /// Those that no code has had so far, each with the last refusal.
     breakpoints: Vec<(Breakpoint, String)>,
     watches: Vec<Watch>,
+    pub(super) late: Vec<Late>,
     buffers: Vec<NamedBuffer>,
 }
 
@@ -46,7 +50,14 @@ impl Pending {
     pub(super) fn forget(&mut self) {
         self.breakpoints.clear();
         self.watches.clear();
+        self.late.clear();
     }
+}
+
+pub(super) fn too_wide(label: &str, covered: u64) -> String {
+    format!(
+        "the GPU watches the {covered} aligned bytes around {label}, so stores to its neighbours stop too"
+    )
 }
 
 struct Watch {
@@ -60,10 +71,11 @@ struct Watch {
 impl Engine {
     /// Puts `policy` into effect. Returns a warning if the GPU cannot follow it whole.
     pub(crate) fn arm(&mut self, policy: Policy) -> Result<Option<String>> {
-        self.set_show(policy.show)?;
+        self.check_show(&policy.show, policy.awaits_code)?;
+        self.show = policy.show;
         (self.naive, self.hold_at_watchpoints) = (policy.naive, policy.hold_at_watchpoints);
-        self.pending.buffers = policy.buffers;
         self.arrivals.record = policy.debug_record;
+        (self.pending.buffers, self.allocations) = (policy.buffers, policy.allocations);
         for mut breakpoint in policy.breakpoints {
             breakpoint.pending = policy.awaits_code;
             self.set_breakpoint(breakpoint.clone())?;
@@ -71,7 +83,7 @@ impl Engine {
             self.pending.breakpoints.extend(waiting);
         }
         for target in policy.watches {
-            if !policy.awaits_code {
+            if !policy.awaits_code && self.as_late(&target).is_none() {
                 self.ranges(&target)?;
             }
             self.pending.watches.push(Watch {
@@ -108,22 +120,33 @@ impl Engine {
             match self.refusal_of(&breakpoint) {
                 None => self.check_breakpoint(&breakpoint)?,
                 // At exit the program's code is unloaded, and what was said of it is the reason.
-                Some(_) if !earlier.is_empty() && !self.has_users_code() => {
+                Some(_) if !earlier.is_empty() && !self.has_user_code() => {
                     self.pending.breakpoints.push((breakpoint, earlier));
                 }
                 Some(refusal) => self.pending.breakpoints.push((breakpoint, refusal)),
             }
         }
         for mut watch in std::mem::take(&mut self.pending.watches) {
-            self.settle_watch(&mut watch)?;
-            self.pending.watches.push(watch);
+            match self.as_late(&watch.target).filter(|_| !watch.was_set) {
+                Some(late) => self.pending.late.push(late),
+                None => {
+                    self.settle_watch(&mut watch)?;
+                    self.pending.watches.push(watch);
+                }
+            }
         }
-        Ok(())
+        let mut late = std::mem::take(&mut self.pending.late);
+        let awaited = late
+            .iter_mut()
+            .try_for_each(|late| self.await_kernels(late));
+        self.pending.late = late;
+        awaited
     }
 
-    fn has_users_code(&self) -> bool {
-        let mut code = self.objects().filter_map(|object| object.code());
-        code.any(|code| !code.is_the_runtimes())
+    /// `None` for a target that needs no wave to find it, and for one that is wrong already.
+    fn as_late(&self, target: &WatchTarget) -> Option<Late> {
+        let is_plain = self.ranges(target).is_ok() || target.is_in(&self.pending.buffers);
+        self.late_watch(target).filter(|_| !is_plain)
     }
 
     /// Why no loaded code has the breakpoint's location, if none has.
@@ -161,12 +184,7 @@ impl Engine {
                 let id = self.watch(address, size, WatchKind::STORE_AND_RMW, label.into())?;
                 let covered = self.process.watchpoint_size(*entry.insert(id))?;
                 watch.was_set = true;
-                watch.warning = (covered > size).then(|| {
-                    format!(
-                        "the GPU watches the {covered} aligned bytes around {label}, so stores to \
-                         its neighbours stop too"
-                    )
-                });
+                watch.warning = (covered > size).then(|| too_wide(label, covered));
             }
         }
         Ok(())
@@ -184,6 +202,12 @@ impl Engine {
         let all = breakpoints.iter().map(never).chain(watches);
         let is_unsaid = |doubt: &&String| breakpoints.iter().all(|it| it.1 != **doubt);
         let doubts = self.patches.doubts.iter().filter(is_unsaid);
+        let all = all.chain(self.pending.late.iter().filter_map(Late::warning));
+        let all = all.chain(
+            self.doubts
+                .iter()
+                .map(|(what, why)| format!("{what}: {why}")),
+        );
         all.chain(doubts.take(MOST_DOUBTS).cloned()).collect()
     }
 }

@@ -39,6 +39,16 @@ impl Slot {
         Ok(words)
     }
 
+    pub(super) fn write(
+        self,
+        process: &Process,
+        wave: WaveId,
+        offset: u64,
+        bytes: &[u8],
+    ) -> Result<()> {
+        Ok(process.write_register(wave, self.id, offset, bytes)?)
+    }
+
     pub(super) fn read(self, process: &Process, wave: WaveId) -> Result<Register> {
         if self.bytes > 8 {
             return self.words(process, wave).map(Register::Vector);
@@ -86,16 +96,29 @@ impl Catalogue {
 }
 
 impl Engine {
-    /// Whether some GPU here has a register of this name.
-    pub(super) fn is_register(&mut self, name: &str) -> Result<bool> {
-        for &architecture in self.topology.architectures() {
-            for id in self.process.registers(architecture)? {
-                if *self.caches.registers.describe(&self.process, id)?.0 == *name {
-                    return Ok(true);
+    pub(super) fn learn_registers(&mut self) -> Result<()> {
+        if self.caches.register_names.is_empty() {
+            for &architecture in self.topology.architectures() {
+                for id in self.process.registers(architecture)? {
+                    let (name, _) = self.caches.registers.describe(&self.process, id)?;
+                    self.caches.register_names.insert(name);
                 }
             }
         }
-        Ok(false)
+        Ok(())
+    }
+
+    /// [`is_register`](Self::is_register), once they have been [learnt](Self::learn_registers). A `$` may come first.
+    pub(super) fn knows_register(&self, name: &str) -> bool {
+        self.caches
+            .register_names
+            .contains(name.strip_prefix('$').unwrap_or(name))
+    }
+
+    /// Whether some GPU here has a register of this name.
+    pub(super) fn is_register(&mut self, name: &str) -> Result<bool> {
+        self.learn_registers()?;
+        Ok(self.caches.register_names.contains(name))
     }
 
     pub(super) fn check_register(&mut self, name: &str) -> Result<()> {

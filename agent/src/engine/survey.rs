@@ -25,6 +25,9 @@ const RESOURCES_FIELD: u64 = 48;
 /// Where the runtime's record of a cooperative launch holds the grid's rank, and then their number.
 const RANK_FIELD: u64 = 8;
 
+/// At how many places the first wave has its variables read.
+const MOST_WITH_LOCALS: usize = 64;
+
 /// The waves whose registers and LDS are read whole.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
@@ -76,8 +79,14 @@ impl Engine {
 
         let mut survey = Survey::default();
         let (mut faults, mut layouts, mut workgroup) = (HashSet::new(), None, None);
-        for (wave, stop) in waves {
+        let mut spots = HashSet::new();
+        for (wave, mut stop) in waves {
             self.add_facts(wave, &stop, &mut survey);
+            let mut shown = stop.clone();
+            let has_room = spots.len() < MOST_WITH_LOCALS || stop.reason.is_fault();
+            if has_room && spots.insert((stop.position(), stop.reason)) {
+                self.add_locals(wave, &mut stop);
+            }
             let own = (stop.dispatch, stop.workgroup);
             if workgroup.replace(own) != Some(own) {
                 self.caches.forget_lds();
@@ -86,7 +95,6 @@ impl Engine {
             let whole = depth == Depth::All || (stop.reason.is_fault() && faults.insert(stop.pc));
             let contents = whole.then(|| self.contents(wave, &stop, &mut layouts));
             let contents = contents.transpose()?;
-            let mut shown = stop.clone();
             if !held {
                 self.add_shown(wave, &mut shown, show)?;
             }

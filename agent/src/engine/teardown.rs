@@ -44,6 +44,7 @@ impl Engine {
     /// Removes every breakpoint and watchpoint.
     pub(crate) fn disarm(&mut self) -> Result<()> {
         self.pending.forget();
+        self.retired.clear();
         self.unpatch_all()?;
         let watchpoints: Vec<_> = self.watchpoints.keys().copied().collect();
         watchpoints

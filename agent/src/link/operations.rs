@@ -7,10 +7,13 @@ use std::time::Duration;
 use crossbeam_channel::Sender;
 
 use super::Link;
+use crate::code::variables::View;
 use crate::code::{CodeObject, SourceLine};
 use crate::dbgapi::{Process, Version, WatchKind, WatchpointId, WaveCreation, WaveId, journal};
 use crate::diagnose::progress::{Finding, History};
+use crate::engine::Standpoint;
 use crate::engine::{Depth, Engine, Notice, Policy, Reading};
+use crate::expr::Condition;
 use crate::model::sample::Sample;
 use crate::model::stop::Stop;
 use crate::model::survey::Survey;
@@ -42,6 +45,7 @@ forward! {
     patch: pub fn set_breakpoint(breakpoint: Breakpoint) -> BreakpointId;
     patch: pub fn clear_breakpoint(id: BreakpointId) -> ();
     batch: pub fn watch(address: u64, size: u64, kind: WatchKind, label: Arc<str>) -> WatchpointId;
+    batch: pub(crate) fn watch_in_frame(at: Standpoint, expression: Condition, place: (usize, usize), kind: WatchKind) -> WatchpointId;
     batch: pub fn unwatch(id: WatchpointId) -> ();
     batch: pub(crate) fn examine_fault() -> Option<crate::model::fault::Clue>;
     batch: pub(crate) fn step(wave: WaveId, size: StepSize) -> ();
@@ -229,6 +233,16 @@ impl Link {
         job: impl FnOnce(&Process) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.call(|engine| engine.vital(|engine| job(&engine.process)))
+    }
+
+    /// Runs `job` on the variables of a held wave's frame.
+    pub(crate) fn view<T: Send + 'static>(
+        &self,
+        at: Standpoint,
+        frame: usize,
+        job: impl FnOnce(View) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.batch(move |engine| engine.view_frame(&at, frame, job))
     }
 
     pub(crate) fn read_register(&self, wave: WaveId, name: String) -> Result<Vec<u32>> {

@@ -326,6 +326,7 @@ pub fn print_waves(
                 wave,
                 contents,
                 lane: None,
+                lds_type: None,
             };
             let workgroup = (wave.dispatch, wave.workgroup);
             text.clear();

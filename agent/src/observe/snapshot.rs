@@ -111,6 +111,9 @@ pub(super) fn dump(
             source: stop.source.clone(),
             frames: stop.frames.clone(),
             frames_incomplete: stop.frames_incomplete.clone(),
+            exceptions: stop.exceptions.clone(),
+            values: stop.values.clone(),
+            unavailable: stop.unavailable.clone(),
             code: code.next().into_iter().flatten().map(instruction).collect(),
         }
     };

@@ -41,6 +41,7 @@ fn render(capture: &Capture) -> String {
             for lane in [None, Some(63)] {
                 let contents = capture.bodies.contents(index).unwrap();
                 let detail = Detail {
+                    lds_type: None,
                     dump,
                     wave,
                     contents,

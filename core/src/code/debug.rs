@@ -88,6 +88,8 @@ impl From<RawFrame> for InlineFrame {
 pub(super) struct Row {
     pub address: u64,
     pub statement: bool,
+    /// Whether the function's frame is set up from here on.
+    pub ends_prologue: bool,
 }
 
 /// The place that the line table gives an instruction. A line or column of 0 is unknown.
@@ -228,12 +230,17 @@ impl DebugInfo {
                         rows.push(Row {
                             address: row.address(),
                             statement: row.is_stmt() && row.line().is_some(),
+                            ends_prologue: row.prologue_end(),
                         });
                     }
                 }
             }
             rows.sort_by_key(|row| (row.address, !row.statement));
-            rows.dedup_by_key(|row| row.address);
+            rows.dedup_by(|later, kept| {
+                let is_same = later.address == kept.address;
+                kept.ends_prologue |= is_same && later.ends_prologue;
+                is_same
+            });
             rows
         })
     }

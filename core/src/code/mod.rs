@@ -25,6 +25,7 @@ mod record;
 mod site;
 mod tokens;
 pub mod unwind;
+pub mod variables;
 mod waiting;
 
 use std::fmt;
@@ -65,6 +66,7 @@ pub struct CodeObject {
     described: OnceLock<Vec<Kernel>>,
     sites: site::Table,
     debug: OnceLock<Option<debug::DebugInfo>>,
+    variables: OnceLock<Option<variables::Index>>,
     functions: OnceLock<Vec<Function>>,
     barriers: OnceLock<Vec<Barrier>>,
     nops: OnceLock<Nops>,
@@ -94,6 +96,7 @@ impl CodeObject {
             sites: site::Table::parse(&image, &bytes),
             described: OnceLock::new(),
             debug: OnceLock::new(),
+            variables: OnceLock::new(),
             functions: OnceLock::new(),
             barriers: OnceLock::new(),
             nops: OnceLock::new(),

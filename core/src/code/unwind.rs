@@ -54,17 +54,31 @@ impl CodeObject {
     /// Reads nothing of a wave that is in its kernel's own code.
     pub fn unwind(&self, wave: &mut dyn WaveState) -> Backtrace {
         let mut frames = vec![wave.pc().wrapping_sub(wave.load_bias())];
-        let incomplete = self.add_callers(&mut Machine::new(wave), &mut frames).err();
+        let incomplete = self
+            .add_callers(&mut Machine::new(wave), &mut frames, usize::MAX)
+            .err();
         Backtrace { frames, incomplete }
     }
 
-    fn add_callers(&self, machine: &mut Machine, frames: &mut Vec<u64>) -> Result<(), String> {
+    /// The registers as they will be once `depth` calls have returned.
+    pub(crate) fn restored(&self, wave: &mut dyn WaveState, depth: usize) -> Known<Restored> {
+        let mut frames = vec![wave.pc().wrapping_sub(wave.load_bias())];
+        let mut machine = Machine::new(wave);
+        self.add_callers(&mut machine, &mut frames, depth)?;
+        Ok(Restored {
+            scalars: machine.scalars,
+            lanes: machine.lanes,
+            is_whole: !machine.has_undone,
+        })
+    }
+
+    fn add_callers(&self, machine: &mut Machine, frames: &mut Vec<u64>, most: usize) -> Known<()> {
         let mut address = frames[0];
         loop {
             let function = self
                 .function_at(address)
                 .ok_or_else(|| format!("{address:#x} is in no function"))?;
-            if self.kernel_starting_at(function.address).is_some() {
+            if frames.len() > most || self.kernel_starting_at(function.address).is_some() {
                 return Ok(());
             }
             if frames.len() == DEEPEST_STACK {
@@ -129,7 +143,7 @@ type Known<T> = Result<T, String>;
 
 /// A dword for each lane: a vector register, or an address in private memory.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Place {
+pub(crate) enum Place {
     Register(Vector),
     Private(u32),
 }
@@ -137,7 +151,7 @@ enum Place {
 /// What a lane of a [`Place`] now holds. Moves are recorded, so only the dwords that end up in a
 /// scalar register are ever read from the wave.
 #[derive(Clone)]
-enum Content {
+pub(crate) enum Content {
     Value(Known<u32>),
     /// What the same lane of that place holds in the stopped wave.
     Original(Place),
@@ -148,6 +162,16 @@ struct Machine<'a> {
     wave: &'a mut dyn WaveState,
     scalars: HashMap<u8, Known<u32>>,
     lanes: HashMap<(Place, u32), Content>,
+    has_undone: bool,
+}
+
+/// How a caller's registers differ from the stopped wave's.
+pub(crate) struct Restored {
+    pub scalars: HashMap<u8, Known<u32>>,
+    pub lanes: HashMap<(Place, u32), Content>,
+    /// A function that cannot return need not keep its caller's values, so past one only the stack
+    /// and frame pointers are known.
+    pub is_whole: bool,
 }
 
 fn computed<T>() -> Known<T> {
@@ -160,6 +184,7 @@ impl<'a> Machine<'a> {
             wave,
             scalars: HashMap::new(),
             lanes: HashMap::new(),
+            has_undone: false,
         }
     }
 
@@ -330,6 +355,7 @@ impl<'a> Machine<'a> {
     /// Runs backwards what the function's first block, up to `pc`, did to save its caller's state.
     /// The mask at entry is taken to be the present one.
     fn undo_prologue(&mut self, body: &Body, pc: usize) {
+        self.has_undone = true;
         let straight = |index: &usize| {
             body.successors(*index).eq([index + 1])
                 && !matches!(body.op(*index), Op::Call { .. } | Op::CallTo(_))

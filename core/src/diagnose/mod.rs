@@ -29,6 +29,9 @@ pub fn fault<'a>(waves: impl Iterator<Item = &'a Stop>) -> Verdict {
             stop.pc
         );
         text.extend(
+            (!stop.exceptions.is_empty()).then(|| format!(", {},", stop.exceptions.join(" and "))),
+        );
+        text.extend(
             stop.workgroup
                 .map(|id| format!(" in workgroup {}", Coordinates(id))),
         );

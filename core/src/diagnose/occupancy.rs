@@ -60,6 +60,7 @@ mod tests {
             block: [block, 1, 1],
             work_items: [block, 1, 1],
             lds_bytes,
+            dynamic_lds_bytes: 0,
             sync: None,
             duration_ns: None,
         };

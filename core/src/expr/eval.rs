@@ -1,16 +1,14 @@
-//! Evaluating a condition for one lane.
+//! Arithmetic on one lane's numbers.
 //!
 //! Integers are exact, so nothing wraps and signedness cannot surprise an ordering.
 
 use std::cmp::Ordering;
 
-use super::Fault;
-use super::parse::{Kind, Node};
 use crate::model::value::Value;
 
 /// An operation is done in the greater of its operands' precisions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Precision {
+pub(crate) enum Precision {
     /// Takes the other operand's, so that a `float` can equal `0.1`.
     Literal,
     Single,
@@ -18,7 +16,7 @@ pub(super) enum Precision {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Number {
+pub(crate) enum Number {
     /// With its width in bits, if it comes straight from a name.
     Integer(i128, Option<u32>),
     Float(f64, Precision),
@@ -45,10 +43,24 @@ impl From<Value> for Number {
 }
 
 impl Number {
-    pub(super) fn is_true(self) -> bool {
+    pub(crate) fn is_true(self) -> bool {
         match self {
             Self::Integer(value, _) => value != 0,
             Self::Float(value, _) => value != 0.0,
+        }
+    }
+
+    /// As the narrowest type that holds it.
+    #[allow(clippy::cast_possible_truncation)] // It was rounded to single precision before.
+    pub(crate) fn value(self) -> Option<Value> {
+        match self {
+            Self::Integer(value, _) => (value.try_into().map(Value::I32))
+                .or(value.try_into().map(Value::U32))
+                .or(value.try_into().map(Value::I64))
+                .or(value.try_into().map(Value::U64))
+                .ok(),
+            Self::Float(value, Precision::Single) => Some(Value::F32(value as f32)),
+            Self::Float(value, _) => Some(Value::F64(value)),
         }
     }
 
@@ -60,36 +72,7 @@ impl Number {
     }
 }
 
-pub(super) fn evaluate(
-    node: &Node,
-    names: &[String],
-    value_of: &dyn Fn(&str) -> Option<Value>,
-) -> Result<Number, Fault> {
-    let inner = |node| evaluate(node, names, value_of);
-    let result = match &node.kind {
-        Kind::Number(number) => Ok(*number),
-        Kind::Name(index) => {
-            let name = &names[*index];
-            value_of(name)
-                .map(Number::from)
-                .ok_or_else(|| format!("`{name}` has no value at this stop"))
-        }
-        Kind::Unary(symbol, operand) => unary(symbol, inner(operand)?),
-        Kind::Binary("&&", pair) => {
-            Ok((inner(&pair[0])?.is_true() && inner(&pair[1])?.is_true()).into())
-        }
-        Kind::Binary("||", pair) => {
-            Ok((inner(&pair[0])?.is_true() || inner(&pair[1])?.is_true()).into())
-        }
-        Kind::Binary(symbol, pair) => binary(symbol, inner(&pair[0])?, inner(&pair[1])?),
-        Kind::Choice(parts) => Ok(inner(
-            &parts[if inner(&parts[0])?.is_true() { 1 } else { 2 }],
-        )?),
-    };
-    result.map_err(|message| Fault::new(node.at, message))
-}
-
-fn unary(symbol: &str, operand: Number) -> Result<Number, String> {
+pub(super) fn unary(symbol: &str, operand: Number) -> Result<Number, String> {
     match (symbol, operand) {
         ("!", _) => Ok((!operand.is_true()).into()),
         ("+", _) => Ok(operand),
@@ -104,7 +87,7 @@ fn unary(symbol: &str, operand: Number) -> Result<Number, String> {
     }
 }
 
-fn binary(symbol: &str, left: Number, right: Number) -> Result<Number, String> {
+pub(super) fn binary(symbol: &str, left: Number, right: Number) -> Result<Number, String> {
     if let (Number::Integer(a, a_bits), Number::Integer(b, b_bits)) = (left, right) {
         // A register has no sign: `s4 == -1` and `s4 == 0xffffffff` ask the same.
         if let ("==" | "!=", Some(bits)) = (symbol, a_bits.max(b_bits)) {

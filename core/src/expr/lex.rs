@@ -7,15 +7,17 @@ use super::eval::{Number, Precision};
 const MOST_TOKENS: usize = 1000;
 
 /// Longer symbols come first.
-const SYMBOLS: [&str; 24] = [
-    "||", "&&", "==", "!=", "<=", ">=", "<<", ">>", "|", "^", "&", "<", ">", "+", "-", "*", "/",
-    "%", "!", "~", "(", ")", "?", ":",
+const SYMBOLS: [&str; 28] = [
+    "->", ".", "[", "]", "||", "&&", "==", "!=", "<=", ">=", "<<", ">>", "|", "^", "&", "<", ">",
+    "+", "-", "*", "/", "%", "!", "~", "(", ")", "?", ":",
 ];
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Token<'a> {
     Number(Number),
     Name(&'a str),
+    /// A name in backquotes.
+    Quoted(&'a str),
     Symbol(&'static str),
     End,
 }
@@ -55,7 +57,11 @@ fn token(text: &str) -> Result<(Token<'_>, usize), String> {
             .ok_or_else(|| format!("`{literal}` is not a number of at most 64 bits"))?;
         return Ok((Token::Number(number), literal.len()));
     }
-    if text.starts_with(starts_name) {
+    if text
+        .strip_prefix('$')
+        .unwrap_or(text)
+        .starts_with(starts_name)
+    {
         let name = &text[..name_length(text)];
         let token = match name {
             "true" | "false" => Token::Number(Number::from(name == "true")),
@@ -67,7 +73,7 @@ fn token(text: &str) -> Result<(Token<'_>, usize), String> {
         let (name, _) = quoted
             .split_once('`')
             .ok_or("this backquote is never closed")?;
-        return Ok((Token::Name(name.trim()), name.len() + 2));
+        return Ok((Token::Quoted(name.trim()), name.len() + 2));
     }
     match SYMBOLS.iter().find(|symbol| text.starts_with(**symbol)) {
         Some(symbol) => Ok((Token::Symbol(symbol), symbol.len())),
@@ -79,18 +85,14 @@ fn token(text: &str) -> Result<(Token<'_>, usize), String> {
     }
 }
 
-/// A name runs on through members and subscripts, since a site names `p->x` or `a[i]` as written.
+/// A name takes in its `$`, its qualifiers and its `@entry`.
 fn name_length(text: &str) -> usize {
-    let mut rest = text;
+    let mut rest = text.strip_prefix('$').unwrap_or(text);
     loop {
         rest = rest.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
-        let member = [".", "->", "::"]
-            .iter()
-            .find_map(|joint| rest.strip_prefix(joint))
-            .filter(|member| member.starts_with(starts_name));
-        match member.or_else(|| Some(rest.strip_prefix('[')?.split_once(']')?.1)) {
-            Some(after) => rest = after,
-            None => return text.len() - rest.len(),
+        match rest.strip_prefix("::") {
+            Some(after) if after.starts_with(starts_name) => rest = after,
+            _ => return text.len() - rest.strip_prefix("@entry").unwrap_or(rest).len(),
         }
     }
 }

@@ -8,35 +8,37 @@ mod lex;
 mod parse;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 use std::fmt;
 use std::str::FromStr;
 
+use self::parse::{Kind, Node};
+pub(crate) use self::{
+    eval::Number,
+    walk::{Term, Trouble, World},
+};
 use crate::model::value::Value;
 use crate::{Error, Result};
 
-/// A parsed `--if` expression.
+/// A parsed expression, as `--if` and `--show` take them.
 #[derive(Debug, Clone)]
 pub struct Condition {
     text: String,
-    root: parse::Node,
-    /// Each name once, in order of appearance.
-    names: Vec<String>,
-    /// Where each of `names` first stands.
-    positions: Vec<usize>,
+    root: Node,
 }
 
 /// What is wrong, and at which byte of the text.
 struct Fault {
     at: usize,
-    message: String,
+    trouble: Trouble,
 }
 
 impl Fault {
     fn new(at: usize, message: impl Into<String>) -> Self {
         Self {
             at,
-            message: message.into(),
+            trouble: Trouble::Wrong(message.into()),
         }
     }
 
@@ -46,7 +48,7 @@ impl Fault {
         Error::input(format!(
             "in the condition, column {}: {}\n  {line}\n  {}^",
             before + 1,
-            self.message,
+            self.trouble,
             " ".repeat(before)
         ))
     }
@@ -56,17 +58,21 @@ impl FromStr for Condition {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let parsed = lex::tokens(text).and_then(|tokens| parse::parse(&tokens));
-        let (root, names) = parsed.map_err(|fault| fault.into_error(text))?;
-        let (names, positions) = names.into_iter().unzip();
+        let parsed = lex::tokens(text).and_then(|tokens| parse::parse(text, &tokens));
         Ok(Self {
             text: text.to_owned(),
-            root,
-            names,
-            positions,
+            root: parsed.map_err(|fault| fault.into_error(text))?,
         })
     }
 }
+
+impl PartialEq for Condition {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Eq for Condition {}
 
 impl fmt::Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -75,33 +81,70 @@ impl fmt::Display for Condition {
 }
 
 impl Condition {
-    /// Every name that [`holds`](Self::holds) may ask for, once each.
-    pub fn names(&self) -> &[String] {
-        &self.names
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The name that it starts from, if it only selects from one: `p` for `*p->next[2]`.
+    pub fn root_name(&self) -> Option<&str> {
+        let mut node = &self.root;
+        loop {
+            node = match &node.kind {
+                Kind::Name(name, _) => return Some(name),
+                Kind::Member(inner, _) | Kind::Unary("*", inner) => inner,
+                Kind::Element(pair) => &pair[0],
+                _ => return None,
+            };
+        }
+    }
+
+    /// The first name that is not `known`, with its position. `p->x` is known if that or `p` is.
+    pub fn unknown_name(&self, known: &dyn Fn(&str) -> bool) -> Option<(&str, usize)> {
+        unknown(&self.root, None, known)
     }
 
     /// Refuses the first name that is not `known`, and offers `choices` instead.
     pub fn check_names(&self, known: &dyn Fn(&str) -> bool, choices: &str) -> Result<()> {
-        match self
-            .names
-            .iter()
-            .zip(&self.positions)
-            .find(|(name, _)| !known(name))
-        {
-            Some((name, &at)) => Err(Fault::new(
-                at,
-                format!("`{name}` is unknown; there are {choices}"),
-            )
-            .into_error(&self.text)),
-            None => Ok(()),
-        }
+        self.unknown_name(known).map_or(Ok(()), |(name, at)| {
+            let message = format!("`{name}` is unknown; there are {choices}");
+            Err(Fault::new(at, message).into_error(&self.text))
+        })
     }
 
     /// Evaluates the condition for one lane. As in C, `&&`, `||` and `?:` skip what they do not need.
     pub fn holds(&self, value_of: &dyn Fn(&str) -> Option<Value>) -> Result<bool> {
-        let result = eval::evaluate(&self.root, &self.names, value_of);
-        result
-            .map(eval::Number::is_true)
+        walk::number(&self.root, &mut walk::Plain(value_of))
+            .map(Number::is_true)
             .map_err(|fault| fault.into_error(&self.text))
+    }
+
+    pub(crate) fn evaluate<W: World>(&self, world: &mut W) -> Result<Term<W::Object>, Trouble> {
+        walk::term(&self.root, world).map_err(|fault| fault.trouble)
+    }
+
+    pub(crate) fn number(&self, world: &mut impl World) -> Result<Number, Trouble> {
+        walk::number(&self.root, world).map_err(|fault| fault.trouble)
+    }
+}
+
+/// `whole` is the path that `node` is the start of.
+fn unknown<'a>(
+    node: &'a Node,
+    whole: Option<&'a str>,
+    known: &dyn Fn(&str) -> bool,
+) -> Option<(&'a str, usize)> {
+    if node.path.as_deref().is_some_and(known) {
+        return None;
+    }
+    let whole = whole.or(node.path.as_deref());
+    let any = |nodes: &'a [Node]| nodes.iter().find_map(|node| unknown(node, None, known));
+    match &node.kind {
+        Kind::Number(_) => None,
+        Kind::Name(name, _) => Some((whole.unwrap_or(name), node.at)),
+        Kind::Member(inner, _) => unknown(inner, whole, known),
+        Kind::Element(pair) => unknown(&pair[0], whole, known).or_else(|| any(&pair[1..])),
+        Kind::Unary(_, inner) => unknown(inner, None, known),
+        Kind::Binary(_, pair) => any(&pair[..]),
+        Kind::Choice(parts) => any(&parts[..]),
     }
 }

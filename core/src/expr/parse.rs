@@ -25,28 +25,38 @@ pub(super) struct Node {
     /// The byte offset of the operator, name or number.
     pub at: usize,
     pub kind: Kind,
+    /// A name with its members and subscripts, as written. A site records `p->x` under that.
+    pub path: Option<String>,
+}
+
+impl Node {
+    fn new(at: usize, kind: Kind) -> Self {
+        let path = None;
+        Self { at, kind, path }
+    }
 }
 
 #[derive(Debug, Clone)]
 pub(super) enum Kind {
     Number(Number),
-    /// An index into the condition's names.
-    Name(usize),
+    /// With whether it stood in backquotes.
+    Name(String, bool),
+    Member(Box<Node>, String),
+    Element(Box<[Node; 2]>),
     Unary(&'static str, Box<Node>),
     Binary(&'static str, Box<[Node; 2]>),
     Choice(Box<[Node; 3]>),
 }
 
-/// Returns the tree, and each name with its first position.
-pub(super) fn parse(tokens: &[(usize, Token)]) -> Result<(Node, Vec<(String, usize)>), Fault> {
+pub(super) fn parse(text: &str, tokens: &[(usize, Token)]) -> Result<Node, Fault> {
     let mut parser = Parser {
+        text,
         tokens,
-        names: Vec::new(),
         depth: 0,
     };
     let root = parser.choice()?;
     match parser.peek() {
-        (_, Token::End) => Ok((root, parser.names)),
+        (_, Token::End) => Ok(root),
         (at, Token::Symbol(")")) => Err(Fault::new(at, "this `)` closes nothing")),
         (at, _) => Err(Fault::new(at, "expected an operator, such as `==` or `&&`")),
     }
@@ -55,7 +65,7 @@ pub(super) fn parse(tokens: &[(usize, Token)]) -> Result<(Node, Vec<(String, usi
 struct Parser<'a> {
     /// What remains. The final [`Token::End`] is never taken.
     tokens: &'a [(usize, Token<'a>)],
-    names: Vec<(String, usize)>,
+    text: &'a str,
     depth: usize,
 }
 
@@ -80,10 +90,7 @@ impl<'a> Parser<'a> {
 
     fn nested(&mut self, rule: fn(&mut Self) -> Result<Node, Fault>) -> Result<Node, Fault> {
         if self.depth == DEEPEST_NESTING {
-            return Err(Fault::new(
-                self.peek().0,
-                format!("it nests too deeply; the limit is {DEEPEST_NESTING} levels"),
-            ));
+            return Err(too_deep(self.peek().0));
         }
         self.depth += 1;
         let node = rule(self);
@@ -100,10 +107,7 @@ impl<'a> Parser<'a> {
         let yes = self.nested(Self::choice)?;
         self.expect(":")?;
         let no = self.nested(Self::choice)?;
-        Ok(Node {
-            at,
-            kind: Kind::Choice(Box::new([test, yes, no])),
-        })
+        Ok(Node::new(at, Kind::Choice(Box::new([test, yes, no]))))
     }
 
     fn binary(&mut self, loosest: usize) -> Result<Node, Fault> {
@@ -114,10 +118,7 @@ impl<'a> Parser<'a> {
         {
             self.advance();
             let right = self.binary(level + 1)?;
-            left = Node {
-                at,
-                kind: Kind::Binary(symbol, Box::new([left, right])),
-            };
+            left = Node::new(at, Kind::Binary(symbol, Box::new([left, right])));
         }
         Ok(left)
     }
@@ -127,29 +128,59 @@ impl<'a> Parser<'a> {
         if !matches!(token, Token::End) {
             self.advance();
         }
-        let kind = match token {
-            Token::Number(number) => Kind::Number(number),
-            Token::Name(name) => Kind::Name(
-                self.names
-                    .iter()
-                    .position(|known| known.0 == name)
-                    .unwrap_or_else(|| {
-                        self.names.push((name.to_owned(), at));
-                        self.names.len() - 1
-                    }),
-            ),
-            Token::Symbol(symbol @ ("!" | "~" | "-" | "+")) => {
-                Kind::Unary(symbol, Box::new(self.nested(Self::operand)?))
+        let node = match token {
+            Token::Number(number) => return Ok(Node::new(at, Kind::Number(number))),
+            Token::Name(name) | Token::Quoted(name) => Node {
+                at,
+                kind: Kind::Name(name.to_owned(), matches!(token, Token::Quoted(_))),
+                path: Some(name.to_owned()),
+            },
+            Token::Symbol(symbol @ ("!" | "~" | "-" | "+" | "*" | "&")) => {
+                let operand = Box::new(self.nested(Self::operand)?);
+                return Ok(Node::new(at, Kind::Unary(symbol, operand)));
             }
             Token::Symbol("(") => {
                 let inner = self.nested(Self::choice)?;
                 self.expect(")")?;
-                return Ok(inner);
+                inner
             }
             Token::Symbol(_) | Token::End => {
                 return Err(Fault::new(at, "expected a name, a number or `(`"));
             }
         };
-        Ok(Node { at, kind })
+        self.selections(at, node)
     }
+
+    /// Adds the members and subscripts that follow `node`, which starts `at`.
+    fn selections(&mut self, at: usize, mut node: Node) -> Result<Node, Fault> {
+        let mut count = 0;
+        while let (joint, Token::Symbol(symbol @ ("." | "->" | "["))) = self.peek() {
+            count += 1;
+            if self.depth + count > DEEPEST_NESTING {
+                return Err(too_deep(joint));
+            }
+            self.advance();
+            let is_path = node.path.is_some();
+            let kind = match (symbol, self.peek()) {
+                ("[", _) => {
+                    let index = self.nested(Self::choice)?;
+                    self.expect("]")?;
+                    Kind::Element(Box::new([node, index]))
+                }
+                (_, (_, Token::Name(member))) => {
+                    self.advance();
+                    Kind::Member(Box::new(node), member.to_owned())
+                }
+                (_, (at, _)) => return Err(Fault::new(at, "expected a member's name")),
+            };
+            let path = is_path.then(|| self.text[at..self.peek().0].trim_end().to_owned());
+            node = Node { at, kind, path };
+        }
+        Ok(node)
+    }
+}
+
+fn too_deep(at: usize) -> Fault {
+    let message = format!("it nests too deeply; the limit is {DEEPEST_NESTING} levels");
+    Fault::new(at, message)
 }

@@ -127,9 +127,8 @@ fn errors_point_at_their_column() {
 }
 
 #[test]
-fn names_are_listed_once_and_can_be_checked_beforehand() {
+fn names_can_be_checked_beforehand() {
     let condition: Condition = "wg.x == 1 && (tdi > 70 || wg.x < v0)".parse().unwrap();
-    assert_eq!(condition.names(), ["wg.x", "tdi", "v0"]);
     let message = condition
         .check_names(&|name| name != "tdi", "tid, sum")
         .unwrap_err()

@@ -35,6 +35,9 @@ pub struct Dispatch {
     /// The grid in work-items. Where `block` does not divide it, the last workgroups are smaller.
     pub work_items: [u32; 3],
     pub lds_bytes: u64,
+    /// How much of that the launch added to the kernel's own.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub dynamic_lds_bytes: u64,
     /// The mechanism of the kernel's grid sync, if it has one.
     pub sync: Option<Mechanism>,
     /// From its start to its end by the GPU's clock, for a launch of `run` that has ended.
@@ -77,6 +80,14 @@ impl Dispatch {
                 .min(self.block[axis])
         })
     }
+}
+
+#[allow(
+    clippy::trivially_copy_pass_by_ref,
+    reason = "serde passes a reference"
+)]
+fn is_zero(bytes: &u64) -> bool {
+    *bytes == 0
 }
 
 /// The work-item of each lane of a workgroup's `wave`th wave; `None` where `exec` is clear.
@@ -131,6 +142,7 @@ mod tests {
             block: [64, 2, 1],
             work_items: [100, 3, 1],
             lds_bytes: 0,
+            dynamic_lds_bytes: 0,
             sync: None,
             duration_ns: None,
         };

@@ -3,12 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::dispatch::Dispatch;
 use super::hex::Hex;
 use super::outcome::Verdict;
-use super::stop::{Frame, Place, Reason};
+use super::stop::{Frame, Lanes, Place, Reason};
+use super::value::Value;
 
 /// Why a dump was taken.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +54,14 @@ pub struct Spot {
     pub frames: Arc<[Frame]>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub frames_incomplete: Option<String>,
+    /// The arithmetic exceptions of its first wave.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exceptions: Vec<String>,
+    /// The arguments and locals of its first wave, as in a stop.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub values: IndexMap<Arc<str>, Lanes<Value>>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub unavailable: IndexMap<Arc<str>, String>,
     /// The instructions around the pc.
     pub code: Vec<Instruction>,
 }

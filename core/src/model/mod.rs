@@ -20,3 +20,4 @@ pub mod stops;
 pub mod suite;
 pub mod survey;
 pub mod value;
+pub mod variable;

@@ -7,7 +7,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::hex::Hex;
-use super::value::Value;
+use super::value::{ScalarType, Value};
+use super::variable::Change;
 
 /// Why a wave stopped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -153,6 +154,22 @@ pub struct Stop {
     pub exec: Hex,
     #[doc(hidden)]
     pub values: IndexMap<Arc<str>, Lanes<Value>>,
+    /// The variables that some lane lacks, each with the reason.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    #[doc(hidden)]
+    pub unavailable: IndexMap<Arc<str>, String>,
+    /// The lanes that met the breakpoint's condition.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub matched: Option<Hex>,
+    /// What a watchpoint saw.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
+    pub changes: Vec<Change>,
+    /// The arithmetic exceptions of a `math-error`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
+    pub exceptions: Vec<String>,
     #[doc(hidden)]
     pub work_items: Arc<[Option<[u16; 3]>]>,
     /// `None` for a register that the wave was not given.
@@ -162,6 +179,18 @@ pub struct Stop {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub lds: Option<Arc<[u32]>>,
+    /// What the text reads the LDS as.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub lds_type: Option<ScalarType>,
+    /// Whether variables were asked for, so that the text lists the stop even beside a dump.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[doc(hidden)]
+    pub show_values: bool,
+    /// Whether the text was asked to give the backtrace.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[doc(hidden)]
+    pub show_frames: bool,
     #[doc(hidden)]
     pub frames: Arc<[Frame]>,
     /// Why the backtrace ends before the kernel.
@@ -248,7 +277,18 @@ impl Stop {
         self.exec.0
     }
 
-    /// A variable of the site, for each lane; `None` for an inactive lane.
+    /// The mask of lanes that met the breakpoint's condition, if it has one.
+    pub fn matched(&self) -> Option<u64> {
+        self.matched.map(|mask| mask.0)
+    }
+
+    /// Why a variable that was to be shown has no [value](Self::value), such as `optimised out`.
+    pub fn unavailable(&self, name: &str) -> Option<&str> {
+        self.unavailable.get(name).map(String::as_str)
+    }
+
+    /// A variable of the site, or one that was to be shown, for each lane; `None` for an inactive
+    /// lane. A member or an element has its own name, such as `p.a[1]`.
     pub fn value(&self, name: &str) -> Option<&[Option<Value>]> {
         self.values.get(name).map(Vec::as_slice)
     }

@@ -179,6 +179,7 @@ fn weight(stop: &Stop) -> usize {
     };
     size_of::<Stop>()
         + stop.values.len() * (ENTRY + 16 * stop.lanes.min(64))
+        + (stop.unavailable.len() + stop.changes.len() * stop.lanes.min(64)) * ENTRY
         + stop.registers.values().map(register).sum::<usize>()
         + stop.lds().map_or(0, size_of_val)
 }

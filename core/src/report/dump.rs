@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{stops, units};
+use super::{stops, units, variables};
 use crate::model::dispatch::Coordinates;
 use crate::model::dump::{Dump, Spot, Wave};
 use crate::model::outcome::Verdict;
@@ -127,6 +127,9 @@ impl fmt::Display for Group<'_> {
         if spot.reason.is_fault() {
             write!(f, ": {}", spot.reason)?;
         }
+        if !spot.exceptions.is_empty() {
+            write!(f, " ({})", spot.exceptions.join(", "))?;
+        }
         writeln!(f)?;
         let several = self.waves.iter().any(|wave| wave.gpu != 0);
         for waves in self
@@ -142,6 +145,20 @@ impl fmt::Display for Group<'_> {
         }
         if self.with_code {
             write!(f, "{}", Code(spot))?;
+            let fields = variables::fields(&spot.values, &spot.unavailable);
+            if let Some(first) = self.waves.first().filter(|_| !fields.is_empty()) {
+                match first.workgroup.zip(first.wave) {
+                    Some((id, wave)) => writeln!(
+                        f,
+                        "  variables of workgroup {} wave {wave}",
+                        Coordinates(id)
+                    )?,
+                    None => writeln!(f, "  variables of the first wave")?,
+                }
+                fields
+                    .iter()
+                    .try_for_each(|field| writeln!(f, "    {field}"))?;
+            }
         }
         Ok(())
     }

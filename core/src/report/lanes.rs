@@ -31,6 +31,19 @@ pub fn values(lanes: &[Option<Value>]) -> String {
     stretches().map(stretch).collect::<Vec<_>>().join(", ")
 }
 
+/// The lanes of a mask: `lane 5`, `lanes 7..63`.
+pub fn of_mask(mask: u64) -> String {
+    let lanes: Vec<_> = (0..64)
+        .filter(|lane| mask >> lane & 1 == 1)
+        .map(Value::U32)
+        .collect();
+    format!(
+        "lane{} {}",
+        if lanes.len() == 1 { "" } else { "s" },
+        list(&lanes)
+    )
+}
+
 /// A vector register, with the inactive lanes in parentheses.
 pub fn register(words: &[u32], exec: u64) -> String {
     let lanes: Vec<(bool, Value)> = words

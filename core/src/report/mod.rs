@@ -14,4 +14,5 @@ pub mod sites;
 pub mod stops;
 pub mod suite;
 pub mod units;
+pub mod variables;
 pub mod wave;

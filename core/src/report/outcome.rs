@@ -50,6 +50,13 @@ impl fmt::Display for Text<'_> {
                 "{} on GPU {}: {grid} {workgroups} of {block}",
                 dispatch.kernel, dispatch.gpu
             )?;
+            if dispatch.dynamic_lds_bytes > 0 {
+                write!(
+                    f,
+                    ", {} of dynamic LDS",
+                    units::count(dispatch.dynamic_lds_bytes, "byte")
+                )?;
+            }
             dispatch
                 .sync
                 .iter()
@@ -66,7 +73,7 @@ impl fmt::Display for Text<'_> {
             .is_some_and(|dump| dump.trigger != Trigger::Barrier);
         let is_news = |stop: &&Stop| {
             let in_dump = stop.reason.is_fault() || stop.reason == Reason::Requested;
-            let shows_more = !stop.registers.is_empty() || stop.lds.is_some();
+            let shows_more = !stop.registers.is_empty() || stop.lds.is_some() || stop.show_values;
             !(dumped && in_dump) || shows_more || &*stop.location == "barrier"
         };
         let listed: Vec<_> = stops.kept().iter().filter(is_news).collect();

@@ -4,10 +4,10 @@ use std::fmt::{self, Write};
 
 use indexmap::IndexMap;
 
-use super::{lanes, units};
+use super::{lanes, units, variables};
 use crate::model::dispatch::Coordinates;
 use crate::model::stop::{Frame, Reason, Register, Stop};
-use crate::model::value::Value;
+use crate::model::value::ScalarType;
 
 /// How many stops at one location are printed, unless all are asked for.
 const MOST_LISTED: usize = 16;
@@ -75,6 +75,7 @@ impl fmt::Display for Group<'_> {
             .map(|stop| who(stop, self.several_gpus))
             .collect();
         let width = names.iter().map(String::len).max().unwrap_or(0);
+        let one_trace = listed.iter().all(|stop| stop.frames == first.frames);
         for (stop, name) in listed.iter().zip(names) {
             let fields = fields(stop, !one_line);
             if fields.iter().map(|field| field.len() + 3).sum::<usize>() <= ONE_LINE {
@@ -89,6 +90,13 @@ impl fmt::Display for Group<'_> {
                     .iter()
                     .try_for_each(|field| writeln!(f, "      {field}"))?;
             }
+            if stop.show_frames && !one_trace {
+                let mut trace = String::new();
+                backtrace(&mut trace, &stop.frames, stop.frames_incomplete())?;
+                trace
+                    .lines()
+                    .try_for_each(|line| writeln!(f, "    {line}"))?;
+            }
         }
         if listed.len() < self.stops.len() {
             writeln!(
@@ -97,7 +105,12 @@ impl fmt::Display for Group<'_> {
                 self.stops.len() - listed.len()
             )?;
         }
-        if first.reason.is_fault() {
+        let has_trace = if first.show_frames {
+            one_trace
+        } else {
+            first.reason.is_fault()
+        };
+        if has_trace {
             backtrace(f, &first.frames, first.frames_incomplete())?;
         }
         Ok(())
@@ -127,11 +140,14 @@ pub fn fields(stop: &Stop, with_source: bool) -> Vec<String> {
         fields.extend(stop.instruction().map(str::to_owned));
     }
     fields.extend(stop.source().filter(|_| with_source).map(str::to_owned));
-    fields.extend(
-        stop.values
-            .iter()
-            .map(|(name, values)| format!("{name} = {}", lanes::values(values))),
-    );
+    if !stop.exceptions.is_empty() {
+        fields.push(stop.exceptions.join(", "));
+    }
+    fields.extend(stop.changes.iter().map(variables::change));
+    if let Some(matched) = stop.matched.filter(|matched| *matched != stop.exec) {
+        fields.push(format!("true in {}", lanes::of_mask(matched.0)));
+    }
+    fields.extend(variables::fields(&stop.values, &stop.unavailable));
     let is_partial = stop.exec.0.count_ones() as usize != stop.lanes;
     if is_partial && stop.values.is_empty() && !stop.registers.contains_key("exec") {
         fields.push(format!("exec = {}", stop.exec));
@@ -147,10 +163,11 @@ pub fn fields(stop: &Stop, with_source: bool) -> Vec<String> {
     }
     fields.extend(stop.lds().map(|words| match words {
         [] => "no LDS".to_owned(),
-        words => format!(
-            "lds = {}",
-            lanes::list(&words.iter().copied().map(Value::U32).collect::<Vec<_>>())
-        ),
+        words => {
+            let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+            let values = stop.lds_type.unwrap_or(ScalarType::U32).decode_all(&bytes);
+            format!("lds = {}", lanes::list(&values.collect::<Vec<_>>()))
+        }
     }));
     fields
 }

@@ -9,7 +9,7 @@ use super::escape::Terminal;
 use crate::model::dispatch::{Coordinates, work_items};
 use crate::model::dump::{Contents, Dump, Spot, Wave};
 use crate::model::stop::Register;
-use crate::model::value::Value;
+use crate::model::value::{ScalarType, Value};
 
 const WORDS_PER_LINE: usize = 8;
 const SCALARS_PER_LINE: usize = 4;
@@ -60,6 +60,17 @@ fn push_rows(text: &mut String, words: &[u32], scale: usize) {
     }
 }
 
+/// Rows of values, each after its offset in bytes.
+fn push_typed(text: &mut String, words: &[u32], ty: ScalarType) {
+    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    let width = WORDS_PER_LINE * ty.size();
+    for (index, row) in bytes.chunks(width).enumerate() {
+        push_name(text, &format!("[{}]", index * width));
+        text.extend(ty.decode_all(row).map(|value| format!(" {value}")));
+        text.push('\n');
+    }
+}
+
 fn push_vector(text: &mut String, name: &str, lanes: &[u32]) {
     push_name(text, name);
     let step = |pair: &[u32]| pair[1].wrapping_sub(pair[0]).cast_signed();
@@ -90,6 +101,8 @@ pub struct Detail<'a> {
     pub contents: Option<Contents>,
     /// The one lane of vector registers to give.
     pub lane: Option<usize>,
+    /// What the text reads LDS as, if not as words in hexadecimal.
+    pub lds_type: Option<ScalarType>,
 }
 
 impl Detail<'_> {
@@ -170,8 +183,21 @@ impl Detail<'_> {
             .as_ref()
             .filter(|lds| with_lds && !lds.is_empty())
         {
-            text.push_str(&format!("  LDS, {} bytes\n", size_of_val(&**lds)));
-            push_rows(text, lds, 4);
+            let size = size_of_val(&**lds);
+            text.push_str(&format!("  LDS, {size} bytes"));
+            let dispatch = self
+                .dump
+                .dispatches
+                .iter()
+                .find(|each| Some(each.id) == self.wave.dispatch);
+            let dynamic = dispatch.filter(|it| it.dynamic_lds_bytes > 0);
+            let start = dynamic.map(|it| it.lds_bytes.saturating_sub(it.dynamic_lds_bytes));
+            text.extend(start.map(|start| format!(", dynamic from byte {start}")));
+            text.push('\n');
+            match self.lds_type {
+                Some(ty) => push_typed(text, lds, ty),
+                None => push_rows(text, lds, 4),
+            }
         }
     }
 }

@@ -26,6 +26,7 @@ pub fn target(name: &str) -> Option<fn(&[u8]) -> bool> {
         "code-object" => code_object,
         "bundle" => |bytes| code::extract(bytes).is_ok(),
         "expression" => expression,
+        "location" => code::variables::fuzzing::location,
         "options" => options,
         "result" | "capture" => saved,
         _ => return None,
@@ -84,6 +85,7 @@ fn code_object(bytes: &[u8]) -> bool {
     let sites = object.sites().iter().map(|site| site.address);
     for address in middles.chain(sites).take(16) {
         object.frames_at(address);
+        code::variables::fuzzing::read_all(&object, address);
         object.wait_at(&[address]);
         object.polling_loop_at(address);
         object.instructions_around(address, 2);
@@ -150,6 +152,7 @@ fn saved(bytes: &[u8]) -> bool {
                     wave,
                     contents: capture.bodies.contents(index).expect("a checked record"),
                     lane,
+                    lds_type: lane.map(|_| crate::ScalarType::F64),
                 };
                 detail.push_contents(&mut detail.heading(), true);
                 serde_json::to_vec(&detail).expect("a wave can be written");

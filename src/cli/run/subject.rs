@@ -319,6 +319,7 @@ fn describe(launch: &Launch) -> Result<Dispatch> {
         block,
         work_items: std::array::from_fn(|axis| grid[axis].saturating_mul(block[axis])),
         lds_bytes: u64::from(kernel.lds_size) + u64::from(launch.lds),
+        dynamic_lds_bytes: launch.lds.into(),
         sync: code.syncs_grid(kernel),
         duration_ns: None,
     })

@@ -1,0 +1,4 @@
+//! Source variables, from DWARF.
+
+mod options;
+mod reading;
