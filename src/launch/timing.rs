@@ -1,6 +1,7 @@
 //! How long the kernels that this process launches take, by their dispatches' own timestamps.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use super::Launch;
 use crate::Result;
@@ -12,6 +13,11 @@ type Entry = (String, usize, u64);
 
 /// `None` while nobody asks.
 static ENDED: Mutex<Option<Vec<Entry>>> = Mutex::new(None);
+static NOTED: Condvar = Condvar::new();
+
+/// HIP may report a dispatch a moment after its stream's callback, and never if a profiler has taken
+/// our place.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 fn ended() -> MutexGuard<'static, Option<Vec<Entry>>> {
     ENDED.lock().unwrap_or_else(PoisonError::into_inner)
@@ -20,6 +26,7 @@ fn ended() -> MutexGuard<'static, Option<Vec<Entry>>> {
 pub(super) fn note(symbol: &str, place: usize, duration_ns: u64) {
     if let Some(ended) = &mut *ended() {
         ended.push((symbol.into(), place, duration_ns));
+        NOTED.notify_all();
     }
 }
 
@@ -43,7 +50,11 @@ impl Stopwatch {
     /// The time of each of `launches`, which have run once, on a GPU each. `None` unless all are known.
     pub(crate) fn read(self, launches: &[Launch]) -> Option<Vec<u64>> {
         let symbol = &launches.first()?.metadata().ok()?.symbol;
-        let mut ended = ended().take()?;
+        let is_early = |ended: &mut Option<Vec<Entry>>| {
+            ended.iter().flatten().filter(|it| it.0 == *symbol).count() < launches.len()
+        };
+        let waited = NOTED.wait_timeout_while(ended(), PATIENCE, is_early);
+        let mut ended = waited.unwrap_or_else(PoisonError::into_inner).0.take()?;
         ended.retain(|entry| entry.0 == *symbol);
         ended.sort();
         let rank = |own| launches.iter().filter(|it| place(it) < place(own)).count();

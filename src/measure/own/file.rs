@@ -20,6 +20,9 @@ use crate::{Error, ErrorKind, Probe, Result};
 pub(crate) struct File {
     path: String,
     launch: Launch,
+    /// The launch before, whose code stays loaded for one more. HIP may still hold it just after its
+    /// end, and would then unload it later, without the probe's knowing.
+    previous: Option<Launch>,
     symbol: String,
     /// Each buffer, with what it holds before a launch.
     buffers: Vec<(Buffer, Vec<u8>)>,
@@ -38,6 +41,7 @@ impl File {
             symbol: launch.metadata()?.symbol.clone(),
             buffers: buffers.map(with_contents).collect::<Result<_>>()?,
             launch,
+            previous: None,
             probe: None,
             dbgapi_version: String::new(),
             is_in_flight: false,
@@ -58,7 +62,8 @@ impl File {
             self.dbgapi_version = probe.dbgapi_version().to_string();
         }
         if self.launch.module().code().has_variables() {
-            self.launch = self.launch.reloaded()?;
+            let fresh = self.launch.reloaded()?;
+            self.previous = Some(std::mem::replace(&mut self.launch, fresh));
         }
         for (buffer, contents) in self.buffers.iter().filter(|it| !it.1.is_empty()) {
             buffer.write_bytes(0, contents)?;
