@@ -20,6 +20,7 @@ mod measure;
 mod probe;
 mod rocm;
 mod scenario;
+mod script;
 
 use waveprobe_agent::{self as agent, observe};
 use waveprobe_core::{arch, capture, code, model, output, report};

@@ -17,6 +17,10 @@ pub struct Breakpoint {
     /// Whether it may match nothing yet, and wait for code to be loaded.
     #[doc(hidden)]
     pub pending: bool,
+    /// Whether a function's entry stands for the start of its body, as in gdb.
+    pub(crate) skips_prologue: bool,
+    /// In place of a location: the one wave that it is for, and a loaded address.
+    pub(crate) only: Option<(crate::dbgapi::WaveId, u64)>,
 }
 
 impl Breakpoint {
@@ -35,6 +39,8 @@ impl Breakpoint {
             condition: None,
             holds: true,
             pending: false,
+            skips_prologue: false,
+            only: None,
         }
     }
 

@@ -42,6 +42,7 @@ const FINALISER_SECONDS: u32 = 4;
 static WAITING: AtomicUsize = AtomicUsize::new(0);
 /// Whether step 1 leaves the agent attached.
 static STAYS: AtomicBool = AtomicBool::new(false);
+static CTRL_C: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 static STATUS: OnceLock<i32> = OnceLock::new();
 static INTERRUPTED_BY: AtomicI32 = AtomicI32::new(0);
 
@@ -219,6 +220,9 @@ pub fn catch_interrupts() -> Result<Arc<AtomicBool>> {
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
         let flag = Arc::clone(&flag);
         let handler = move || {
+            if let (libc::SIGINT, Some(diverted)) = (signal, CTRL_C.get()) {
+                return diverted.store(true, SeqCst);
+            }
             INTERRUPTED_BY.store(signal, SeqCst);
             if flag.swap(true, SeqCst) && signal == libc::SIGINT {
                 let _ = low_level::emulate_default_handler(signal);
@@ -232,6 +236,11 @@ pub fn catch_interrupts() -> Result<Arc<AtomicBool>> {
         }
     }
     Ok(flag)
+}
+
+/// From now on, a SIGINT that is [caught](catch_interrupts) only sets the flag that is returned.
+pub fn divert_ctrl_c() -> Arc<AtomicBool> {
+    Arc::clone(CTRL_C.get_or_init(Arc::default))
 }
 
 /// The signal that [`catch_interrupts`] has caught, if any.

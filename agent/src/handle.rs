@@ -112,6 +112,11 @@ impl Agent {
         }
     }
 
+    /// Ready when there is an event beyond the backlog.
+    pub(crate) fn notices(&self) -> &Receiver<Notice> {
+        &self.notices
+    }
+
     pub fn has_event(&self) -> bool {
         !self.backlog.is_empty() || !self.notices.is_empty()
     }

@@ -7,8 +7,10 @@
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -75,6 +77,23 @@ impl Mailbox {
     pub fn slot(&self) -> Slot {
         let now = crate::dbgapi::journal::now_ns();
         Slot(self.0.join(format!("{now:020}-{}", std::process::id())))
+    }
+
+    /// Gives `open` a short path to the script's socket, since a socket's may have only 107 bytes.
+    fn socket<T>(&self, open: impl FnOnce(String) -> io::Result<T>) -> io::Result<T> {
+        let folder = File::open(&self.0)?;
+        open(format!("/proc/self/fd/{}/script", folder.as_raw_fd()))
+    }
+
+    /// Offers a script to the first probe that attaches. Accepting does not block.
+    pub fn offer_script(&self) -> io::Result<UnixListener> {
+        let listener = self.socket(UnixListener::bind)?;
+        listener.set_nonblocking(true).map(|()| listener)
+    }
+
+    /// The way to the script, if one is on offer still.
+    pub fn script(&self) -> Option<UnixStream> {
+        self.socket(UnixStream::connect).ok()
     }
 
     pub fn note_not_loaded(&self) {

@@ -73,6 +73,15 @@ impl Plan {
         })
     }
 
+    /// While a script waits for a stop, which the waves that it holds may keep from coming.
+    pub(crate) fn patience_of_script(&self) -> Option<Patience> {
+        let expecting = Self {
+            expect: Some(VerdictKind::HeldByProbe),
+            ..self.clone()
+        };
+        expecting.patience()
+    }
+
     /// Where stops are to go. `for_json` is whether a result will list them.
     pub fn stops(&self, for_json: bool) -> Stops {
         Stops::new(match for_json || self.capture.is_some() {
@@ -145,7 +154,7 @@ impl Plan {
             location,
             condition: self.condition.clone(),
             holds: self.takes_every_wave(),
-            pending: false,
+            ..Breakpoint::at_every_site()
         };
         locations.into_iter().map(breakpoint).collect()
     }

@@ -10,6 +10,7 @@ use crate::engine::Policy;
 use crate::model::environment::Environment;
 use crate::model::outcome::{Driver, Outcome, Program, Verdict};
 use crate::model::stops::Stops;
+use crate::observe::script::Script;
 use crate::observe::{Checkpoint, Observation, Observer, Requests, Scribe, Sight};
 use crate::output::Stream;
 use crate::plan::{Client, Plan};
@@ -59,6 +60,7 @@ pub struct Session {
     seen: Observation,
     driver: Option<Driver>,
     before: Option<Counters>,
+    script: Option<Script>,
     _requests: Requests,
 }
 
@@ -112,6 +114,7 @@ impl Session {
             scribe,
             seen: Observation::default(),
             driver: None,
+            script: None,
             before: Tap::find().map(Tap::counters),
         };
         session.seen.stops = setting.stops;
@@ -119,6 +122,19 @@ impl Session {
         session.warn_of(warning.into_iter().chain(caveat));
         session.observer(Sight::Look { gpus }).checkpoint(None);
         session.scribe.check().map(|()| session)
+    }
+
+    /// Lets the script at the other end of `stream` decide what happens at each stop. Returns when
+    /// it needs the work to start, or has ended.
+    pub fn take_script(&mut self, stream: std::os::unix::net::UnixStream) -> Result<()> {
+        let mut script = Script::new(stream)?;
+        self.agent.hold_every_stop()?;
+        let sight = Sight::Look { gpus: self.gpus };
+        if !self.observer(sight).prepare(&mut script)? {
+            return self.agent.disarm();
+        }
+        self.script = Some(script);
+        Ok(())
     }
 
     /// Adds warnings to the result. A program's is far off, so there they are printed at once too.
@@ -150,7 +166,10 @@ impl Session {
     /// Serves stops until `done` disconnects, or something makes sure that it never will: see
     /// [`failure`](Self::failure). After an error, what was seen until then is kept.
     pub fn follow(&mut self, done: &Receiver<Infallible>) -> Result<()> {
-        let followed = self.observer(Sight::Look { gpus: self.gpus }).follow(done);
+        let script = self.script.take();
+        let mut observer = self.observer(Sight::Look { gpus: self.gpus });
+        let directed = script.map_or(Ok(()), |script| observer.direct(script, done));
+        let followed = directed.and_then(|()| observer.follow(done));
         let spent = Tap::find().zip(self.before);
         self.driver = spent.map(|(tap, before)| driver(tap.counters().since(&before)));
         followed?;

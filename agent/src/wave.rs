@@ -210,6 +210,23 @@ impl StoppedWave {
         self.give_up();
     }
 
+    /// For a step that ends at a breakpoint, and a breakpoint that only serves to end a step.
+    pub(crate) fn because(mut self, reason: crate::Reason) -> Self {
+        self.stop.reason = reason;
+        self
+    }
+
+    /// Takes what has been read of the wave since, but keeps why it stopped.
+    pub(crate) fn update(&mut self, now: Stop) {
+        let stop = &mut self.stop;
+        if now.pc != stop.pc {
+            (stop.pc, stop.location, stop.instruction) = (now.pc, now.location, now.instruction);
+            (stop.source, stop.frames, stop.calls) = (now.source, now.frames, now.calls);
+        }
+        (stop.exec, stop.work_items) = (now.exec, now.work_items);
+        (stop.values, stop.registers, stop.lds) = (now.values, now.registers, now.lds);
+    }
+
     /// Takes over the duty to resume the wave.
     #[doc(hidden)]
     pub fn give_up(mut self) -> (WaveId, Link) {

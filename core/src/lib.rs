@@ -16,5 +16,6 @@ pub mod expr;
 pub mod model;
 pub mod output;
 pub mod report;
+pub mod script;
 
 pub use error::{Error, ErrorKind, Result};

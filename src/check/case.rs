@@ -101,6 +101,8 @@ pub(crate) struct Test {
     pub(crate) name: String,
     pub(super) case: &'static Case,
     pub(super) level: u8,
+    /// What runs in place of the case's body, under `--cases`.
+    pub(super) script: Option<std::sync::Arc<super::scripts::Scripted>>,
 }
 
 impl Test {
@@ -113,6 +115,7 @@ impl Test {
                     name: format!("{}{suffix}", case.name),
                     case,
                     level,
+                    script: None,
                 })
         })
     }
@@ -139,14 +142,14 @@ pub(super) fn fits(pattern: &str, name: &str) -> bool {
 }
 
 /// A filter is a case's whole name, a pattern with `*`, or else any part of a name.
-fn pattern(filter: &str) -> Result<String> {
-    let whole = filter.contains('*') || Test::all().any(|test| test.name == filter);
+fn pattern(filter: &str, all: &[Test]) -> Result<String> {
+    let whole = filter.contains('*') || all.iter().any(|test| test.name == filter);
     let pattern = if whole {
         filter.to_owned()
     } else {
         format!("*{filter}*")
     };
-    if Test::all().any(|test| fits(&pattern, &test.name)) {
+    if all.iter().any(|test| fits(&pattern, &test.name)) {
         return Ok(pattern);
     }
     Err(Error::unsupported(format!(
@@ -155,21 +158,25 @@ fn pattern(filter: &str) -> Result<String> {
 }
 
 /// The cases that match any of `filters` (or all), and none of `skipped`, in the suite's order.
+/// The user's `own` stand in for the suite.
 pub(crate) fn select(
+    own: Option<Vec<Test>>,
     filters: &[String],
     skipped: &[String],
     shard: Option<Shard>,
 ) -> Result<Vec<Test>> {
+    let all = own.unwrap_or_else(|| Test::all().collect());
     let patterns = |filters: &[String]| {
         filters
             .iter()
-            .map(|it| pattern(it))
+            .map(|it| pattern(it, &all))
             .collect::<Result<Vec<_>>>()
     };
     let (wanted, skipped) = (patterns(filters)?, patterns(skipped)?);
     let any = |patterns: &[String], name: &str| patterns.iter().any(|pattern| fits(pattern, name));
     let Shard { index, count } = shard.unwrap_or(Shard { index: 1, count: 1 });
-    Ok(Test::all()
+    Ok(all
+        .into_iter()
         .filter(|it| (wanted.is_empty() || any(&wanted, &it.name)) && !any(&skipped, &it.name))
         .skip(index - 1)
         .step_by(count)

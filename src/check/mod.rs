@@ -18,6 +18,7 @@ mod reproducer;
 mod rig;
 mod runner;
 mod sanitizer;
+pub(crate) mod scripts;
 mod survey;
 
 pub(crate) use build::Build;

@@ -264,6 +264,12 @@ impl<'a> Work<'a> {
         if let Some(reason) = self.why_not(machine, first) {
             return Ok(vec![Report::bare(Status::Unsupported, reason)]);
         }
+        if let Some(script) = &first.script {
+            let limits = (runner.deadline, runner.allow_faults);
+            return script
+                .run(first, machine, limits, runner.stop)
+                .map(Vec::from_iter);
+        }
         let options = self.build.options.clone().setup(false).gpu(machine.name());
         let options = options.gpus_needed(first.case.gpus);
         let options =
@@ -305,7 +311,10 @@ impl<'a> Work<'a> {
             machine.name(),
             machine.survey.environment.dbgapi.path.to_string_lossy(),
         );
+        let script = self.tests[indices[0]].script.as_ref();
+        let folder = script.map(|script| script.rerun_options());
         let mut words = vec!["waveprobe", "check"];
+        words.extend(folder.iter().flatten().map(String::as_str));
         words.extend(indices.iter().map(|&index| &*self.tests[index].name));
         words.extend(["--gpu", &gpu, "--dbgapi", &dbgapi]);
         words.extend(self.runner.rerun_options.iter().map(String::as_str));

@@ -31,7 +31,9 @@ fn role(command: &str, argument: &Arg) -> Option<Role> {
         (_, "svg") => Role::Folder(|name| name.ends_with(".svg")),
         (_, "reproducer") => Role::Folder(|name| name.ends_with(".hip")),
         (_, "extract" | "save-code-objects") => Role::Folder(crate::capture::is_saved_name),
-        (_, "arg" | "dbgapi" | "baseline" | "known" | "from" | "host-core") => Role::Read,
+        (_, "arg" | "dbgapi" | "baseline" | "known" | "from" | "host-core" | "script") => {
+            Role::Read
+        }
         (_, "FILE" | "SCENARIO|FILE" | "A" | "B" | "PROGRAM") => Role::Read,
         _ => return None,
     })

@@ -17,6 +17,7 @@ mod measure;
 mod reference;
 mod run;
 mod saved;
+mod script;
 mod setup;
 mod show;
 mod sites;
@@ -133,6 +134,19 @@ fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Soft(args) => soft::run(args, &global),
         Command::Hipcc(args) => hipcc::run(args, &global),
     }
+}
+
+/// Refuses the words that begin a case of `check --cases`, if the command line would.
+fn check_launch(words: &[String]) -> Result<(), String> {
+    let script = "--script=-".to_owned();
+    let all = [&words[0], &words[0], &script]
+        .into_iter()
+        .chain(&words[1..]);
+    Cli::try_parse_from(all).map(drop).map_err(|error| {
+        let text = error.to_string();
+        let first = text.split("\n\n").next().unwrap_or_default();
+        Vec::from_iter(first.trim_start_matches("error:").split_whitespace()).join(" ")
+    })
 }
 
 fn exit_code(kind: ErrorKind) -> ExitCode {

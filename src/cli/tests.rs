@@ -144,3 +144,21 @@ fn no_saved_result_is_too_odd_to_show() {
         assert!(taken >= 10, "only {taken} changes to {file} were shown");
     }
 }
+
+#[test]
+fn no_damage_to_a_script_panics() {
+    let read = fuzzing::target("script").unwrap();
+    let (mut random, mut taken) = (fastrand::Rng::with_seed(1), 0);
+    let folder = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/scripts")).unwrap();
+    let paths = folder.map(|entry| entry.unwrap().path());
+    for path in paths.filter(|path| path.extension().is_some_and(|it| it == "wp")) {
+        let whole = fs::read(&path).unwrap();
+        assert!(read(&whole), "{path:?}");
+        for _ in 0..100 {
+            let mut damaged = whole.clone();
+            damaged[random.usize(..whole.len())] = random.u8(..);
+            taken += usize::from(read(&damaged));
+        }
+    }
+    assert!(taken >= 100, "only {taken} damaged scripts were read");
+}

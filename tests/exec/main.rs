@@ -13,5 +13,7 @@ mod ending;
 mod handover;
 mod loading;
 mod passing_through;
+mod prompt;
+mod scripts;
 mod support;
 mod verdicts;

@@ -77,6 +77,7 @@ pages! {
     exec: "docs/exec.md",
     measure: "docs/measure.md",
     run: "docs/run.md",
+    scripts: "docs/scripts.md",
     software_gpu: "docs/software-gpu.md",
     variables: "docs/variables.md",
 }

@@ -24,7 +24,7 @@ enum Seed {
 }
 
 #[rustfmt::skip]
-const TARGETS: [(&str, &[Seed]); 8] = [
+const TARGETS: [(&str, &[Seed]); 9] = [
     ("code-object", &[
         Written("hipcc examples/ring.hip --genco --no-gpu-bundle-output -O2 -g -gz -o"),
         Written("hipcc examples/ring.hip --genco --no-gpu-bundle-output -O2 -gline-tables-only --offload-arch=gfx1201 -o"),
@@ -41,6 +41,10 @@ const TARGETS: [(&str, &[Seed]); 8] = [
         Bytes(b"\x91\x48\x31\x16\x18"),
         Bytes(b"\x90\x88\x14\x93\x04\x93\x04\x92\x89\x14\x00\xa8\x20\xa8\x08\x9f\x93\x04"),
         Bytes(b"\x90\x41\x94\x04\x36\x25\x35\xe9\x02\x34\xe9\x04\x90\x88\x14\x16\x33\xec\x20\x40"),
+    ]),
+    ("script", &[
+        Stored("examples/scripts/grid-sync.wp"),
+        Bytes(b"tbreak k.hip:3 if $a.b[1] > 2 # c\nx/4dw local#8\nset {u32}private#4 = $\nwave 1:0,1/2\nhold 2ms\ni r v0"),
     ]),
     ("options", &[
         Bytes(b"run\nring.hip\n--arg=f32[64]=iota\n--arg=i32:-5\n--grid=2,1\n--break=ring+8\n--if=tid>1"),

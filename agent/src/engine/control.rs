@@ -4,7 +4,7 @@ use super::Engine;
 use crate::code::SourceLine;
 use crate::dbgapi::{DisplacedStepId, Exceptions, ResumeMode, Status, WaveId};
 use crate::model::stop::Stop;
-use crate::{Error, Result, StepSize};
+use crate::{BreakpointId, Error, Result, StepSize};
 
 /// dbgapi reports a stop with the next events, so a wave that has not stopped after this many
 /// requests never will.
@@ -29,6 +29,8 @@ pub(super) struct Held {
     pub(super) exceptions: Exceptions,
     /// The step that a requested stop interrupted.
     pub(super) goal: Goal,
+    /// The breakpoints that it has stopped for.
+    pub(super) hit: Vec<BreakpointId>,
 }
 
 impl Default for Held {
@@ -37,6 +39,7 @@ impl Default for Held {
             reported_at: None,
             exceptions: Exceptions::NONE,
             goal: Goal::Run,
+            hit: Vec::new(),
         }
     }
 }
@@ -214,6 +217,7 @@ impl Engine {
             reported_at,
             exceptions,
             goal,
+            ..
         } = held;
         if exceptions != Exceptions::NONE || (goal == Goal::Run && reported_at.is_none()) {
             return self.let_run(wave, ResumeMode::NORMAL, exceptions);

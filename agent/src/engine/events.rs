@@ -230,7 +230,7 @@ impl Engine {
                     Reason::DebugTrap
                 },
             )?;
-            return self.report(wave, stop, goal != Goal::Run);
+            return self.report(wave, stop, self.hold_at_traps || goal != Goal::Run);
         }
         self.on_step(wave, pc, goal)
     }
@@ -242,19 +242,21 @@ impl Engine {
             // Before anything can fail: detaching resumes a wave from wherever its pc is.
             self.set_pc(wave, address)?;
         }
-        let breakpoints = self.patches.breakpoints_at(address);
-        let (mut found, mut holds) = (None, false);
+        let breakpoints = self.patches.breakpoints_at(address, wave);
+        let (mut found, mut holds, mut hit) = (None, false, Vec::new());
         // A wave also runs through a short branch that none of its lanes takes.
-        if !breakpoints.is_empty() && self.process.wave_exec_mask(wave)? != 0 {
+        let is_awaited = breakpoints.iter().any(|it| it.1.only.is_some());
+        if is_awaited || (!breakpoints.is_empty() && self.process.wave_exec_mask(wave)? != 0) {
             let mut stop = self.capture(wave, address, Reason::Breakpoint)?;
             self.settle_late(wave, &stop);
             let mut label = None;
-            for (breakpoint, given) in breakpoints {
+            for (id, breakpoint, given) in breakpoints {
                 let condition = breakpoint.condition.as_ref();
                 if condition.map_or(Ok(true), |condition| {
                     self.holds_for(wave, &mut stop, condition)
                 })? {
                     label.get_or_insert(given);
+                    hit.push(id);
                     holds |= breakpoint.holds || self.is_of_held_workgroup(&stop);
                 }
             }
@@ -265,6 +267,7 @@ impl Engine {
         }
         let held = Held {
             reported_at: Some(address),
+            hit,
             ..Held::default()
         };
         match found {
@@ -303,12 +306,14 @@ impl Engine {
             );
         }
         // This stop carries the values of a site that is here, so it stands for the hit too.
-        let stop = self.capture(wave, pc, Reason::Step)?;
+        let mut stop = self.capture(wave, pc, Reason::Step)?;
+        let hit = self.hits_after_step(wave, &mut stop)?;
         self.hold(
             wave,
             stop,
             Held {
                 reported_at: Some(pc),
+                hit,
                 ..Held::default()
             },
         )

@@ -18,6 +18,7 @@ mod patches;
 mod pending;
 mod pulse;
 mod registers;
+mod scripted;
 mod strays;
 mod survey;
 mod symbols;
@@ -110,6 +111,8 @@ pub(crate) struct Engine {
     pub(crate) hold_workgroup: Option<(usize, [u32; 3])>,
     /// Whether a watchpoint holds the wave that hits it.
     pub(crate) hold_at_watchpoints: bool,
+    /// Whether a trap that the program itself holds does.
+    hold_at_traps: bool,
     /// Whether hits and resumptions are served in normal progress, at one suspend for each call.
     pub(crate) naive: bool,
     /// Whether that is being done now.
@@ -154,6 +157,7 @@ impl Engine {
             doubts: BTreeMap::new(),
             hold_workgroup: None,
             hold_at_watchpoints: true,
+            hold_at_traps: false,
             naive: false,
             unbatched: false,
             most_unread: usize::MAX,

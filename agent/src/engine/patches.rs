@@ -8,7 +8,7 @@ use waveprobe_core::arch::Architecture;
 use super::Engine;
 use super::objects::Object;
 use crate::code::CodeObject;
-use crate::dbgapi::{Accessor, AddressSpaceId, ArchitectureId, CodeObjectId};
+use crate::dbgapi::{Accessor, AddressSpaceId, ArchitectureId, CodeObjectId, WaveId};
 use crate::own_memory;
 use crate::{Breakpoint, BreakpointId};
 use crate::{Error, Result};
@@ -61,15 +61,36 @@ impl Patches {
         self.known(address).filter(|patch| !patch.users.is_empty())
     }
 
-    /// The breakpoints at `address`, oldest first, each with the location as the user gave it.
-    pub(super) fn breakpoints_at(&self, address: u64) -> Vec<(Arc<Breakpoint>, Option<Arc<str>>)> {
+    /// The breakpoints for `wave` at `address`, oldest first, each with the location as the user
+    /// gave it.
+    pub(super) fn breakpoints_at(
+        &self,
+        address: u64,
+        wave: WaveId,
+    ) -> Vec<(BreakpointId, Arc<Breakpoint>, Option<Arc<str>>)> {
         let users = self
             .known(address)
             .into_iter()
             .flat_map(|patch| &patch.users);
         users
-            .filter_map(|id| self.breakpoints.get(id).cloned())
+            .filter_map(|id| {
+                self.breakpoints
+                    .get(id)
+                    .map(|it| (*id, it.0.clone(), it.1.clone()))
+            })
+            .filter(|it| it.1.only.is_none_or(|only| only.0 == wave))
             .collect()
+    }
+
+    pub(super) fn is_set(&self, id: BreakpointId) -> bool {
+        self.breakpoints.contains_key(&id)
+    }
+
+    /// Makes every breakpoint that has been set hold its waves.
+    pub(super) fn hold_all(&mut self) {
+        for (breakpoint, _) in self.breakpoints.values_mut() {
+            Arc::make_mut(breakpoint).holds = true;
+        }
     }
 
     pub(super) fn forget_object(&mut self, object: CodeObjectId) {
@@ -80,6 +101,14 @@ impl Patches {
 /// The ELF addresses of a breakpoint in one code object.
 fn addresses(breakpoint: &Breakpoint, code: &CodeObject) -> Result<Vec<u64>> {
     match &breakpoint.location {
+        Some(location) if breakpoint.skips_prologue => {
+            let is_entry = |&at: &u64| {
+                code.function_at(at).is_some_and(|it| it.address == at)
+                    && code.site_at(at).is_none()
+            };
+            let moved = |at| code.body_after(at).filter(|_| is_entry(&at)).unwrap_or(at);
+            Ok(code.resolve(location)?.into_iter().map(moved).collect())
+        }
         Some(location) => code.resolve(location),
         None => Ok(code.sites().iter().map(|site| site.address).collect()),
     }
@@ -176,7 +205,14 @@ impl Engine {
         let Some(code) = object.code() else {
             return Ok(());
         };
-        let addresses = addresses(&self.patches.breakpoints[&id].0, code).unwrap_or_default();
+        let breakpoint = &self.patches.breakpoints[&id].0;
+        let addresses = match breakpoint.only {
+            Some((_, address)) => {
+                let at = self.objects.locate(address).map(|found| found.1);
+                Vec::from_iter(at.filter(|at| object.bias.wrapping_add(*at) == address))
+            }
+            None => addresses(breakpoint, code).unwrap_or_default(),
+        };
         let location = self.patches.breakpoints[&id].0.location.as_ref();
         if location.is_some_and(|it| it.is_nops()) {
             self.patches.doubts.extend(code.doubt_about_nops());

@@ -10,7 +10,7 @@ use super::Engine;
 use super::watched::Late;
 use crate::dbgapi::{WatchKind, WatchpointId};
 use crate::target::{NamedBuffer, WatchTarget};
-use crate::{Breakpoint, Result, Show};
+use crate::{Breakpoint, BreakpointId, Result, Show};
 
 /// Each library without a line table has candidates for `--break s_nop`.
 const MOST_DOUBTS: usize = 4;
@@ -36,7 +36,7 @@ pub(crate) struct Policy {
 #[derive(Default)]
 pub(super) struct Pending {
     /// Those that no code has had so far, each with the last refusal.
-    breakpoints: Vec<(Breakpoint, String)>,
+    breakpoints: Vec<(BreakpointId, Breakpoint, String)>,
     watches: Vec<Watch>,
     pub(super) late: Vec<Late>,
     buffers: Vec<NamedBuffer>,
@@ -78,8 +78,8 @@ impl Engine {
         (self.pending.buffers, self.allocations) = (policy.buffers, policy.allocations);
         for mut breakpoint in policy.breakpoints {
             breakpoint.pending = policy.awaits_code;
-            self.set_breakpoint(breakpoint.clone())?;
-            let waiting = policy.awaits_code.then(|| (breakpoint, String::new()));
+            let id = self.set_breakpoint(breakpoint.clone())?;
+            let waiting = policy.awaits_code.then(|| (id, breakpoint, String::new()));
             self.pending.breakpoints.extend(waiting);
         }
         for target in policy.watches {
@@ -103,6 +103,51 @@ impl Engine {
         Ok(None)
     }
 
+    /// Adds a breakpoint to the policy. If it is to wait for its code, also returns why.
+    pub(crate) fn add_breakpoint(
+        &mut self,
+        breakpoint: Breakpoint,
+    ) -> Result<(BreakpointId, Option<String>)> {
+        let refusal = self.refusal_of(&breakpoint).filter(|_| breakpoint.pending);
+        if refusal.is_none() {
+            self.check_breakpoint(&breakpoint)?;
+        }
+        let id = self.set_breakpoint(breakpoint.clone())?;
+        let waiting = refusal.clone().map(|why| (id, breakpoint, why));
+        self.pending.breakpoints.extend(waiting);
+        Ok((id, refusal))
+    }
+
+    pub(crate) fn remove_breakpoint(&mut self, id: BreakpointId) -> Result<()> {
+        self.pending.breakpoints.retain(|waiting| waiting.0 != id);
+        self.clear_breakpoint(id)
+    }
+
+    /// Adds a watch to the policy. Unless it `may_wait` for its code, the target must be there.
+    pub(crate) fn add_watch(&mut self, target: WatchTarget, may_wait: bool) -> Result<()> {
+        if !may_wait {
+            self.ranges(&target)?;
+        }
+        let mut watch = Watch {
+            target,
+            set: BTreeMap::new(),
+            was_set: false,
+            warning: None,
+        };
+        let (settled, target) = (self.settle_watch(&mut watch), watch.target.clone());
+        self.pending.watches.push(watch);
+        settled.or_else(|error| self.remove_watch(target).and(Err(error)))
+    }
+
+    pub(crate) fn remove_watch(&mut self, target: WatchTarget) -> Result<()> {
+        let watches = &mut self.pending.watches;
+        let index = watches.iter().rposition(|watch| watch.target == target);
+        let set = index
+            .map(|index| watches.remove(index).set)
+            .unwrap_or_default();
+        set.into_values().try_for_each(|id| self.unwatch(id))
+    }
+
     /// Catches up with a load or an unload. After a failure the agent detaches.
     pub(crate) fn follow_code(&mut self) -> Result<()> {
         self.vital(|engine| {
@@ -116,14 +161,14 @@ impl Engine {
     }
 
     fn settle(&mut self) -> Result<()> {
-        for (breakpoint, earlier) in std::mem::take(&mut self.pending.breakpoints) {
+        for (id, breakpoint, earlier) in std::mem::take(&mut self.pending.breakpoints) {
             match self.refusal_of(&breakpoint) {
                 None => self.check_breakpoint(&breakpoint)?,
                 // At exit the program's code is unloaded, and what was said of it is the reason.
                 Some(_) if !earlier.is_empty() && !self.has_user_code() => {
-                    self.pending.breakpoints.push((breakpoint, earlier));
+                    self.pending.breakpoints.push((id, breakpoint, earlier));
                 }
-                Some(refusal) => self.pending.breakpoints.push((breakpoint, refusal)),
+                Some(refusal) => self.pending.breakpoints.push((id, breakpoint, refusal)),
             }
         }
         for mut watch in std::mem::take(&mut self.pending.watches) {
@@ -197,10 +242,10 @@ impl Engine {
             watches,
             ..
         } = &self.pending;
-        let never = |(_, why): &(_, String)| format!("a breakpoint was never set: {why}");
+        let never = |(_, _, why): &(_, _, String)| format!("a breakpoint was never set: {why}");
         let watches = watches.iter().filter_map(|watch| watch.warning.clone());
         let all = breakpoints.iter().map(never).chain(watches);
-        let is_unsaid = |doubt: &&String| breakpoints.iter().all(|it| it.1 != **doubt);
+        let is_unsaid = |doubt: &&String| breakpoints.iter().all(|it| it.2 != **doubt);
         let doubts = self.patches.doubts.iter().filter(is_unsaid);
         let all = all.chain(self.pending.late.iter().filter_map(Late::warning));
         let all = all.chain(

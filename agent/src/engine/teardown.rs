@@ -18,6 +18,7 @@ impl Engine {
             .set_progress(Progress::NO_FORWARD)
             .map_err(Into::into);
         (self.hold_workgroup, self.hold_at_watchpoints) = (None, false);
+        self.hold_at_traps = false;
         self.show = crate::Show::default();
         // In this order: with the queues suspended and nothing left to stop at, no further wave can
         // trap, and those that have are put back on their instruction.

@@ -51,6 +51,23 @@ forward! {
     batch: pub(crate) fn step(wave: WaveId, size: StepSize) -> ();
 }
 
+// For scripts.
+forward! {
+    call: pub(crate) fn hold_every_stop() -> ();
+    call: pub(crate) fn has_register(name: String) -> bool;
+    call: pub(crate) fn check_breakpoint_of(breakpoint: Breakpoint) -> ();
+    call: pub(crate) fn has_lines_at(pc: u64) -> bool;
+    call: pub(crate) fn body_after(pc: u64) -> Option<u64>;
+    call: pub(crate) fn inlined_at(pc: u64) -> usize;
+    call: pub(crate) fn hits(waves: Vec<WaveId>) -> Vec<Vec<BreakpointId>>;
+    batch: pub(crate) fn reread(wave: WaveId, show: Show) -> Stop;
+    patch: pub(crate) fn add_breakpoint(breakpoint: Breakpoint) -> (BreakpointId, Option<String>);
+    patch: pub(crate) fn remove_breakpoint(id: BreakpointId) -> ();
+    patch: pub(crate) fn break_on_return(wave: WaveId) -> BreakpointId;
+    patch: pub(crate) fn add_watch(target: WatchTarget, may_wait: bool) -> ();
+    patch: pub(crate) fn remove_watch(target: WatchTarget) -> ();
+}
+
 /// What a wave is chosen by: its GPU, its workgroup, and its number in that.
 pub type Identity = (usize, [u32; 3], u32);
 

@@ -59,7 +59,8 @@ impl Observer<'_> {
             Trigger::Barrier => (self.barrier_show.clone(), Some(Arc::<str>::from("barrier"))),
             _ => (self.plan.show.clone().unwrap_or_default(), None),
         };
-        let records = trigger != Trigger::Fault || self.plan.all;
+        let is_aside = self.scribe.as_ref().is_some_and(|it| it.once.is_some());
+        let records = !is_aside && (trigger != Trigger::Fault || self.plan.all);
         let mut order = Vec::new();
         let (scribe, seen) = (&mut self.scribe, &mut *self.seen);
         let take = |Reading {
@@ -135,6 +136,25 @@ impl Observer<'_> {
         self.close_inquiry(Some("a held workgroup was about to be released"))?;
         let taken = self.take(Trigger::Barrier)?;
         self.conclude(taken, None).map(drop)
+    }
+
+    /// Saves the waves as they are in a capture of their own, and leaves the result alone.
+    pub(super) fn capture_now(&mut self, path: &std::path::Path) -> Result<()> {
+        self.close_inquiry(Some("a script took a capture soon after"))?;
+        self.scribe
+            .iter_mut()
+            .for_each(|it| it.once = Some(path.into()));
+        let before = (self.seen.dump.take(), self.seen.view.take());
+        let verdict =
+            (self.seen.failure.clone()).unwrap_or_else(|| unknown("a script took this capture"));
+        let taken = self.take(Trigger::Request);
+        let verdict = taken.and_then(|taken| self.conclude(taken, Some(verdict)));
+        let saved = verdict.map(|verdict| self.checkpoint(Some(verdict)));
+        (self.seen.dump, self.seen.view) = before;
+        self.scribe.iter_mut().fold(saved, |saved, scribe| {
+            scribe.once = None;
+            saved.and(scribe.check())
+        })
     }
 
     pub(super) fn on_watchdog(&mut self) -> Result<()> {

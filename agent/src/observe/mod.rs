@@ -6,6 +6,7 @@ mod parking;
 pub mod postmortem;
 pub(crate) mod request;
 mod scribe;
+pub mod script;
 mod snapshot;
 mod stepper;
 mod watchdog;

@@ -42,6 +42,8 @@ pub(crate) struct Scribe {
     /// The capture under way, and its path unless it is a scratch one.
     draft: Option<(Writer, Option<PathBuf>)>,
     dumps: u32,
+    /// Where the next dump is saved, in place of `--capture`.
+    pub(super) once: Option<PathBuf>,
     error: Option<Error>,
 }
 
@@ -56,6 +58,7 @@ impl Scribe {
             out,
             draft: None,
             dumps: 0,
+            once: None,
             error: None,
         }
     }
@@ -82,11 +85,11 @@ impl Scribe {
 
     /// Gets ready for a dump's waves, and says which it wants whole; `None` if it has no use for it.
     pub(super) fn begin(&mut self, trigger: Trigger) -> Option<Depth> {
-        let is_kept = self.plan.capture.is_some();
+        let is_kept = self.plan.capture.is_some() || self.once.is_some();
         if trigger == Trigger::Barrier && !is_kept {
             return None;
         }
-        self.dumps += 1;
+        self.dumps += u32::from(self.once.is_none());
         let is_whole = is_kept || self.plan.all;
         self.draft = None;
         if is_whole || trigger == Trigger::Fault {
@@ -105,6 +108,7 @@ impl Scribe {
             .capture
             .as_ref()
             .map(|path| self.plan.path(path, self.dumps));
+        let path = self.once.clone().or(path);
         let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
         let origin = Origin {
             waveprobe: env!("CARGO_PKG_VERSION").into(),
@@ -239,6 +243,9 @@ impl Scribe {
 
     /// Prints a dump, with the registers of the first wave that has faulted or, if asked, of all.
     pub(super) fn announce(&mut self, dump: &Dump, warnings: &[String]) {
+        if self.once.is_some() {
+            return;
+        }
         let all = self.plan.all;
         self.print(dump::Text {
             dump,
@@ -275,6 +282,7 @@ impl Scribe {
     fn commit(&mut self, outcome: &mut Outcome) {
         if let Some((writer, Some(path))) = self.draft.take() {
             match writer.finish(outcome) {
+                Ok(()) if self.once.is_some() => {}
                 Ok(()) => self.print(format_args!("capture saved as {}\n", Path::display(&path))),
                 Err(error) => self.note(Err(output::cannot_write(&path, &error))),
             }

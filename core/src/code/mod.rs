@@ -318,6 +318,20 @@ impl CodeObject {
             .is_ok_and(|index| rows[index].statement)
     }
 
+    /// Where the function's body starts, if `address` is in its prologue and no branch lies between.
+    pub fn body_after(&self, address: u64) -> Option<u64> {
+        let (function, body, index) = self.instruction_at(address)?;
+        let rows = self.debug()?.rows();
+        let own = &rows[rows.partition_point(|row| row.address < function.address)..];
+        let start = own.iter().find(|row| row.ends_prologue)?.address;
+        let mut ahead = body.instructions[index..].iter();
+        let count = ahead
+            .position(|it| it.address == start)
+            .filter(|&it| it > 0)?;
+        let is_straight = |at: usize| body.successors(at).eq([at + 1]);
+        (index..index + count).all(is_straight).then_some(start)
+    }
+
     /// The places in the user's code that lead to `address`: the address itself if it has a line of
     /// the user's, or else the calls that reach it through library functions, as at -O0.
     pub(crate) fn user_callers(&self, address: u64) -> Vec<u64> {

@@ -85,6 +85,30 @@ impl Condition {
         &self.text
     }
 
+    /// What is wrong with `text`, and at which byte, if anything is.
+    pub fn mistake_in(text: &str) -> Option<(usize, String)> {
+        let parsed = lex::tokens(text).and_then(|tokens| parse::parse(text, &tokens));
+        parsed.err().map(|it| (it.at, it.trouble.to_string()))
+    }
+
+    /// Its value, if that depends on no name.
+    pub fn constant(&self) -> Result<Value> {
+        let number = walk::number(&self.root, &mut walk::Plain(&|_| None));
+        let value = number.map_err(|it| it.into_error(&self.text))?.value();
+        value.ok_or_else(|| Error::input("the value needs more than 64 bits"))
+    }
+
+    /// Each name that it reads, with its members and subscripts, once and in order.
+    pub fn paths(&self) -> Vec<&str> {
+        let mut paths = Vec::new();
+        while let Some((path, _)) = self.unknown_name(&|it| paths.contains(&it))
+            && !paths.contains(&path)
+        {
+            paths.push(path);
+        }
+        paths
+    }
+
     /// The name that it starts from, if it only selects from one: `p` for `*p->next[2]`.
     pub fn root_name(&self) -> Option<&str> {
         let mut node = &self.root;

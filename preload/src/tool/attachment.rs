@@ -27,6 +27,8 @@ pub(super) struct Attachment {
     /// Dropping it tells the thread to finish.
     running: Sender<Infallible>,
     thread: JoinHandle<()>,
+    /// Disconnects when the program may go on, which a script decides.
+    pub(super) gate: Receiver<Infallible>,
 }
 
 /// Where the result goes.
@@ -130,9 +132,16 @@ impl Attachment {
         }));
 
         let (running, done) = crossbeam_channel::bounded(0);
+        let (closed, gate) = crossbeam_channel::bounded(0);
+        let script = Mailbox::of_parent().and_then(|mailbox| mailbox.script());
+        let follow = move || {
+            script.map_or(Ok(()), |script| session.take_script(script))?;
+            drop(closed);
+            watch(session, &outlets, &done)
+        };
         let body = move || {
             // Unwinding drops the probe, which detaches.
-            let result = catch_unwind(AssertUnwindSafe(|| watch(session, &outlets, &done)));
+            let result = catch_unwind(AssertUnwindSafe(follow));
             let panicked = |_| Err(Error::failed("the probe has panicked, and detached"));
             if let Err(error) = result.unwrap_or_else(panicked) {
                 give_up(slot.as_deref(), &error);
@@ -144,6 +153,7 @@ impl Attachment {
             .spawn(body);
         Ok(Self {
             running,
+            gate,
             thread: thread.map_err(|error| Error::environment(format!("no thread: {error}")))?,
         })
     }

@@ -74,10 +74,12 @@ unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *const
                 end::finish_at_shutdown(finish);
             }
         } else if let Some(started) = without_signals(|| Attachment::start(&runtime)) {
+            let gate = started.gate.clone();
             *attachment() = Some(started);
             // SAFETY: the caller's promise.
             unsafe { hooks::install(table.cast::<HsaApiTable>()) };
             end::finish_at_shutdown(finish);
+            let _ = gate.recv();
         }
     });
     // The probe says itself why it could not attach, which the runtime would not.

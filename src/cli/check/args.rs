@@ -19,6 +19,9 @@ pub(crate) struct Args {
     /// A case's name, part of a name, or a pattern with `*` [default: every case]
     #[arg(value_name = "FILTER")]
     pub(super) filters: Vec<String>,
+    /// Run each script NAME.wp in this folder as a case, in place of the built-in ones
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["coverage", "trace", "reproducer"])]
+    pub(super) cases: Option<PathBuf>,
     /// Leave out the cases that match; repeatable
     #[arg(long, value_name = "FILTER")]
     pub(super) skip: Vec<String>,

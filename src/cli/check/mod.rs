@@ -29,7 +29,9 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     if let Some(job) = crate::agent::child::Job::of(check::child::ROLE) {
         match check::child::run(job)? {}
     }
-    let tests = check::select(&args.filters, &args.skip, args.shard)?;
+    let load = |folder| check::scripts::load(folder, global.placement(), super::check_launch);
+    let own = args.cases.as_deref().map(load).transpose()?;
+    let tests = check::select(own, &args.filters, &args.skip, args.shard)?;
     if args.list {
         return list(&tests, global);
     }

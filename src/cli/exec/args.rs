@@ -24,6 +24,8 @@ pub(crate) struct Args {
     pub(super) command: Vec<OsString>,
     #[command(flatten)]
     pub(super) probe: Forwarded,
+    #[command(flatten)]
+    pub(super) script: crate::cli::script::Args,
 }
 
 /// The probe's options, both checked and as the user wrote them.

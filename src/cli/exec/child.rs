@@ -4,6 +4,7 @@
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{mem, ptr};
 
 /// Job control must stop this process too, and the others are raised by its own faults.
@@ -23,9 +24,16 @@ const FROM_TERMINAL: [i32; 3] = [libc::SIGINT, libc::SIGQUIT, libc::SIGWINCH];
 /// Runs `command` to its end, and passes signals on to it. A SIGQUIT goes to `on_quit` first, which
 /// says whether it has dealt with it.
 ///
-/// This process must have one thread. Its signals stay blocked, so that a second interrupt does
+/// With a flag for `ctrl_c`, the program has a process group of its own, and SIGINT only sets that.
+///
+/// This process must have one thread until `on_start`. Its signals stay blocked, so that a second interrupt does
 /// not cost the result.
-pub(super) fn run(mut command: Command, on_quit: impl Fn() -> bool) -> io::Result<ExitStatus> {
+pub(super) fn run(
+    mut command: Command,
+    on_start: impl FnOnce(),
+    ctrl_c: Option<&AtomicBool>,
+    on_quit: impl Fn() -> bool,
+) -> io::Result<ExitStatus> {
     // SAFETY: signal sets are plain data, and the places are valid. With SIGCHLD ignored, as it may
     // be inherited, there would be no status to wait for.
     let (awaited, mask, on_child) = unsafe {
@@ -48,6 +56,7 @@ pub(super) fn run(mut command: Command, on_quit: impl Fn() -> bool) -> io::Resul
     // SAFETY: the closure allocates nothing, and its calls are safe after a fork.
     let mut child = crate::agent::child::spawn(unsafe { command.pre_exec(restore) })?;
     let pid = child.id().cast_signed();
+    on_start();
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
@@ -62,8 +71,12 @@ pub(super) fn run(mut command: Command, on_quit: impl Fn() -> bool) -> io::Resul
                 info.si_pid(),
             )
         };
+        if let (libc::SIGINT, Some(flag)) = (signal, ctrl_c) {
+            flag.store(true, Ordering::Release);
+            continue;
+        }
         let has_its_own = match code {
-            libc::SI_KERNEL => FROM_TERMINAL.contains(&signal),
+            libc::SI_KERNEL => ctrl_c.is_none() && FROM_TERMINAL.contains(&signal),
             _ => sender == pid,
         };
         if signal > 0

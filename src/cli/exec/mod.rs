@@ -15,9 +15,12 @@ use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub(super) use args::Args;
 
+use super::script::{Connection, Front};
 use super::{Global, print_error};
 use crate::agent::mailbox::{Mailbox, Report};
 use crate::agent::options::OPTIONS_VARIABLE;
@@ -44,6 +47,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     };
     let (options, plan) = (&args.probe.options, &args.probe.options.probe.plan);
     plan.check()?;
+    let script = args.script.read(global)?;
     let mut out = match options.output.as_ref().filter(|path| !is_pattern(path)) {
         Some(path) => Stream::new(start_output(path)?, path),
         None => Stream::stderr(),
@@ -68,8 +72,28 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     {
         command.stdout(stderr);
     }
-    let status = child::run(command, || mailbox.ask_for_dumps())
+    let ctrl_c = Arc::new(AtomicBool::new(false));
+    let diverted = script.as_ref().filter(|it| it.is_live()).map(|_| &*ctrl_c);
+    let script = script.map(|script| {
+        script.keep_from(&mut command);
+        let replies = script.outlet(|| match options.output.as_ref() {
+            Some(path) if !is_pattern(path) && !script.is_live() => {
+                Ok(Stream::new(start_output(path)?, path))
+            }
+            _ => Ok(Stream::stderr()),
+        })?;
+        let offer = Connection::Offered(mailbox.offer_script().map_err(no_room)?);
+        Ok::<_, Error>((script, offer, replies))
+    });
+    let (script, mut front) = (script.transpose()?, None);
+    let start_script = || {
+        let start =
+            |(script, offer, replies)| Front::start(script, offer, replies, Arc::clone(&ctrl_c));
+        front = script.map(start);
+    };
+    let status = child::run(command, start_script, diverted, || mailbox.ask_for_dumps())
         .map_err(|error| Error::input(format!("cannot run {}: {error}", program.display())))?;
+    let ending = front.transpose()?.map(Front::finish).unwrap_or_default();
 
     let json = global.json.as_ref().filter(|path| !is_pattern(path));
     let mut stops = plan.stops(json.is_some());
@@ -114,20 +138,22 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
          environment"
             .to_owned()
     }));
-    out.put(Terminal(Closing(&outcome, plan.all)).to_string());
+    args.script.print(&mut outcome, plan.all, |outcome, all| {
+        out.put(Terminal(Closing(outcome, all)).to_string())
+    });
     output::take_failure().unwrap_or_else(&mut fail);
     if let Some(Err(error)) = json.map(|path| output::write_json(path, &outcome)) {
         fail(error);
     }
 
-    Ok(
-        match (plan.status(outcome.verdict.kind, !is_final), failed) {
-            (Some(0), Some(kind)) => super::exit_code(kind),
-            (Some(code), _) => code.into(),
-            (None, Some(kind)) if status.success() => super::exit_code(kind),
-            (None, _) => child::end_as(status),
-        },
-    )
+    let decided = plan.status(outcome.verdict.kind, !is_final);
+    let own = status.code().and_then(|code| code.try_into().ok());
+    Ok(match (ending.status(decided.or(own)).or(decided), failed) {
+        (Some(0), Some(kind)) => super::exit_code(kind),
+        (Some(code), _) => code.into(),
+        (None, Some(kind)) if status.success() => super::exit_code(kind),
+        (None, _) => child::end_as(status),
+    })
 }
 
 /// Empties the file, to which the probes and we then append.

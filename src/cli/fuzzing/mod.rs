@@ -19,6 +19,7 @@ use crate::report::suite::{Junit, Sum, compared};
 use crate::report::wave::Detail;
 use crate::{Result, measure};
 use waveprobe_core::expr::Condition;
+use waveprobe_core::script::{Line, completions};
 
 /// The function of this name. It returns whether the parser took the input.
 pub fn target(name: &str) -> Option<fn(&[u8]) -> bool> {
@@ -27,6 +28,7 @@ pub fn target(name: &str) -> Option<fn(&[u8]) -> bool> {
         "bundle" => |bytes| code::extract(bytes).is_ok(),
         "expression" => expression,
         "location" => code::variables::fuzzing::location,
+        "script" => script,
         "options" => options,
         "result" | "capture" => saved,
         _ => return None,
@@ -104,6 +106,19 @@ fn expression(bytes: &[u8]) -> bool {
     };
     for value in [Value::U32(0), Value::I64(i64::MIN), Value::F64(f64::NAN)] {
         let _ = condition.holds(&|_| Some(value));
+    }
+    true
+}
+
+fn script(bytes: &[u8]) -> bool {
+    let Ok(script) = crate::script::read("fuzzed", Ok(bytes)) else {
+        return false;
+    };
+    for line in script.header.iter().chain(&script.body) {
+        // The session reads the line again, without its comment.
+        let again = Line::parse(line.number, &line.text).expect("a line that was read");
+        assert_eq!(again.map(|it| it.command).as_ref(), Some(&line.command));
+        completions(&line.text, &[]);
     }
     true
 }

@@ -34,6 +34,8 @@ pub(crate) struct Args {
     pub(super) allow_faults: bool,
     #[command(flatten)]
     pub(super) probe: ProbeOptions,
+    #[command(flatten)]
+    pub(super) script: crate::cli::script::Args,
     /// Hold no workgroup, even in a scenario that does by default
     #[arg(long, conflicts_with = "hold_workgroup")]
     pub(super) no_hold_workgroup: bool,

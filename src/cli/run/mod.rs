@@ -11,6 +11,7 @@ use std::time::Duration;
 pub(super) use args::{Args, LaunchOptions};
 
 use self::subject::{Kind, Subject};
+use super::script::Front;
 use super::{Global, print_error};
 use crate::Probe;
 use crate::agent::end;
@@ -33,6 +34,12 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     }
     let kind = Kind::of(&args)?;
     args.probe.plan.check()?;
+    // This much happens twice, and a pipe can be read only once.
+    if !args.script.is_stream() {
+        args.script.read(global)?;
+    } else if args.seeds.is_some() {
+        return Err(Error::input("--seeds needs the script in a file"));
+    }
     let mut options = global.options().gpus_needed(kind.gpus());
     if let Kind::Capture(capture) = &kind {
         options = replay::place(capture, options)?;
@@ -42,6 +49,11 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         Some(count) => return seeds::hunt(count, &options, global),
         None => options.enter()?,
     };
+    let script = args.script.read(global)?.map(|script| {
+        let out = script.outlet(|| Ok(global.out()));
+        out.map(|out| (script, out))
+    });
+    let script = script.transpose()?;
     let gpu = Gpu::open(platform.device())?;
     let subject = Subject::prepare(&args, kind, &gpu, platform)?;
     if let Some(path) = &args.probe.plan.trace {
@@ -49,9 +61,14 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     }
     let plan = plan(&args, &subject)?;
     let khz = subject.clock_rates()?;
-    let mut session = start(&plan, &subject, platform, global)?;
+    let mut session = start(&plan, &subject, args.script.is_given(), platform, global)?;
     if let [launch] = subject.launches() {
         session.note_launch(launch.launched()?);
+    }
+    let front = script.map(|(script, out)| Front::in_process(script, out, &mut session));
+    let front = front.transpose()?;
+    if let Some(status) = front.as_ref().and_then(Front::early_status) {
+        return session.detach().map(|()| status.into());
     }
 
     let mut found = Found {
@@ -59,6 +76,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         ..Found::default()
     };
     let followed = follow(&mut session, &subject, &plan, &khz, &mut found);
+    let ending = front.map(Front::finish).unwrap_or_default();
     let verdict = match &followed {
         Ok(verdict) => verdict.clone(),
         Err(_) if !session.has_stops() => return followed.map(|_| ExitCode::FAILURE),
@@ -71,17 +89,19 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     outcome.buffers = found.buffers;
     subject.add_unseen(&mut outcome.dispatches);
     subject.add_durations(&found.durations_ns, &mut outcome.dispatches);
-    outcome.warnings.extend(subject.warnings(&plan));
+    outcome
+        .warnings
+        .extend(subject.warnings(&plan, args.script.is_given()));
     let saved = session.save(&mut outcome);
-    global.print(Text {
-        outcome: &outcome,
-        all: plan.all,
+    args.script.print(&mut outcome, plan.all, |outcome, all| {
+        global.print(Text { outcome, all })
     });
     let written = followed.and(saved.and(global.write_json(&outcome)));
 
     let (kind, has_ended) = (outcome.verdict.kind, session.failure().is_none());
     let status = plan.status(kind, has_ended);
     let status = status.unwrap_or((kind != VerdictKind::Completed).into());
+    let status = ending.status(Some(status)).unwrap_or(status);
     if has_ended && end::interrupted_by().is_none() {
         return written.and(session.detach()).map(|()| status.into());
     }
@@ -149,7 +169,8 @@ fn list(global: &Global) -> Result<ExitCode> {
 /// The probe options, with the workgroup that a scenario holds by default.
 fn plan(args: &Args, subject: &Subject) -> Result<Plan> {
     let mut plan = args.probe.plan.clone();
-    if !args.no_hold_workgroup && !plan.attach_only && plan.steps().is_none() {
+    let is_free = args.no_hold_workgroup || args.script.is_given();
+    if !is_free && !plan.attach_only && plan.steps().is_none() {
         plan.hold_workgroup = plan.hold_workgroup.or(subject.default_held());
     }
     let grid = subject.launches()[0].grid;
@@ -163,7 +184,13 @@ fn plan(args: &Args, subject: &Subject) -> Result<Plan> {
     }
 }
 
-fn start(plan: &Plan, subject: &Subject, platform: &Platform, global: &Global) -> Result<Session> {
+fn start(
+    plan: &Plan,
+    subject: &Subject,
+    has_script: bool,
+    platform: &Platform,
+    global: &Global,
+) -> Result<Session> {
     let (agent, gpu) = (Probe::attach()?.agent, Gpu::open(platform.device())?);
     let version = agent.dbgapi_version().to_string();
     let setting = Setting {
@@ -174,7 +201,7 @@ fn start(plan: &Plan, subject: &Subject, platform: &Platform, global: &Global) -
         },
         environment: platform.environment(gpu.arch(), Gpu::count()?, &version),
         device: gpu.index(),
-        breakpoints: plan.breakpoints(true),
+        breakpoints: plan.breakpoints(!has_script),
         stops: plan.stops(global.json.is_some()),
         out: global.out(),
     };

@@ -254,7 +254,7 @@ impl Subject {
         }
     }
 
-    pub(super) fn warnings(&self, plan: &Plan) -> Vec<String> {
+    pub(super) fn warnings(&self, plan: &Plan, has_script: bool) -> Vec<String> {
         let code = self.launches()[0].module().code();
         let mut warnings = code.warnings();
         warnings.extend(self.launches()[0].warning());
@@ -263,6 +263,7 @@ impl Subject {
             && plan.breaks.is_empty()
             && plan.watch.is_empty()
             && !plan.attach_only
+            && !has_script
         {
             let remedy = match code.nops().written.len() {
                 0 => "add a WAVEPROBE_SITE, or give --break",
