@@ -23,23 +23,21 @@ fn handed_over(options: &str, program: &std::path::Path) -> (Scratch, Json) {
 fn the_solver_hangs_again_with_the_same_verdict() {
     let solver = common::build_hip("examples/solver.hip", &["-O2", "-g"]);
     let expect = "--hang-after 300ms --expect not-co-resident";
-    for memory in scale(&[""][..], &[""]) {
-        let options = format!("--gpu soft:gfx90a,cus=4,seed=5 {expect} {memory}");
-        let (folder, then) = handed_over(&options, &solver);
-        let now = folder
-            .run(&format!("run a.wpc {expect} --json -"))
-            .succeeds()
-            .json();
-        for key in ["kind", "summary", "workgroups"] {
-            assert_eq!(now["verdict"][key], then["verdict"][key]);
-        }
-        assert_eq!(now["environment"]["gpu"], then["environment"]["gpu"]);
-        assert_eq!(now["dispatches"][0]["lds_bytes"], 20 << 10);
-        let says_so = now["warnings"]
-            .to_string()
-            .contains("arrived was not captured");
-        assert_eq!(says_so, memory.is_empty(), "{}", now["warnings"]);
+    let options = format!("--gpu soft:gfx90a,cus=4,seed=5 {expect}");
+    let (folder, then) = handed_over(&options, &solver);
+    let now = folder
+        .run(&format!("run a.wpc {expect} --json -"))
+        .succeeds()
+        .json();
+    for key in ["kind", "summary", "workgroups"] {
+        assert_eq!(now["verdict"][key], then["verdict"][key]);
     }
+    assert_eq!(now["environment"]["gpu"], then["environment"]["gpu"]);
+    assert_eq!(now["dispatches"][0]["lds_bytes"], 20 << 10);
+    let says_so = now["warnings"]
+        .to_string()
+        .contains("arrived was not captured");
+    assert!(says_so, "{}", now["warnings"]);
 }
 
 #[test]

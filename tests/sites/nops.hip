@@ -13,7 +13,7 @@ template <typename T> __device__ __forceinline__ T marked(T value, T *out) {
 extern "C" __global__ void hazards(int *out) {
   int value = out[threadIdx.x] * 3; // No asm("s_nop 0") here.
   value = __builtin_amdgcn_update_dpp(0, value, 0x111, 15, 15, false);
-  TRAP_HERE(); // macro
+  if (out) TRAP_HERE(); // macro
   value = marks::marked(value + 1, out + 64 + threadIdx.x);
   value = __builtin_amdgcn_update_dpp(0, value * 5, 0x111, 15, 15, false); asm volatile("s_nop 1"); // shared
   __asm__ __volatile__( // pair

@@ -56,7 +56,7 @@ type Token = Vec<u8>;
 pub(super) struct Texts {
     files: Vec<SourceFile>,
     read: HashMap<String, Result<Rc<[u8]>, String>>,
-    /// The bodies of all the definitions of each macro, whatever their conditions.
+    /// The bodies of the definitions of each macro, whatever their conditions.
     macros: Option<HashMap<Token, Vec<Token>>>,
 }
 
@@ -193,7 +193,7 @@ fn find_macros(files: &[SourceFile]) -> HashMap<Token, Vec<Token>> {
             folder.join("../include"),
         ]
     }));
-    let (mut macros, mut seen) = (HashMap::<Token, Vec<Token>>::new(), HashSet::new());
+    let (mut macros, mut seen) = (HashMap::<Token, Vec<Vec<Token>>>::new(), HashSet::new());
     while let Some(path) = pending.pop().filter(|_| seen.len() < MOST_FILES) {
         let is_new = seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone()));
         let text = is_new.then(|| read(&path)).flatten().unwrap_or_default();
@@ -207,7 +207,7 @@ fn find_macros(files: &[SourceFile]) -> HashMap<Token, Vec<Token>> {
                     let close = close.filter(|_| body.first().is_some_and(opens));
                     let body = body[close.map_or(0, |at| at + 1)..].iter();
                     let all = macros.entry(name.to_vec()).or_default();
-                    all.extend(body.map(|it| it.to_vec()));
+                    all.push(body.map(|it| it.to_vec()).collect());
                 }
                 [b"#", b"include", name @ ..] => {
                     let name = String::from_utf8_lossy(&name.concat()).into_owned();
@@ -222,7 +222,28 @@ fn find_macros(files: &[SourceFile]) -> HashMap<Token, Vec<Token>> {
             }
         }
     }
-    macros
+    choose_bodies(macros)
+}
+
+/// A macro often has one definition for the GPU, and another for the host or for release builds.
+/// Those that lead to inline assembly are kept, if any does.
+fn choose_bodies(macros: HashMap<Token, Vec<Vec<Token>>>) -> HashMap<Token, Vec<Token>> {
+    const DEEPEST: usize = 8;
+    let mut known = HashSet::new();
+    let leads = |body: &Vec<Token>, known: &HashSet<Token>| {
+        body.iter().any(|it| is_asm(it) || known.contains(it))
+    };
+    for _ in 0..DEEPEST {
+        let found = macros
+            .iter()
+            .filter(|it| it.1.iter().any(|body| leads(body, &known)));
+        known = found.map(|it| it.0.clone()).collect();
+    }
+    let choose = |(name, mut bodies): (Token, Vec<Vec<Token>>)| {
+        bodies.retain(|body| !known.contains(&name) || leads(body, &known));
+        (name, bodies.concat())
+    };
+    macros.into_iter().map(choose).collect()
 }
 
 /// Puts each macro's body in its place. Its arguments follow the body, and are not substituted.
