@@ -71,6 +71,11 @@ pub(super) const CASES: &[Case] = &[
         "Detaching discards a stop that was never fetched, and resumes its wave",
         detach_pending_event,
     ),
+    case(
+        "attach/detach-fetched-event",
+        "Detaching discards a stop that was fetched and never processed",
+        detach_fetched_event,
+    ),
 ];
 
 fn before_runtime(context: &Context) -> Outcome {
@@ -318,6 +323,14 @@ fn detach_after(context: &Context, begin: impl Fn(&Rig, WaveId) -> Outcome) -> O
 
 fn detach_while_stepping(context: &Context) -> Outcome {
     detach_after(context, Rig::start_step)
+}
+
+fn detach_fetched_event(context: &Context) -> Outcome {
+    detach_after(context, |rig, wave| {
+        rig.run(&[wave])?;
+        rig.stop(wave)?;
+        rig.fetch().map(drop)
+    })
 }
 
 fn detach_pending_event(context: &Context) -> Outcome {

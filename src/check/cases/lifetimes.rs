@@ -397,7 +397,8 @@ fn events(context: &Context) -> Outcome {
         sys::AMD_DBGAPI_EVENT_KIND_WAVE_STOP,
         &[sys::AMD_DBGAPI_EVENT_INFO_WAVE],
     );
-    // Detaching discards the two that have been fetched and not processed.
+    rig.event_processed(stop)?;
+    // Detaching discards the one that has been fetched and not processed.
     rig.detach()?;
     spin.finish(context)
 }

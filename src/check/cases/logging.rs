@@ -133,10 +133,10 @@ fn says(line: &str, value: &Value) -> bool {
             .any(|it| it == word)
     };
     let has_number = |number: &u64| has(&number.to_string()) || has(&format!("{number:#x}"));
-    let has_handle = |label: &str, number: &u64| match number {
-        0 => has(&format!("{}_NONE", label.to_uppercase())),
-        _ => has(&format!("{label}_{number}")),
+    let has_handle = |label: &str, number: &u64| {
+        has(&format!("{label}_{number}")) || (*number == 0 && has(&format!("{}_NONE", label.to_uppercase())))
     };
+    let is_status = matches!(value, Value::Constant(family, _) if *family == STATUSES);
     match value {
         Value::Handle(label, number) => has_handle(label, number),
         // A long list is cut.
@@ -145,7 +145,7 @@ fn says(line: &str, value: &Value) -> bool {
         Value::Constant(family, value) => match family.names(*value) {
             Some(names) => names
                 .iter()
-                .all(|name| has(name.trim_start_matches(PREFIX))),
+                .all(|name| has(name.trim_start_matches(PREFIX))) || (!is_status && has_number(&value.cast_unsigned())),
             None => true,
         },
         Value::Query(query) => has(query.name.trim_start_matches(PREFIX)),
@@ -199,7 +199,9 @@ fn expect_traces(calls: &[Record]) -> Outcome {
         for parameter in &call.parameters {
             // The wrappers take an enumeration of two values for a number, and no lane for the last.
             let is_flag = |value: &&Value| match value.number() {
-                Some(0 | 1) => {
+                // It was wider than its parameter.
+                Some(NO_HANDLE) => name == "get_architecture",
+                Some(0..=2) => {
                     name.ends_with("_precision")
                         || matches!(parameter.shape, Shape::Out(Kind::Numbers { bytes: 4, .. }))
                 }

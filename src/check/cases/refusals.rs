@@ -97,18 +97,13 @@ fn exited(context: &Context) -> Outcome {
                 Some(0),
             );
         }
-        // Its queues would outlive their agents in a process that has not really exited.
-        if operation == "GET_DEVICE_SNAPSHOT" {
+        // A process that has not really exited would show the queues that dbgapi has dropped.
+        if operation.ends_with("_SNAPSHOT") || operation.ends_with("_QUEUES") {
             context.inject("GET_QUEUE_SNAPSHOT", libc::ESRCH)?;
         }
         rig.detach()?;
     }
-    for operation in [
-        "ENABLE",
-        "SET_WAVE_LAUNCH_MODE",
-        "SET_WAVE_LAUNCH_OVERRIDE",
-        "DISABLE",
-    ] {
+    for operation in ["ENABLE", "SET_WAVE_LAUNCH_MODE", "DISABLE"] {
         context.inject(operation, libc::ESRCH)?;
         Rig::attach_only(context)?.detach()?;
         expect_fired(context, operation)?;

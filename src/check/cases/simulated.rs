@@ -16,6 +16,11 @@ pub(super) const CASES: &[Case] = &[
         operands,
     ),
     case(
+        "step/trap-temporary",
+        "Outside the trap handler, a stepped write to a trap temporary is dropped",
+        trap_temporary,
+    ),
+    case(
         "step/call-through-link",
         "A call whose target is in its own link register goes to that target",
         call_through_link,
@@ -59,7 +64,9 @@ fn branches(context: &Context) -> Outcome {
         };
         rig.set(wave, "vcc", if vccz { 0 } else { top_lane })?;
         rig.set(wave, "exec", if execz { 0 } else { top_lane })?;
-        // Single bytes, which spare HALT. COND_DBG_USER and COND_DBG_SYS are bits 20 and 21.
+        // Round `registers/status-write`: single bytes spare the real HALT, and ttmp6 has the
+        // program's own. COND_DBG_USER and COND_DBG_SYS are bits 20 and 21.
+        let ttmp6 = rig.scalar(wave, "ttmp6")?;
         let [low, _, high, ..] = rig.scalar(wave, "status")?.to_le_bytes();
         rig.set_byte(wave, "status", 0, low & !1 | u8::from(flags.scc))?;
         rig.set_byte(
@@ -68,6 +75,7 @@ fn branches(context: &Context) -> Outcome {
             2,
             high & !0x30 | u8::from(flags.user) << 4 | u8::from(flags.system) << 5,
         )?;
+        rig.set(wave, "ttmp6", ttmp6)?;
         let conditions = [
             ("scc0", !scc),
             ("scc1", scc),
@@ -183,10 +191,16 @@ fn operands(context: &Context) -> Outcome {
             expect_hex(what("the link of s_call"), get()?, start + 4);
         }
     }
-    // Outside the trap handler, a write to a trap temporary is dropped.
+    kernel.leave_at(context, start + PAD_END)
+}
+
+fn trap_temporary(context: &Context) -> Outcome {
+    up_to(context, Generation::Gfx94)?;
+    let (kernel, start) = Trapped::padded(context, &[sop1(GETPC, 108 + 8, 0)])?;
+    let (rig, wave) = (&kernel.rig, kernel.waves[0]);
     let ttmps = || Ok::<_, Halt>([rig.scalar(wave, "ttmp8")?, rig.scalar(wave, "ttmp9")?]);
     let before = ttmps()?;
-    step(sop1(GETPC, 108 + 8, 0), false)?;
+    rig.step(wave)?;
     expect_eq("ttmp8 and ttmp9 after s_getpc into them", ttmps()?, before);
     kernel.leave_at(context, start + PAD_END)
 }
