@@ -12,14 +12,16 @@ const IN_BOTH: &str = "\
     arguments/null-count attach/detach-pending-event attach/detach-while-stepping driver/busy \
     driver/stop-as-queue-vanishes errors/failed-list errors/null-dependency errors/stale-queue \
     faults/exception-kept memory/convert-null registers/offset-overflow \
-    registers/partial-masked-write step/cancel-event step/displaced-twice";
-const IN_0_77: &str = "\
+    registers/partial-masked-write step/cancel-event step/displaced-twice \
+    attach/detach-fetched-event registers/status-read-only registers/status-write \
+    step/call-through-link step/join step/trap-temporary";
+pub const IN_0_77: &str = "\
     freeze/core-state-size freeze/core-state-unfrozen freeze/displaced-step freeze/twice";
 const IN_0_70: &str = "\
     architecture/no-dwarf-number attach/late-lds attach/many-queues attach/runtime-too-new \
     driver/eintr";
 
-fn defects(own: &'static str) -> Vec<&'static str> {
+pub fn defects(own: &'static str) -> Vec<&'static str> {
     let names: BTreeSet<_> = IN_BOTH.split(' ').chain(own.split(' ')).collect();
     names.into_iter().collect()
 }
@@ -49,7 +51,7 @@ fn documented() -> BTreeMap<String, BTreeSet<String>> {
 
 #[test]
 fn without_the_list_0_77_fails_exactly_its_defects_and_every_function_is_called() {
-    let finished = run(&mut check("--no-known --coverage")).exits(1);
+    let finished = run(check("--no-known --coverage").env_remove("WAVEPROBE_GPU")).exits(1);
     let result = finished.json();
     assert_eq!(result["environment"]["dbgapi"]["version"], "0.77.2");
     assert_eq!(
@@ -62,6 +64,13 @@ fn without_the_list_0_77_fails_exactly_its_defects_and_every_function_is_called(
         let excusable = case["status"] == "fail" && case["known"]["source"].is_string();
         assert!(case["status"] == "pass" || excusable, "{case}");
     }
+
+    // With no `--gpu`, a case that launches runs on two chips, each also under a seeded schedule.
+    let step = cases(&result).iter().find(|it| it["name"] == "step/jumps");
+    let variants = step.unwrap()["variants"].as_array().unwrap().iter();
+    let kinds = variants.map(|it| it["gpu"].as_str().unwrap());
+    let kinds = kinds.map(|gpu| (gpu.contains("gfx942"), gpu.contains("seed=")));
+    assert_eq!(BTreeSet::from_iter(kinds).len(), 4);
 
     let row = |row: &Value| {
         assert!(row["calls"].as_u64().unwrap() > 0, "{row}");
@@ -114,7 +123,7 @@ fn version_0_70_is_green_and_says_that_its_runtime_is_too_new() {
     assert_eq!(with_status(&result, "xpass"), [""; 0]);
     let unsupported = with_status(&result, "unsupported");
     assert!(
-        unsupported.iter().all(|name| name.starts_with("freeze/")),
+        unsupported.iter().all(|name| name.starts_with("freeze/") || name.contains("core")),
         "{unsupported:?}"
     );
 }

@@ -4,7 +4,9 @@
 mod common;
 
 mod builds;
+mod instrumented;
 mod reports;
+mod reproducers;
 mod runner;
 mod sabotage;
 mod support;

@@ -25,7 +25,7 @@ fn listed(args: &str) -> Vec<String> {
 fn filters_and_shards_choose_cases() {
     assert_eq!(listed("barrier/step-across"), ["barrier/step-across"]);
     assert_eq!(listed("memory/*-O0"), ["memory/read-O0", "memory/write-O0"]);
-    assert_eq!(listed("watch/ --skip kinds"), ["watch/limits"]);
+    assert_eq!(listed("memory/*-O0 --skip read"), ["memory/write-O0"]);
     let mut all = listed("");
     let mut sharded: Vec<_> = (1..=3)
         .flat_map(|k| listed(&format!("--shard {k}/3")))

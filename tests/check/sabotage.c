@@ -136,6 +136,15 @@ Status amd_dbgapi_queue_packet_list(amd_dbgapi_queue_id_t queue,
 
 Status amd_dbgapi_get_status_string(Status status, const char **text) {
   if (is("crash")) abort();
+  if (is("overrun")) {
+    volatile size_t size = 4;
+    volatile char *block = malloc(size);
+    block[size] = 0;
+  }
+  if (is("overflow")) {
+    volatile int most = __INT_MAX__;
+    most += 1;
+  }
   if (is("exit")) fputs("\033[2J<gone> & away\n", stderr), _exit(0);
   if (is("hang")) {
     fork();

@@ -65,7 +65,14 @@ pub fn saboteur() -> &'static Path {
     static PATH: OnceLock<PathBuf> = OnceLock::new();
     PATH.get_or_init(|| {
         let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("it's <sabotaged>.so");
+        build_saboteur(&library, &[]);
+        library
+    })
+}
+
+pub fn build_saboteur(library: &Path, options: &[&str]) {
         let mut cc = Command::new("cc");
+        cc.args(options);
         cc.args(["-shared", "-fPIC", "-std=gnu11", "-Wall", "-Werror", "-I"])
             .arg(headers());
         cc.arg(source("tests/check/sabotage.c"))
@@ -73,9 +80,7 @@ pub fn saboteur() -> &'static Path {
             .arg(real());
         cc.args(["-Xlinker", "-rpath", "-Xlinker"])
             .arg(real().parent().unwrap());
-        finish(cc.arg("-o").arg(&library)).succeeds();
-        library
-    })
+        finish(cc.arg("-o").arg(library)).succeeds();
 }
 
 pub fn cases(result: &Value) -> &[Value] {

@@ -149,6 +149,11 @@ fn describe(rig: &Rig, wave: WaveId) -> Outcome<Vec<String>> {
 fn waves(context: &Context) -> Outcome {
     let kernel = Trapped::launch(context, "spaces", 3, 2, &[1, 3])?;
     let Trapped { rig, waves, .. } = &kernel;
+    // The runtime may have loaded kernels of its own since the attach.
+    let loader = rig.loader_breakpoint().unwrap_or(HostBreakpointId::NONE);
+    if rig.report_breakpoint_hit(loader)? {
+        while !matches!(rig.next()?, EventKind::BreakpointResume { .. }) {}
+    }
     // dbgapi has yet to write this one back when the process is frozen.
     rig.set_progress(Progress::NO_FORWARD)?;
     rig.set(waves[1], "m0", 0xc0de)?;

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fmt::Write;
+use std::ops::RangeInclusive;
 
 use crate::check::diary::Deed;
 use crate::dbgapi::Status;
@@ -12,8 +13,9 @@ use crate::dbgapi::record::{self, Parameter, Record, Value, number_text};
 use crate::dbgapi::signature::{Kind, STATUSES, Shape};
 use crate::rocm::tap;
 
-/// How many of the last calls hold the evidence, and are kept with their results.
-const TAIL: usize = 3;
+/// The evidence is in the queries since the last call that acts. They are kept with their results:
+/// at least this many calls, and at most that many.
+const TAIL: RangeInclusive<usize> = 3..=12;
 /// A number from here on may be an address.
 const ADDRESSES: u64 = 1 << 32;
 /// How far from a known address another one is taken to be relative to it.
@@ -99,11 +101,13 @@ impl Writer {
     /// The statements for `steps`, after which a finding was made that `observed` this.
     pub(super) fn body(steps: &[Step], observed: &str) -> Result<String, String> {
         let mut writer = Self::default();
-        let calls = steps
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| matches!(it, Step::Call(_)));
-        let tail = calls.rev().take(TAIL).last().map_or(0, |(index, _)| index);
+        let calls = steps.iter().enumerate().rev().filter_map(|(index, it)| match it {
+            Step::Call(call) => Some((index, acts(call))),
+            Step::Deed(_) => None,
+        });
+        let queries = calls.clone().take_while(|(_, acts)| !acts).count();
+        let tail = calls.take(queries.clamp(*TAIL.start(), *TAIL.end())).last();
+        let tail = tail.map_or(0, |(index, _)| index);
         // If the finding is a status, the results beside it may be anything.
         let is_status = STATUSES
             .constants
@@ -165,6 +169,20 @@ impl Writer {
                 )
             }
             _ => None,
+        }
+    }
+
+    /// The expression for an address in `bytes`, or for half of one, as a pair of SGPRs holds it.
+    fn address_in(&mut self, bytes: &[u8]) -> Option<String> {
+        if let Ok(whole) = bytes.try_into().map(u64::from_le_bytes) {
+            return self.number(whole).filter(|_| (ADDRESSES..1 << 47).contains(&whole));
+        }
+        let half = u64::from(u32::from_le_bytes(bytes.try_into().ok()?));
+        let known = || self.addresses.keys().copied().filter(|it| *it < 1 << 47);
+        let low = known().map(|it| (it, it & !0xffff_ffff | half)).find(|(it, whole)| it.abs_diff(*whole) < 4096);
+        match (low, known().find(|it| it >> 32 == half)) {
+            (Some((_, whole)), _) => self.number(whole),
+            (None, high) => Some(format!("{} >> 32", self.number(high?)?)),
         }
     }
 
@@ -337,15 +355,10 @@ impl Writer {
                 "&callbacks".into()
             }
             (_, Some(Value::Bytes(bytes, count))) if *count == bytes.len() as u64 => {
-                let address = <[u8; 8]>::try_from(&bytes[..]).map(u64::from_le_bytes);
-                match address
-                    .ok()
-                    .filter(|it| (ADDRESSES..1 << 47).contains(it))
-                    .and_then(|it| self.number(it))
-                {
+                match self.address_in(bytes) {
                     Some(address) => {
-                        let name = self.name("address");
-                        let _ = writeln!(text, "uint64_t {name} = {address};");
+                        let (name, bits) = (self.name("address"), 8 * count);
+                        let _ = writeln!(text, "uint{bits}_t {name} = {address};");
                         format!("&{name}")
                     }
                     None => c_bytes(bytes),
@@ -379,7 +392,10 @@ impl Writer {
                 format!("{place}.handle == {}.handle", self.handle(label, *number)?)
             }
             Value::Numbers(numbers) => match numbers[..] {
-                [number] => format!("{place} == {}", self.number(number)?),
+                [number] => match self.number(number) {
+                    Some(number) => format!("{place} == {number}"),
+                    None => self.elsewhere(place)?,
+                },
                 _ => Vec::from_iter(
                     (0..)
                         .zip(numbers)
@@ -395,6 +411,13 @@ impl Writer {
             }
             _ => return None,
         })
+    }
+
+    /// The condition that `place` holds none of the known addresses.
+    fn elsewhere(&mut self, place: &str) -> Option<String> {
+        self.uses.extend(self.addresses.values().map(|it| it.1));
+        let tests = self.addresses.values().map(|it| format!("{place} != {}", it.0));
+        tests.reduce(|all, next| all + " && " + &next)
     }
 
     /// Notes what later steps may refer to, now that `statement` has put `value` in `place`.
