@@ -9,7 +9,7 @@ use std::fmt::Display;
 
 use super::prelude::*;
 use crate::check::case::Test;
-use crate::dbgapi::record::{Record, Value};
+use crate::dbgapi::record::{Parameter, Record, Value};
 use crate::dbgapi::signature::{Kind, PREFIX, STATUSES, Shape};
 
 pub(super) const CASES: &[Case] = &[
@@ -196,7 +196,9 @@ fn expect_traces(calls: &[Record]) -> Outcome {
         check(first.starts_with(call.function), &call.function, first);
         let status = Value::Constant(STATUSES, call.status.unwrap_or(Status::ERROR).number());
         check(says(last, &status), &status, last);
-        for parameter in &call.parameters {
+        // A query that an older version numbers otherwise is recorded as a bare number.
+        let is_known = |it: &&Parameter| !matches!(it.shape, Shape::Query) || call.query().is_some();
+        for parameter in call.parameters.iter().filter(is_known) {
             // The wrappers take an enumeration of two values for a number, and no lane for the last.
             let is_flag = |value: &&Value| match value.number() {
                 // It was wider than its parameter.
