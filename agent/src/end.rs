@@ -186,7 +186,10 @@ pub fn after_dbgapi() -> ! {
         }
         libc::alarm(FINALISER_SECONDS);
         // What they say of a process that is still attached is no part of the result.
-        libc::dup2(libc::open(c"/dev/null".as_ptr(), libc::O_WRONLY), libc::STDERR_FILENO);
+        libc::dup2(
+            libc::open(c"/dev/null".as_ptr(), libc::O_WRONLY),
+            libc::STDERR_FILENO,
+        );
         if let Some(map) = handle.map(|handle| LinkMap::new(handle.into_raw())) {
             map.finalisers()
                 .iter()

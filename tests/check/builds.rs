@@ -123,7 +123,9 @@ fn version_0_70_is_green_and_says_that_its_runtime_is_too_new() {
     assert_eq!(with_status(&result, "xpass"), [""; 0]);
     let unsupported = with_status(&result, "unsupported");
     assert!(
-        unsupported.iter().all(|name| name.starts_with("freeze/") || name.contains("core")),
+        unsupported
+            .iter()
+            .all(|name| name.starts_with("freeze/") || name.contains("core")),
         "{unsupported:?}"
     );
 }

@@ -23,7 +23,10 @@ impl Build {
 
     fn check(&self, fault: &str, args: &str) -> Finished {
         let mut command = check(args);
-        run(command.env("SABOTAGE", fault).arg("--dbgapi").arg(&self.library))
+        run(command
+            .env("SABOTAGE", fault)
+            .arg("--dbgapi")
+            .arg(&self.library))
     }
 
     /// The count that gcov gives the line with `text`.
@@ -41,7 +44,12 @@ fn a_case_writes_its_coverage_whether_it_passes_or_fails() {
     let build = Build::with("--coverage");
     let (stale, swapped) = ("if (reads++ == 0)", "const uint32_t kept");
     build.check("none", "registers/read").succeeds();
-    assert!(build.count("uint32_t *lanes = value").parse::<u32>().is_ok());
+    assert!(
+        build
+            .count("uint32_t *lanes = value")
+            .parse::<u32>()
+            .is_ok()
+    );
     assert_eq!([stale, swapped].map(|it| build.count(it)), ["#####"; 2]);
     build.check("swapped-lanes", "registers/read").exits(1);
     assert!(build.count(swapped).parse::<u32>().is_ok());
@@ -51,7 +59,11 @@ fn a_case_writes_its_coverage_whether_it_passes_or_fails() {
 fn a_sanitizers_report_fails_its_case_alone() {
     for (option, fault, report) in [
         ("-fsanitize=address", "overrun", "heap-buffer-overflow"),
-        ("-fsanitize=undefined", "overflow", "signed integer overflow"),
+        (
+            "-fsanitize=undefined",
+            "overflow",
+            "signed integer overflow",
+        ),
     ] {
         let build = Build::with(option);
         let result = build.check(fault, "library/status-strings registers/read");

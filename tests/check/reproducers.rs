@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::builds::{IN_0_77, defects};
 use crate::common::{Finished, command, finish, scale};
-use crate::support::{check, real, run, saboteur, sabotaged};
+use crate::support::{check, real, run, sabotaged, saboteur};
 
 /// Their evidence is what the driver tap saw or did.
 const NEED_THE_TAP: [&str; 2] = ["driver/stop-as-queue-vanishes", "errors/failed-list"];
@@ -25,7 +25,9 @@ fn build(folder: &Path, case: &str) -> PathBuf {
 fn soft(program: &Path, dbgapi: &Path, fault: &str) -> Finished {
     let mut command = command();
     let script = r#"LD_PRELOAD="$LD_PRELOAD:$1" exec "$0""#;
-    command.env("SABOTAGE", fault).args(["soft", "--", "sh", "-c", script]);
+    command
+        .env("SABOTAGE", fault)
+        .args(["soft", "--", "sh", "-c", script]);
     finish(command.args([program, dbgapi]))
 }
 
@@ -37,7 +39,11 @@ fn each_known_defect_is_shown() {
     let written = run(command.arg("--reproducer").arg(folder.path())).succeeds();
     for case in all {
         if NEED_THE_TAP.contains(&case) {
-            assert!(written.stderr.contains(&format!("no reproducer for {case}: ")));
+            assert!(
+                written
+                    .stderr
+                    .contains(&format!("no reproducer for {case}: "))
+            );
             continue;
         }
         let shown = soft(&build(folder.path(), case), real(), "none");

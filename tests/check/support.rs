@@ -71,16 +71,16 @@ pub fn saboteur() -> &'static Path {
 }
 
 pub fn build_saboteur(library: &Path, options: &[&str]) {
-        let mut cc = Command::new("cc");
-        cc.args(options);
-        cc.args(["-shared", "-fPIC", "-std=gnu11", "-Wall", "-Werror", "-I"])
-            .arg(headers());
-        cc.arg(source("tests/check/sabotage.c"))
-            .arg("-Wl,--no-as-needed")
-            .arg(real());
-        cc.args(["-Xlinker", "-rpath", "-Xlinker"])
-            .arg(real().parent().unwrap());
-        finish(cc.arg("-o").arg(library)).succeeds();
+    let mut cc = Command::new("cc");
+    cc.args(options);
+    cc.args(["-shared", "-fPIC", "-std=gnu11", "-Wall", "-Werror", "-I"])
+        .arg(headers());
+    cc.arg(source("tests/check/sabotage.c"))
+        .arg("-Wl,--no-as-needed")
+        .arg(real());
+    cc.args(["-Xlinker", "-rpath", "-Xlinker"])
+        .arg(real().parent().unwrap());
+    finish(cc.arg("-o").arg(library)).succeeds();
 }
 
 pub fn cases(result: &Value) -> &[Value] {

@@ -246,7 +246,9 @@ fn types(context: &Context) -> Outcome {
                 "m0" => ("uint32_t", &[], Is::NONE, &["general"]),
                 "exec" => (&bits, &[], Is::INVALIDATE_VOLATILE, &["general"]),
                 "vcc" => (&bits, &[], aliased, &["general"]),
-                "flat_scratch" | "scratch_base" | "xnack_mask" => (&bits, &[], aliased, &["system"]),
+                "flat_scratch" | "scratch_base" | "xnack_mask" => {
+                    (&bits, &[], aliased, &["system"])
+                }
                 "status" if is_gfx12 => (
                     "flags32_t",
                     &[("EXECZ", 9), ("VCCZ", 10)],
@@ -319,7 +321,11 @@ fn types(context: &Context) -> Outcome {
             }
         }
         let has = |name: &str, size| names.contains(&(name.into(), size));
-        let scratch = if is_gfx12 { "scratch_base" } else { "flat_scratch" };
+        let scratch = if is_gfx12 {
+            "scratch_base"
+        } else {
+            "flat_scratch"
+        };
         let wide = ["pc", "exec", "vcc", scratch].map(|name| has(name, 8));
         let narrow = ["m0", "mode", "status", "ttmp4", "ttmp11", "ttmp13"].map(|name| has(name, 4));
         expect_eq(

@@ -7,6 +7,7 @@
 use amd_dbgapi_sys as sys;
 
 use super::prelude::*;
+use crate::dbgapi::signature::Query;
 
 pub(super) const CASES: &[Case] = &[
     case(
@@ -49,6 +50,16 @@ pub(super) const CASES: &[Case] = &[
                 _ => vec![],
             })
         },
+    ),
+    case(
+        "arguments/answers",
+        "Every query that succeeds writes the whole of its answer, and nothing after it",
+        answers,
+    ),
+    case(
+        "arguments/foreign",
+        "A register, class or address space of another architecture is refused",
+        foreign,
     ),
     case(
         "arguments/no-memory",
@@ -256,6 +267,11 @@ impl Row {
         // SAFETY: each pointer is null, or to 64 bytes, which is more than any result.
         let status = unsafe { library.call_words(self.function, &words) };
         expect_eq(&what, status, expected);
+        let is_unset =
+            |(arg, place): (&Arg, &[u64; 8])| matches!(arg, Out) && place[0] == UNTOUCHED;
+        if status == Status::SUCCESS && self.args.iter().zip(&places).any(is_unset) {
+            fail(&what, "every result is written", "one is not");
+        }
         let unaltered = places.into_iter().eq(self.args.iter().map(contents));
         if status != Status::SUCCESS && !unaltered {
             fail(what, "the results are unaltered", "they have changed");
@@ -280,7 +296,7 @@ fn not_initialized(context: &Context) -> Outcome {
 }
 
 /// Gives `check` each row, with live handles. Afterwards, the kernel must be none the worse.
-fn with_rows(context: &Context, check: impl Fn(&Library, &Row)) -> Outcome {
+fn with_rows(context: &Context, check: impl Fn(&Rig, &Row) -> Outcome) -> Outcome {
     let kernel = Trapped::launch(context, "spaces", 1, 3, &[1, 3])?;
     let Trapped {
         rig, waves, module, ..
@@ -316,7 +332,7 @@ fn with_rows(context: &Context, check: impl Fn(&Library, &Row)) -> Outcome {
     // What a failed call does to a running queue is `errors/failed-list`.
     rig.set_progress(Progress::NO_FORWARD)?;
     for row in table(&handles, rig.version()) {
-        check(&rig.library, &row);
+        check(rig, &row)?;
         if row.effect != Effect::Acts {
             row.expect(&rig.library, None, "with valid arguments", Status::SUCCESS);
         }
@@ -331,19 +347,104 @@ fn with_rows(context: &Context, check: impl Fn(&Library, &Row)) -> Outcome {
 }
 
 fn spoil_each(context: &Context, spoil: fn(Arg) -> Vec<(u64, Status)>) -> Outcome {
-    with_rows(context, |library, row| {
+    with_rows(context, |rig, row| {
         for (index, &arg) in row.args.iter().enumerate() {
             for (value, status) in spoil(arg) {
-                row.expect(library, Some((index, value)), "with", status);
+                row.expect(&rig.library, Some((index, value)), "with", status);
             }
         }
+        Ok(())
     })
 }
 
 fn no_memory(context: &Context) -> Outcome {
-    with_rows(context, |library, row| {
+    with_rows(context, |rig, row| {
         if row.effect == Effect::Allocates {
-            without_memory(|| row.expect(library, None, "with no memory", Status::CLIENT_CALLBACK));
+            without_memory(|| {
+                row.expect(
+                    &rig.library,
+                    None,
+                    "with no memory",
+                    Status::CLIENT_CALLBACK,
+                )
+            });
         }
+        Ok(())
+    })
+}
+
+/// An answer of zero would look right in a place that was zeroed, so each is asked for twice.
+fn answers(context: &Context) -> Outcome {
+    with_rows(context, |rig, row| {
+        let [Id(handle, _), Choice(_), Size(_), Out] = row.args[..] else {
+            return Ok(());
+        };
+        // The core state has cases of its own, and its number in one version is another's OS_ID.
+        let is_safe = |query: &&Query| {
+            row.function != "amd_dbgapi_process_get_info"
+                || query.number <= sys::v70::AMD_DBGAPI_PROCESS_INFO_OS_ID
+        };
+        let queries = signature::queries().filter(|it| it.function == row.function);
+        for query in queries.filter(is_safe) {
+            for size in [2, 4, 6, 8, 12, 16] {
+                let [zeros, ones] = [0, 0xff].map(|fill| {
+                    let mut place = [u64::from_le_bytes([fill; 8]); 4];
+                    let words = [handle, query.number.into(), size, word(&mut place)];
+                    // SAFETY: the place is larger than `size`.
+                    let status = unsafe { rig.library.call_words(row.function, &words) };
+                    (status == Status::SUCCESS).then(|| bytemuck::cast::<_, [u8; 32]>(place))
+                });
+                if let Some((zeros, ones)) = zeros.zip(ones) {
+                    let written = (0..)
+                        .zip(zeros.into_iter().zip(ones))
+                        .filter(|it| it.1 != (0, 0xff));
+                    let what = format_args!("the bytes that {} writes", query.name);
+                    expect_each(what, &Vec::from_iter(written.map(|it| it.0)), 0..size);
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+fn foreign(context: &Context) -> Outcome {
+    with_rows(context, |rig, row| {
+        let other = rig.architecture(GFX900)?;
+        let foreign = |arg: &Arg| {
+            Ok::<_, Halt>(match *arg {
+                Id(_, Status::INVALID_REGISTER_ID) => {
+                    Some(rig.architecture_pc_register(other)?.number())
+                }
+                Id(_, Status::INVALID_REGISTER_CLASS_ID) => {
+                    rig.register_classes(other)?.first().map(|it| it.number())
+                }
+                Id(_, Status::INVALID_ADDRESS_CLASS_ID) => {
+                    Some(rig.dwarf_address_class(other, 3)?.number())
+                }
+                Id(_, Status::INVALID_ADDRESS_SPACE_ID) => {
+                    Some(rig.dwarf_address_space(other, 3)?.number())
+                }
+                _ => None,
+            })
+        };
+        // It takes two handles to disagree.
+        let has_wave = row
+            .args
+            .iter()
+            .any(|it| matches!(it, Id(_, Status::INVALID_WAVE_ID)));
+        if has_wave || row.function.ends_with("_in_register_class") {
+            for (index, arg) in row.args.iter().enumerate() {
+                if let Some(handle) = foreign(arg)? {
+                    let expected = Status::INVALID_ARGUMENT_COMPATIBILITY;
+                    row.expect(
+                        &rig.library,
+                        Some((index, handle)),
+                        "with gfx900's",
+                        expected,
+                    );
+                }
+            }
+        }
+        Ok(())
     })
 }

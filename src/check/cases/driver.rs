@@ -23,6 +23,12 @@ pub(super) const CASES: &[Case] = &[
     )
     .disturbs(),
     case(
+        "driver/step-as-queue-vanishes",
+        "A step whose queue is destroyed is reported as terminated",
+        step_as_queue_vanishes,
+    )
+    .disturbs(),
+    case(
         "driver/stop-as-queue-vanishes",
         "A wave whose queue goes during a stop request is INVALID_WAVE_ID",
         stop_as_queue_vanishes,
@@ -121,6 +127,22 @@ fn vanished_queue(context: &Context) -> Outcome {
     other.finish(context)?;
     rig.detach()?;
     spin.finish(context)
+}
+
+fn step_as_queue_vanishes(context: &Context) -> Outcome {
+    let (rig, _spin, tap) = spinning(context)?;
+    let wave = rig.waves()?.pop().unwrap_or(WaveId::NONE);
+    rig.halt(wave)?;
+    rig.start_step(wave)?;
+    doom_queue(&rig, tap, wave)?;
+    rig.waves()?;
+    require("the waves that are left", rig.waves()?, vec![])?;
+    expect_eq(
+        "the event",
+        rig.next()?,
+        EventKind::WaveCommandTerminated(wave),
+    );
+    Ok(())
 }
 
 fn stop_as_queue_vanishes(context: &Context) -> Outcome {

@@ -6,6 +6,7 @@ use crate::check::diary::{self, Deed};
 use crate::launch::{Buffer, Dim, Module, Running};
 
 /// The ELF machine numbers of LLVM's AMDGPU guide.
+pub(super) const GFX900: u32 = 0x2c;
 pub(super) const GFX90A: u32 = 0x3f;
 pub(super) const GFX1030: u32 = 0x36;
 pub(super) const GFX1100: u32 = 0x41;

@@ -134,7 +134,8 @@ fn says(line: &str, value: &Value) -> bool {
     };
     let has_number = |number: &u64| has(&number.to_string()) || has(&format!("{number:#x}"));
     let has_handle = |label: &str, number: &u64| {
-        has(&format!("{label}_{number}")) || (*number == 0 && has(&format!("{}_NONE", label.to_uppercase())))
+        has(&format!("{label}_{number}"))
+            || (*number == 0 && has(&format!("{}_NONE", label.to_uppercase())))
     };
     let is_status = matches!(value, Value::Constant(family, _) if *family == STATUSES);
     match value {
@@ -143,9 +144,12 @@ fn says(line: &str, value: &Value) -> bool {
         Value::Handles(label, numbers) => numbers.iter().take(4).all(|it| has_handle(label, it)),
         Value::Numbers(numbers) => numbers.iter().all(has_number),
         Value::Constant(family, value) => match family.names(*value) {
-            Some(names) => names
-                .iter()
-                .all(|name| has(name.trim_start_matches(PREFIX))) || (!is_status && has_number(&value.cast_unsigned())),
+            Some(names) => {
+                names
+                    .iter()
+                    .all(|name| has(name.trim_start_matches(PREFIX)))
+                    || (!is_status && has_number(&value.cast_unsigned()))
+            }
             None => true,
         },
         Value::Query(query) => has(query.name.trim_start_matches(PREFIX)),
@@ -197,7 +201,8 @@ fn expect_traces(calls: &[Record]) -> Outcome {
         let status = Value::Constant(STATUSES, call.status.unwrap_or(Status::ERROR).number());
         check(says(last, &status), &status, last);
         // A query that an older version numbers otherwise is recorded as a bare number.
-        let is_known = |it: &&Parameter| !matches!(it.shape, Shape::Query) || call.query().is_some();
+        let is_known =
+            |it: &&Parameter| !matches!(it.shape, Shape::Query) || call.query().is_some();
         for parameter in call.parameters.iter().filter(is_known) {
             // The wrappers take an enumeration of two values for a number, and no lane for the last.
             let is_flag = |value: &&Value| match value.number() {

@@ -101,10 +101,14 @@ impl Writer {
     /// The statements for `steps`, after which a finding was made that `observed` this.
     pub(super) fn body(steps: &[Step], observed: &str) -> Result<String, String> {
         let mut writer = Self::default();
-        let calls = steps.iter().enumerate().rev().filter_map(|(index, it)| match it {
-            Step::Call(call) => Some((index, acts(call))),
-            Step::Deed(_) => None,
-        });
+        let calls = steps
+            .iter()
+            .enumerate()
+            .rev()
+            .filter_map(|(index, it)| match it {
+                Step::Call(call) => Some((index, acts(call))),
+                Step::Deed(_) => None,
+            });
         let queries = calls.clone().take_while(|(_, acts)| !acts).count();
         let tail = calls.take(queries.clamp(*TAIL.start(), *TAIL.end())).last();
         let tail = tail.map_or(0, |(index, _)| index);
@@ -175,11 +179,15 @@ impl Writer {
     /// The expression for an address in `bytes`, or for half of one, as a pair of SGPRs holds it.
     fn address_in(&mut self, bytes: &[u8]) -> Option<String> {
         if let Ok(whole) = bytes.try_into().map(u64::from_le_bytes) {
-            return self.number(whole).filter(|_| (ADDRESSES..1 << 47).contains(&whole));
+            return self
+                .number(whole)
+                .filter(|_| (ADDRESSES..1 << 47).contains(&whole));
         }
         let half = u64::from(u32::from_le_bytes(bytes.try_into().ok()?));
         let known = || self.addresses.keys().copied().filter(|it| *it < 1 << 47);
-        let low = known().map(|it| (it, it & !0xffff_ffff | half)).find(|(it, whole)| it.abs_diff(*whole) < 4096);
+        let low = known()
+            .map(|it| (it, it & !0xffff_ffff | half))
+            .find(|(it, whole)| it.abs_diff(*whole) < 4096);
         match (low, known().find(|it| it >> 32 == half)) {
             (Some((_, whole)), _) => self.number(whole),
             (None, high) => Some(format!("{} >> 32", self.number(high?)?)),
@@ -416,7 +424,10 @@ impl Writer {
     /// The condition that `place` holds none of the known addresses.
     fn elsewhere(&mut self, place: &str) -> Option<String> {
         self.uses.extend(self.addresses.values().map(|it| it.1));
-        let tests = self.addresses.values().map(|it| format!("{place} != {}", it.0));
+        let tests = self
+            .addresses
+            .values()
+            .map(|it| format!("{place} != {}", it.0));
         tests.reduce(|all, next| all + " && " + &next)
     }
 
