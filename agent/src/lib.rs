@@ -32,7 +32,7 @@ mod target;
 mod wave;
 
 use waveprobe_core::model::stop::{Place, Reason};
-use waveprobe_core::{Error, ErrorKind, Result};
+use waveprobe_core::{Error, ErrorKind, Result, rehearse};
 use waveprobe_core::{capture, code, diagnose, expr, model, output, report};
 
 pub use breakpoint::{Breakpoint, BreakpointId};

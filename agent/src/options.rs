@@ -67,8 +67,10 @@ options! {
     lock: "lock", requires("stepping");
     /// Stop after a store to a buffer argument or a variable (NAME, NAME+OFFSET, NAME[I], NAME.MEMBER), or ADDRESS[+BYTES]; repeatable
     watch: "watch" "TARGET" => value_parser!(WatchTarget);
-    /// Diagnose a dispatch that makes no progress for this long, and exit 124; 0 is never [default: 10s for run and with --expect, else never]
+    /// Diagnose waves that provably make no progress for this long, and exit 124; 0 is never [default: 10s for run and with --expect, else never]
     hang_after: "hang-after" "TIME" => duration;
+    /// At this age, diagnose whatever is running, and exit 124; 0 is never
+    timeout: "timeout" "TIME" => duration;
     /// Attach, and stop nothing
     attach_only: "attach-only", conflicts_with_all(
         ["breaks", "condition", "hold", "hold_workgroup", "stepping", "watch", "suspend_every"]

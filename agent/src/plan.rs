@@ -42,6 +42,7 @@ pub struct Plan {
     pub lock: bool,
     pub watch: Vec<WatchTarget>,
     pub hang_after: Option<Duration>,
+    pub timeout: Option<Duration>,
     pub attach_only: bool,
     pub suspend_every: Option<Duration>,
     pub client: Client,

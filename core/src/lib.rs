@@ -15,6 +15,7 @@ mod error;
 pub mod expr;
 pub mod model;
 pub mod output;
+pub mod rehearse;
 pub mod report;
 pub mod script;
 

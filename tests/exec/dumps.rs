@@ -107,7 +107,7 @@ fn a_dump_of_a_kernel_at_work_claims_no_hang() {
     let mut command = scratch.exec(&format!("{SMALL} --json result"), &hangs(), "slow_kernels");
     let (running, _) = start_waiting(&mut command);
     signal("QUIT", running.id());
-    await_text(&running, "unknown: the GPU is making progress: no hang", 1);
+    await_text(&running, "unknown: the GPU is making progress", 1);
     scratch.open_gate();
     running.finish(DEADLINE).succeeds();
 }

@@ -17,3 +17,4 @@ mod prompt;
 mod scripts;
 mod support;
 mod verdicts;
+mod waits;

@@ -9,7 +9,7 @@ use crate::dbgapi::{Accessor, AddressSpaceId, Status, WatchKind, WatchpointId, W
 use crate::{Error, Result};
 
 impl Engine {
-    fn space(&self, wave: WaveId, space: Space) -> Result<(Accessor, AddressSpaceId)> {
+    pub(super) fn space(&self, wave: WaveId, space: Space) -> Result<(Accessor, AddressSpaceId)> {
         // DWARF's numbers, from LLVM's AMDGPU guide.
         let (by, dwarf) = match space {
             Space::Global => (Accessor::wave(wave), 0),

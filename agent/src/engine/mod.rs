@@ -17,7 +17,9 @@ mod objects;
 mod patches;
 mod pending;
 mod pulse;
+mod queues;
 mod registers;
+mod rehearsal;
 mod scripted;
 mod strays;
 mod survey;
@@ -36,6 +38,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use control::Goal;
 pub(crate) use pending::Policy;
+pub(crate) use pulse::Memory;
 pub use survey::{Depth, Reading};
 pub(crate) use variables::Standpoint;
 

@@ -46,10 +46,11 @@ pub struct Reading {
 
 impl Engine {
     /// Stops every wave, hands each to `take` in order, and lets those that were running run on.
+    /// With `depth` goes whether to work out what they wait for.
     pub(crate) fn survey(
         &mut self,
         show: &Show,
-        depth: Depth,
+        depth: (Depth, bool),
         take: impl FnMut(Reading),
     ) -> Result<Survey> {
         let running = self.halt_all()?;
@@ -62,7 +63,7 @@ impl Engine {
         &mut self,
         running: &[WaveId],
         show: &Show,
-        depth: Depth,
+        (depth, rehearses): (Depth, bool),
         mut take: impl FnMut(Reading),
     ) -> Result<Survey> {
         let running: HashSet<_> = running.iter().collect();
@@ -79,7 +80,7 @@ impl Engine {
 
         let mut survey = Survey::default();
         let (mut faults, mut layouts, mut workgroup) = (HashSet::new(), None, None);
-        let mut spots = HashSet::new();
+        let (mut spots, mut cast) = (HashSet::new(), Vec::new());
         for (wave, mut stop) in waves {
             self.add_facts(wave, &stop, &mut survey);
             let mut shown = stop.clone();
@@ -103,6 +104,9 @@ impl Engine {
                 held,
                 contents,
             });
+            if rehearses && !held {
+                cast.push((wave, stop.clone()));
+            }
             match held {
                 true => survey.sample.held.push(stop),
                 false => survey.sample.running.push(stop),
@@ -110,6 +114,10 @@ impl Engine {
         }
         let stops = survey.sample.waves().map(|wave| wave.0);
         survey.sample.dispatches = self.caches.dispatches_of(stops);
+        if rehearses {
+            self.rehearse_all(&cast, &mut survey);
+            survey.queued = self.queued(&survey.sample.dispatches);
+        }
         Ok(survey)
     }
 
@@ -155,7 +163,12 @@ impl Engine {
         }
     }
 
-    fn global<const N: usize>(&self, wave: WaveId, base: u64, offset: u64) -> Result<[u8; N]> {
+    pub(super) fn global<const N: usize>(
+        &self,
+        wave: WaveId,
+        base: u64,
+        offset: u64,
+    ) -> Result<[u8; N]> {
         let mut bytes = [0; N];
         self.read_memory(wave, Space::Global, base.wrapping_add(offset), &mut bytes)?;
         Ok(bytes)
@@ -177,7 +190,7 @@ impl Engine {
 
     /// The address of a cooperative launch's record, and whether the barrier's fields in it lie
     /// within the kernel's arguments.
-    fn record(&self, wave: WaveId, dispatch: DispatchId) -> Option<(u64, bool)> {
+    pub(super) fn record(&self, wave: WaveId, dispatch: DispatchId) -> Option<(u64, bool)> {
         let entry = self.process.dispatch_entry_address(dispatch).ok()?;
         let (code, at) = self.objects.locate(entry)?;
         let kernel = code.kernel_at(at)?;

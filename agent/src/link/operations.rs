@@ -10,9 +10,8 @@ use super::Link;
 use crate::code::variables::View;
 use crate::code::{CodeObject, SourceLine};
 use crate::dbgapi::{Process, Version, WatchKind, WatchpointId, WaveCreation, WaveId, journal};
-use crate::diagnose::progress::{Finding, History};
-use crate::engine::Standpoint;
-use crate::engine::{Depth, Engine, Notice, Policy, Reading};
+use crate::diagnose::progress::Finding;
+use crate::engine::{Depth, Engine, Memory, Notice, Policy, Reading, Standpoint};
 use crate::expr::Condition;
 use crate::model::sample::Sample;
 use crate::model::stop::Stop;
@@ -197,7 +196,12 @@ impl Link {
     }
 
     /// Reads every wave to `depth`, and sends each on as it goes.
-    pub(crate) fn survey(&self, show: Show, depth: Depth, to: Sender<Reading>) -> Result<Survey> {
+    pub(crate) fn survey(
+        &self,
+        show: Show,
+        depth: (Depth, bool),
+        to: Sender<Reading>,
+    ) -> Result<Survey> {
         // If the receiver has gone, the waves must still be resumed.
         self.batch(move |engine| engine.survey(&show, depth, |reading| drop(to.send(reading))))
     }
@@ -205,13 +209,13 @@ impl Link {
     /// Samples the waves for signs of progress. Also returns whether any wave is held.
     pub(crate) fn look(
         &self,
-        mut history: History,
+        mut memory: Memory,
         now: Duration,
         narrow: bool,
-    ) -> Result<(Finding, bool, History)> {
+    ) -> Result<(Finding, bool, Memory)> {
         self.batch(move |engine| {
-            let finding = engine.look(&mut history, now, narrow)?;
-            Ok((finding, engine.holds_any(), history))
+            let finding = engine.look(&mut memory, now, narrow)?;
+            Ok((finding, engine.holds_any(), memory))
         })
     }
 

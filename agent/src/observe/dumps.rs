@@ -1,12 +1,12 @@
 //! When the observer dumps the waves, and what it concludes.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::watchdog::{Patience, Watchdog};
-use super::{Observer, snapshot};
-use crate::diagnose::Diagnosis;
+use super::{Observer, snapshot, threads};
 use crate::diagnose::progress::Finding;
+use crate::diagnose::{Diagnosis, Proof, Watch};
 use crate::engine::{Depth, Reading};
 use crate::model::dump::Trigger;
 use crate::model::outcome::{Verdict, VerdictKind};
@@ -30,12 +30,23 @@ pub(super) struct Taken {
     order: Vec<bool>,
     /// Whether anybody wants a dump made of it.
     is_wanted: bool,
+    /// What is known of the waves' progress, unless they are taken to be stalled.
+    watch: Option<Watch>,
+}
+
+impl Taken {
+    pub(super) fn watched(self, watch: Watch) -> Self {
+        let watch = Some(watch);
+        Self { watch, ..self }
+    }
 }
 
 /// A requested dump, while the waves are watched for its verdict.
 pub(super) struct Inquiry {
     taken: Taken,
     pub(super) watchdog: Watchdog,
+    /// The watchdog's age at the dump.
+    began: Duration,
 }
 
 fn unknown(summary: &str) -> Verdict {
@@ -49,8 +60,9 @@ pub(super) fn interrupted() -> Verdict {
 }
 
 impl Observer<'_> {
-    /// Reads every wave, and records the running ones as stops.
-    fn take(&mut self, trigger: Trigger) -> Result<Taken> {
+    /// Reads every wave, and records the running ones as stops. What they wait for is worked out,
+    /// unless an `earlier` survey has it.
+    pub(super) fn take(&mut self, trigger: Trigger, earlier: Option<Survey>) -> Result<Taken> {
         let depth = self
             .scribe
             .as_mut()
@@ -77,7 +89,21 @@ impl Observer<'_> {
                 seen.record(stop);
             }
         };
-        let survey = snapshot::survey(self.probe, show, depth.unwrap_or(Depth::Faults), take)?;
+        let rehearses = earlier.is_none() && matches!(trigger, Trigger::Request | Trigger::Timeout);
+        let wanted = (
+            depth.unwrap_or(Depth::Faults),
+            rehearses || trigger == Trigger::Barrier,
+        );
+        let mut survey = snapshot::survey(self.probe, show, wanted, take)?;
+        if let Some(earlier) = earlier {
+            (survey.rehearsals, survey.cleared, survey.queued) =
+                (earlier.rehearsals, earlier.cleared, earlier.queued);
+        }
+        for queued in &mut survey.queued {
+            for pointer in &mut queued.pointers {
+                *pointer = crate::runtime::allocation_at(pointer.0).unwrap_or(*pointer);
+            }
+        }
         for dispatch in &survey.sample.dispatches {
             self.seen.add_dispatch(dispatch);
         }
@@ -90,29 +116,43 @@ impl Observer<'_> {
             survey,
             order,
             is_wanted: depth.is_some(),
+            watch: None,
         })
     }
 
     /// Makes the dump and the barrier view. With no `verdict` given, the waves are stalled.
-    fn conclude(&mut self, taken: Taken, verdict: Option<Verdict>) -> Result<Verdict> {
+    pub(super) fn conclude(&mut self, taken: Taken, verdict: Option<Verdict>) -> Result<Verdict> {
         let Taken {
             trigger,
             survey,
             order,
             is_wanted,
+            watch,
         } = taken;
         let at_rest = verdict.is_none();
-        let diagnosis = Diagnosis::of(&survey, &self.started, &snapshot::cu_masks());
-        let verdict = match verdict {
+        let is_busy = watch.as_ref().is_some_and(|watch| watch.is_busy);
+        let mut diagnosis = Diagnosis::of(&survey, &self.started, &snapshot::cu_masks());
+        if let Some(watch) = watch {
+            diagnosis = diagnosis.given(watch);
+        }
+        let mut verdict = match verdict {
             Some(verdict) if trigger == Trigger::Fault => verdict,
             Some(verdict) => Verdict {
                 evidence: diagnosis.evidence(false),
                 ..verdict
             },
-            None if order.is_empty() && trigger == Trigger::Request => snapshot::host_blocked(),
+            None if order.is_empty() && is_busy => {
+                unknown("the GPU is making progress: work starts and ends, and none has waves now")
+            }
+            None if order.is_empty() && matches!(trigger, Trigger::Request | Trigger::Timeout) => {
+                diagnosis.complete(snapshot::host_blocked())
+            }
             None if order.is_empty() => unknown("the kernel has no waves, and has not ended"),
             None => diagnosis.verdict(),
         };
+        if at_rest && trigger != Trigger::Barrier && !self.plan.is_own_launch {
+            verdict.evidence.extend(threads::evidence());
+        }
         // Only waves that have come to rest tell whether the GPU has room for more.
         self.seen.view = Some(diagnosis.view(at_rest));
         let warnings = if at_rest {
@@ -134,7 +174,7 @@ impl Observer<'_> {
     /// Takes the barrier view of `--hold-workgroup`.
     pub(super) fn look_into_barrier(&mut self) -> Result<()> {
         self.close_inquiry(Some("a held workgroup was about to be released"))?;
-        let taken = self.take(Trigger::Barrier)?;
+        let taken = self.take(Trigger::Barrier, None)?;
         self.conclude(taken, None).map(drop)
     }
 
@@ -147,7 +187,7 @@ impl Observer<'_> {
         let before = (self.seen.dump.take(), self.seen.view.take());
         let verdict =
             (self.seen.failure.clone()).unwrap_or_else(|| unknown("a script took this capture"));
-        let taken = self.take(Trigger::Request);
+        let taken = self.take(Trigger::Request, None);
         let verdict = taken.and_then(|taken| self.conclude(taken, Some(verdict)));
         let saved = verdict.map(|verdict| self.checkpoint(Some(verdict)));
         (self.seen.dump, self.seen.view) = before;
@@ -157,67 +197,49 @@ impl Observer<'_> {
         })
     }
 
-    pub(super) fn on_watchdog(&mut self) -> Result<()> {
-        let Some(watchdog) = &mut self.watchdog else {
-            return Ok(());
-        };
-        match watchdog.look(self.probe)? {
-            Finding::Stalled => {
-                self.close_inquiry(None)?;
-                let taken = self.take(Trigger::Hang)?;
-                self.seen.failure = Some(self.conclude(taken, None)?);
-            }
-            Finding::Progress(Some(at)) => self.on_counting(&at),
-            Finding::Progress(None) => self.counting_since = None,
-            Finding::Undecided => {}
-        }
-        Ok(())
-    }
-
-    /// A loop that polls and counts may have a limit, so it is left to run. But the user is told.
-    fn on_counting(&mut self, at: &str) {
-        let since = *self.counting_since.get_or_insert_with(Instant::now);
-        let warning = format!(
-            "waves keep polling at {at}; their registers change, so this counts as progress and \
-             no hang. SIGQUIT takes a dump"
-        );
-        if self
-            .plan
-            .patience()
-            .is_some_and(|patience| since.elapsed() >= 2 * patience.time)
-            && !self.seen.warnings.contains(&warning)
-        {
-            if let Some(scribe) = &mut self.scribe {
-                scribe.print(format_args!("warning: {warning}\n"));
-            }
-            self.seen.warnings.push(warning);
-        }
-    }
-
     /// The dump is of this moment; only its verdict has to wait.
     pub(super) fn on_request(&mut self) -> Result<()> {
         if self.inquiry.is_none() && self.scribe.is_some() {
             let mut watchdog = Watchdog::new(INQUIRY);
             watchdog.look(self.probe)?;
-            let taken = self.take(Trigger::Request)?;
+            let taken = self.take(Trigger::Request, None)?;
             watchdog.restart_clock();
-            self.inquiry = Some(Inquiry { taken, watchdog });
+            let began = watchdog.age();
+            self.inquiry = Some(Inquiry {
+                taken,
+                watchdog,
+                began,
+            });
         }
         Ok(())
     }
 
     pub(super) fn on_inquiry(&mut self) -> Result<()> {
-        let Some(Inquiry { watchdog, .. }) = &mut self.inquiry else {
+        let Some(Inquiry {
+            watchdog,
+            taken,
+            began,
+        }) = &mut self.inquiry
+        else {
             return Ok(());
         };
-        match watchdog.look(self.probe)? {
-            Finding::Stalled => self.close_inquiry(None),
-            Finding::Progress(_) => self.close_inquiry(Some("the GPU is making progress: no hang")),
-            Finding::Undecided if watchdog.is_baffled() => self.close_inquiry(Some(
-                "the waves move, but whether they get anywhere is not known",
-            )),
-            Finding::Undecided => Ok(()),
+        let finding = watchdog.look(self.probe)?;
+        let span = watchdog.age() - *began;
+        let watch = watchdog.watch(span);
+        let is_over = match finding {
+            Finding::Stalled => true,
+            Finding::Progress => span >= INQUIRY.time || watch.still.is_empty(),
+            Finding::Undecided => watchdog.is_baffled(),
+        };
+        if !is_over {
+            return Ok(());
         }
+        if finding != Finding::Stalled || Proof::of(&taken.survey) == Proof::Lacking {
+            // Waves that started or ended may have left no other trace.
+            let is_busy = watch.is_busy || taken.order.is_empty() && finding == Finding::Progress;
+            taken.watch = Some(Watch { is_busy, ..watch });
+        }
+        self.close_inquiry(None)
     }
 
     /// Reports the requested dump, if there is one: as stalled, unless there is a reason `why_not`.
@@ -271,7 +293,7 @@ impl Observer<'_> {
     pub(super) fn dump_fault(&mut self) -> Result<()> {
         let first = self.seen.failure.clone();
         self.close_inquiry(Some("a wave faulted soon after"))?;
-        let taken = self.take(Trigger::Fault)?;
+        let taken = self.take(Trigger::Fault, None)?;
         // More waves may have faulted since.
         let all = taken.survey.sample.held.iter();
         let mut all = all

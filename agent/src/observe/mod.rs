@@ -9,6 +9,8 @@ mod scribe;
 pub mod script;
 mod snapshot;
 mod stepper;
+mod suspicion;
+mod threads;
 mod watchdog;
 
 use std::collections::VecDeque;
@@ -24,10 +26,12 @@ pub(crate) use scribe::Scribe;
 pub use scribe::{Checkpoint, print_waves};
 pub use snapshot::note_cu_mask;
 pub(crate) use watchdog::Patience;
+pub use watchdog::note_copy;
 
 use self::dumps::{Inquiry, interrupted};
 use self::parking::Parking;
 use self::stepper::Stepper;
+use self::suspicion::{Suspicions, Timeout};
 use self::watchdog::Watchdog;
 use crate::Result;
 use crate::diagnose::barrier::Started;
@@ -54,8 +58,8 @@ pub(crate) struct Observer<'a> {
     /// Waves to resume, each with when.
     timed: VecDeque<(Instant, StoppedWave)>,
     watchdog: Option<Watchdog>,
-    /// Since when the only sign of progress has been a count of polls.
-    counting_since: Option<Instant>,
+    suspicions: Suspicions,
+    timeout: Option<Timeout>,
     inquiry: Option<Inquiry>,
     /// When `--suspend-every` is due.
     disturbance: Option<Instant>,
@@ -92,7 +96,8 @@ impl<'a> Observer<'a> {
                     watchdog
                 }
             }),
-            counting_since: None,
+            suspicions: Suspicions::default(),
+            timeout: Timeout::of(plan),
             inquiry: None,
             disturbance: plan.suspend_every.map(|_| Instant::now()),
             started: Started::default(),
@@ -159,13 +164,14 @@ impl<'a> Observer<'a> {
         Ok(())
     }
 
-    /// When the inquiry, the watchdog and the disturbance are due. No stream of events delays them.
-    fn chores(&self) -> [Option<Instant>; 3] {
+    /// When the inquiry, the watchdog, the disturbance and the timeout are due. No events delay them.
+    fn chores(&self) -> [Option<Instant>; 4] {
         let inquiry = self.inquiry.as_ref().map(|inquiry| inquiry.watchdog.due());
         [
             inquiry,
             self.watchdog.as_ref().map(Watchdog::due),
             self.disturbance,
+            self.timeout.as_ref().map(Timeout::due),
         ]
     }
 
@@ -173,9 +179,10 @@ impl<'a> Observer<'a> {
     fn on_chores(&mut self) -> Result<bool> {
         let now = Instant::now();
         match self.chores().map(|due| due.is_some_and(|due| due <= now)) {
+            [.., true] => self.on_timeout()?,
             [true, ..] => self.on_inquiry()?,
-            [_, true, _] => self.on_watchdog()?,
-            [_, _, true] => {
+            [_, true, ..] => self.on_watchdog()?,
+            [_, _, true, _] => {
                 self.probe.disturb()?;
                 // From its end, so that the GPU gets this long to run however slow the stop was.
                 self.disturbance = self.plan.suspend_every.map(|every| Instant::now() + every);

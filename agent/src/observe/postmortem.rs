@@ -197,12 +197,17 @@ fn examine(
     seen: &mut Observation,
 ) -> Result<Verdict> {
     let (mut order, mut written) = (Vec::new(), Ok(()));
-    let survey = snapshot::survey(agent, Show::default(), Depth::All, |reading: Reading| {
-        if let Some(contents) = reading.contents.filter(|_| written.is_ok()) {
-            written = writer.wave(order.len(), &contents);
-        }
-        order.push(reading.held);
-    })?;
+    let survey = snapshot::survey(
+        agent,
+        Show::default(),
+        (Depth::All, false),
+        |reading: Reading| {
+            if let Some(contents) = reading.contents.filter(|_| written.is_ok()) {
+                written = writer.wave(order.len(), &contents);
+            }
+            order.push(reading.held);
+        },
+    )?;
     written.map_err(|error| output::cannot_write(&std::env::temp_dir(), &error))?;
     let faulted = || survey.sample.held.iter().filter(|it| it.reason.is_fault());
     let mut verdict = diagnose::fault(faulted());

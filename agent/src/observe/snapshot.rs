@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use indexmap::IndexMap;
 
@@ -51,7 +52,7 @@ pub(super) fn cu_masks() -> Masks {
 pub(super) fn survey(
     probe: &Agent,
     show: Show,
-    depth: Depth,
+    depth: (Depth, bool),
     take: impl FnMut(Reading),
 ) -> Result<Survey> {
     let (sender, readings) = crossbeam_channel::bounded(READ_AHEAD);
@@ -66,6 +67,26 @@ pub(super) fn survey(
     thread
         .join()
         .unwrap_or_else(|_| Err(Error::failed("the dump's thread panicked")))
+}
+
+/// Reads what every wave waits for, and records nothing.
+pub(super) fn glance(probe: &Agent) -> Result<Survey> {
+    survey(probe, Show::default(), (Depth::Faults, true), drop)
+}
+
+/// How long ago this process was started.
+pub(super) fn process_age() -> Option<Duration> {
+    /// The place of `starttime` among the fields after the name.
+    const STARTED: usize = 19;
+    /// `USER_HZ`, which is part of the kernel's ABI.
+    const TICKS: f64 = 100.0;
+    let stat = std::fs::read_to_string("/proc/self/stat").ok()?;
+    let ticks = stat.rsplit_once(") ")?.1.split(' ').nth(STARTED)?;
+    let started = ticks.parse::<f64>().ok()? / TICKS;
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
+    Duration::try_from(now)
+        .ok()?
+        .checked_sub(Duration::try_from_secs_f64(started).ok()?)
 }
 
 /// Groups a survey's waves, which `order` lists as they were handed over.
@@ -158,21 +179,11 @@ fn quote(line: SourceLine) -> String {
     text().map_or_else(|| line.to_string(), |text| format!("{line}  {text}"))
 }
 
-/// The verdict on a process that has no waves, with what its main thread is doing.
+/// The verdict on a process that has no waves.
 pub(super) fn host_blocked() -> Verdict {
-    let read = |name| std::fs::read_to_string(format!("/proc/self/{name}")).unwrap_or_default();
-    let status = read("status");
-    let state = status.lines().find_map(|line| line.strip_prefix("State:"));
-    let state = state.and_then(|state| state.split(['(', ')']).nth(1));
-    let place = Some(read("wchan")).filter(|place| !matches!(place.as_str(), "" | "0"));
-    let place = place
-        .map(|place| format!(" in {place}"))
-        .unwrap_or_default();
-    let evidence =
-        state.map(|state| format!("no waves on any GPU; the main thread is {state}{place}"));
     let summary = "no GPU has a wave, so whatever holds the program up is on the host";
     Verdict {
-        evidence: evidence.into_iter().map(Evidence::remark).collect(),
+        evidence: vec![Evidence::remark("no waves on any GPU".into())],
         ..Verdict::new(VerdictKind::HostBlocked, summary, Vec::new())
     }
 }

@@ -3,17 +3,28 @@
 //! Time counts only while the GPU runs. A look that finds progress reads a few waves; all are read
 //! only when those few stand still.
 
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::Agent;
 use crate::Result;
+use crate::diagnose::Watch;
 use crate::diagnose::progress::{Finding, History};
+use crate::engine::Memory;
 
 /// How many looks a stall takes.
 const LOOKS: u32 = 4;
 const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
 /// After a stall, waves that have not come back to a state are looked at this often, so many times.
 const BURST: (Duration, u32) = (Duration::from_millis(2), 400);
+
+static COPIES: AtomicU64 = AtomicU64::new(0);
+
+/// Notes that the program has started a copy, which may run on an engine that dbgapi does not show.
+pub fn note_copy() {
+    COPIES.fetch_add(1, Ordering::Relaxed);
+}
 
 /// What counts as a hang.
 #[derive(Debug, Clone, Copy)]
@@ -27,7 +38,11 @@ pub(crate) struct Patience {
 
 pub(super) struct Watchdog {
     patience: Patience,
-    history: History,
+    memory: Memory,
+    /// The count of copies at the last look, and when other work was last seen to start.
+    copies: u64,
+    busy_at: Option<Duration>,
+    met_holds: bool,
     /// How long the GPU has run between looks, and how long it had when it fell quiet.
     clock: Duration,
     quiet_since: Option<Duration>,
@@ -40,9 +55,14 @@ pub(super) struct Watchdog {
 impl Watchdog {
     pub(super) fn new(patience: Patience) -> Self {
         let now = Instant::now();
+        let mut memory = Memory::default();
+        memory.history = History::new(patience.time / 2);
         Self {
             patience,
-            history: History::new(patience.time / 2),
+            memory,
+            copies: COPIES.load(Ordering::Relaxed),
+            busy_at: None,
+            met_holds: false,
             clock: Duration::ZERO,
             quiet_since: None,
             overtime: 0,
@@ -68,6 +88,33 @@ impl Watchdog {
         self.overtime > BURST.1
     }
 
+    /// Whether the last look found waves that the probe holds.
+    pub(super) fn met_holds(&self) -> bool {
+        self.met_holds
+    }
+
+    /// How long the GPU has run under watch.
+    pub(super) fn age(&self) -> Duration {
+        self.clock
+    }
+
+    /// For how long each dispatch has looked stuck.
+    pub(super) fn still_for(&self) -> BTreeMap<u64, Duration> {
+        let all = self.memory.stillness.all();
+        all.map(|(dispatch, since)| (dispatch, self.clock - since))
+            .collect()
+    }
+
+    /// What the last `span` of the watch has shown.
+    pub(super) fn watch(&self, span: Duration) -> Watch {
+        let still = self.still_for().into_iter();
+        let still = still.filter(|still| still.1 >= span && !still.1.is_zero());
+        Watch {
+            still: still.map(|still| still.0).collect(),
+            is_busy: self.busy_at.is_some_and(|at| self.clock - at < span),
+        }
+    }
+
     /// Leaves out the time since the last look, for which the GPU was suspended.
     pub(super) fn restart_clock(&mut self) {
         self.looked = Instant::now();
@@ -85,17 +132,23 @@ impl Watchdog {
         let is_overdue =
             (self.quiet_since).is_some_and(|since| self.clock - since >= self.patience.time);
         if is_overdue && self.overtime == 0 {
-            self.history.doubt();
+            self.memory.history.doubt();
         }
         let narrow = (1..=BURST.1).contains(&self.overtime);
-        let (mut finding, holds_any, history) =
-            probe.look(std::mem::take(&mut self.history), self.clock, narrow)?;
-        if (history.is_empty() && !self.patience.with_none)
+        let (mut finding, holds_any, memory) =
+            probe.look(std::mem::take(&mut self.memory), self.clock, narrow)?;
+        let copies = COPIES.load(Ordering::Relaxed);
+        let is_busy = std::mem::replace(&mut self.copies, copies) != copies || memory.is_busy;
+        if is_busy {
+            self.busy_at = Some(self.clock);
+        }
+        if is_busy
+            || (memory.history.is_empty() && !self.patience.with_none)
             || (holds_any && !self.patience.with_holds)
         {
-            finding = Finding::Progress(None);
+            finding = Finding::Progress;
         }
-        self.history = history;
+        (self.memory, self.met_holds) = (memory, holds_any);
 
         self.restart_clock();
         if finding != Finding::Undecided {
@@ -106,7 +159,7 @@ impl Watchdog {
         }
         self.quiet_since.get_or_insert(self.clock);
         if is_overdue {
-            if self.history.undecided().is_empty() {
+            if self.memory.history.undecided().is_empty() {
                 return Ok(Finding::Stalled);
             }
             self.overtime += 1;

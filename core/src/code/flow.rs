@@ -167,6 +167,11 @@ impl Body {
 
     /// The small natural loops, smallest first.
     pub(super) fn loops(&self) -> Vec<BTreeSet<usize>> {
+        self.loops_up_to(LARGEST_LOOP)
+    }
+
+    /// The natural loops of at most `largest` instructions, smallest first.
+    pub(super) fn loops_up_to(&self, largest: usize) -> Vec<BTreeSet<usize>> {
         let mut latches: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for (latch, header) in self.depth_first().1 {
             latches.entry(header).or_default().push(latch);
@@ -175,7 +180,7 @@ impl Body {
             let mut members = BTreeSet::from([header]);
             while let Some(index) = pending.pop() {
                 if members.insert(index) {
-                    (index != self.entry && members.len() <= LARGEST_LOOP).then_some(())?;
+                    (index != self.entry && members.len() <= largest).then_some(())?;
                     pending.extend(&self.predecessors[index]);
                 }
             }

@@ -13,6 +13,7 @@ mod elf;
 pub mod faults;
 mod flow;
 mod function;
+pub mod host;
 pub mod isa;
 mod kernel;
 mod kpack;

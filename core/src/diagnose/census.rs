@@ -6,25 +6,81 @@ use indexmap::IndexMap;
 
 use super::absent::{Fate, Masks, Room};
 use super::barrier::Started;
+use super::meeting::{self, Lacks, Meeting};
 use super::occupancy::Capacity;
 use crate::arch::{Architecture, Dispatcher};
 use crate::model::dispatch::Dispatch;
 use crate::model::outcome::Evidence;
+use crate::model::stop::Stop;
 use crate::model::survey::{Survey, Wait, WaitKind};
+use crate::model::wait::{Course, Rehearsal, Word};
 
 /// A verdict names at most this many workgroups.
 const MOST_BLAMED: usize = 1 << 16;
+/// A loop gets a line of evidence for each word that is polled in it, up to this many.
+const MOST_WORDS: usize = 3;
 
 /// What a resident workgroup is doing.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Activity {
     pub(super) held: bool,
     pub(super) wait: Wait,
+    pub(super) round: Rehearsal,
 }
 
 impl Activity {
-    fn rank(&self) -> (bool, WaitKind) {
-        (!self.held, self.wait.kind)
+    fn of(stop: &Stop, held: bool, survey: &Survey, repeats: bool) -> Self {
+        let elsewhere = || Wait {
+            kind: WaitKind::Other,
+            at: stop.source.as_ref().unwrap_or(&stop.location).clone(),
+        };
+        let mut wait = (survey.wait_of(stop).filter(|_| !held).cloned()).unwrap_or_else(elsewhere);
+        let mut round = survey.rehearsal_of(stop).cloned().unwrap_or_default();
+        let is_library = wait.kind <= WaitKind::GridSync && !round.is_impostor;
+        // What the real wave has been seen to do counts for more than what its copy does.
+        if repeats && round.course == Course::Works {
+            round.course = Course::Stays;
+        }
+        if is_library || (repeats && round.course != Course::Stays) {
+            round = Rehearsal::default();
+        }
+        if let Some(at) = round.at.clone() {
+            let kind = if wait.kind == WaitKind::Arrival {
+                wait.kind
+            } else {
+                WaitKind::Loop
+            };
+            wait = Wait { kind, at };
+        }
+        Self { held, wait, round }
+    }
+
+    /// The wave with the least speaks for its workgroup.
+    fn rank(&self) -> impl Ord {
+        let polls = |is_it: fn(&Word) -> bool| self.round.polls.iter().any(|it| is_it(&it.word));
+        (
+            (
+                !self.held,
+                !self.is_at_work(),
+                self.wait.kind.min(WaitKind::Loop),
+            ),
+            (self.round.parked == 0, self.wait.kind > WaitKind::Arrival),
+            // A wave that polls LDS waits for one of its own workgroup.
+            polls(|word| matches!(word, Word::Local(_))),
+            (
+                self.round.counters.as_ref().is_none_or(Vec::is_empty),
+                self.wait.kind,
+            ),
+        )
+    }
+
+    /// Whether it is on its way somewhere, or will give up by itself.
+    pub(super) fn is_at_work(&self) -> bool {
+        !matches!(self.round.course, Course::Stays | Course::Unread)
+    }
+
+    pub(super) fn is_polling(&self) -> bool {
+        !self.held && !self.round.polls.is_empty()
     }
 
     pub(super) fn is(&self, kinds: &[WaitKind]) -> bool {
@@ -37,6 +93,8 @@ pub(super) struct Census<'a> {
     pub(super) rank: Option<(u32, u32)>,
     /// The resident workgroups, largest group first.
     pub(super) groups: IndexMap<Activity, Vec<[u32; 3]>>,
+    /// Its hand-written barriers.
+    pub(super) meetings: Vec<Meeting>,
     /// The resident workgroups by their place in the order of dispatch, sorted.
     resident: Vec<u64>,
     /// The workgroups before this one are known to have started.
@@ -48,10 +106,16 @@ pub(super) struct Census<'a> {
 }
 
 impl<'a> Census<'a> {
-    pub(super) fn of_all(survey: &'a Survey, started: &Started, masks: &Masks) -> Vec<Self> {
+    /// `repeats` is whether every wave has been seen to come back to a state.
+    pub(super) fn of_all(
+        survey: &'a Survey,
+        started: &Started,
+        masks: &Masks,
+        repeats: bool,
+    ) -> Vec<Self> {
         let dispatches = survey.sample.dispatches.iter();
         let mut all: Vec<_> = dispatches
-            .map(|each| Self::of(each, survey, started))
+            .map(|each| Self::of(each, survey, started, repeats))
             .collect();
         all.sort_by_key(|census| census.dispatch.gpu);
         let footprint = |census: &Self| survey.grids.get(&census.dispatch.id)?.footprint.as_ref();
@@ -75,7 +139,7 @@ impl<'a> Census<'a> {
         all
     }
 
-    fn of(dispatch: &'a Dispatch, survey: &Survey, started: &Started) -> Self {
+    fn of(dispatch: &'a Dispatch, survey: &Survey, started: &Started, repeats: bool) -> Self {
         let mut activities: BTreeMap<u64, Activity> = BTreeMap::new();
         for (stop, held) in survey.sample.waves() {
             let Some(id) = stop
@@ -84,15 +148,7 @@ impl<'a> Census<'a> {
             else {
                 continue;
             };
-            let elsewhere = || Wait {
-                kind: WaitKind::Other,
-                at: stop.source.as_ref().unwrap_or(&stop.location).clone(),
-            };
-            let wait = survey.wait_of(stop).filter(|_| !held).cloned();
-            let own = Activity {
-                held,
-                wait: wait.unwrap_or_else(elsewhere),
-            };
+            let own = Activity::of(stop, held, survey, repeats);
             let known = activities.entry(dispatch.place_of(id));
             let known = known.or_insert_with(|| own.clone());
             if own.rank() < known.rank() {
@@ -110,8 +166,19 @@ impl<'a> Census<'a> {
         let grid = survey.grids.get(&dispatch.id);
         let footprint = grid.and_then(|grid| grid.footprint.as_ref());
         let architecture = footprint.and_then(|it| Architecture::named(&it.arch));
+        let mut meetings = meeting::find(dispatch, &groups);
+        for meeting in &mut meetings {
+            if let Lacks::Team(places) = &meeting.lacks
+                && places
+                    .iter()
+                    .any(|&it| survey.cleared.contains(&(dispatch.id, it)))
+            {
+                meeting.lacks = Lacks::Some(places.len() as u64);
+            }
+        }
         Self {
             dispatch,
+            meetings,
             rank: grid.and_then(|grid| grid.rank),
             has_xccs: architecture.is_none_or(|row| row.dispatcher == Dispatcher::Xccs),
             groups,
@@ -143,7 +210,7 @@ impl<'a> Census<'a> {
     }
 
     /// The workgroups before this one have started.
-    fn end_of_started(&self) -> u64 {
+    pub(super) fn end_of_started(&self) -> u64 {
         match self.fate {
             Fate::Exited => self.dispatch.workgroup_count(),
             _ => self.frontier,
@@ -163,7 +230,7 @@ impl<'a> Census<'a> {
         self.ids(self.frontier..self.dispatch.workgroup_count())
     }
 
-    fn ids(&self, places: impl Iterator<Item = u64>) -> Vec<[u32; 3]> {
+    pub(super) fn ids(&self, places: impl Iterator<Item = u64>) -> Vec<[u32; 3]> {
         let places = places.take(MOST_BLAMED);
         places
             .map(|place| self.dispatch.workgroup_at(place))
@@ -186,47 +253,67 @@ impl<'a> Census<'a> {
         groups.map(|(activity, ids)| (&activity.wait, ids.len()))
     }
 
-    /// Where the grid waits for itself: at a sync, or all in one loop that may be a barrier.
-    pub(super) fn barrier(&self) -> Option<&Wait> {
-        let loops = self.groups.keys().filter(|_| self.groups.len() == 1);
-        let mut own = loops.filter(|activity| activity.is(&[WaitKind::Arrival]));
-        let mut syncs = self.syncs().map(|sync| sync.0);
-        (syncs.next()).or_else(|| own.next().map(|activity| &activity.wait))
+    pub(super) fn is_resident(&self, place: u64) -> bool {
+        self.resident.binary_search(&place).is_ok()
     }
 
-    /// A loop is taken for a barrier only if there is somebody that it may be waiting for.
+    /// Whether some workgroups may be yet to start.
+    pub(super) fn may_have_more(&self) -> bool {
+        self.trailing() > 0 && self.fate != Fate::Exited
+    }
+
+    /// The line of a barrier that all workgroups of the grid belong to.
+    pub(super) fn barrier(&self) -> Option<&str> {
+        let own = self
+            .meetings
+            .iter()
+            .find(|it| it.lacks == Lacks::RestOfGrid);
+        let sync = self.syncs().next().map(|sync| &*sync.0.at);
+        sync.or(own.map(|meeting| &*meeting.at))
+    }
+
     pub(super) fn is_in_barrier(&self, activity: &Activity) -> bool {
-        let is_short = self.resident() < self.dispatch.workgroup_count();
-        activity.is(&[WaitKind::GridSync, WaitKind::MultiGridSync])
-            || (is_short && activity.is(&[WaitKind::Arrival]) && self.groups.len() == 1)
+        let first = self
+            .groups
+            .get(activity)
+            .map(|ids| self.dispatch.place_of(ids[0]));
+        let has = |meeting: &Meeting| first.is_some_and(|place| meeting.waiters.contains(&place));
+        activity.is(&[WaitKind::GridSync, WaitKind::MultiGridSync]) || self.meetings.iter().any(has)
     }
 
     /// A heading, and a line for each group. Unless `stalled`, a loop may just be at work.
     pub(super) fn evidence(&self, with_gpu: bool, stalled: bool) -> Vec<Evidence> {
-        let (kernel, requested) = (&self.dispatch.kernel, self.dispatch.workgroup_count());
-        let gpu = with_gpu.then(|| format!(" on GPU {}", self.dispatch.gpu));
-        let mut lines = vec![Evidence::remark(format!(
-            "{kernel}{}: {requested} workgroup{} requested, {} resident",
-            gpu.unwrap_or_default(),
-            if requested == 1 { "" } else { "s" },
-            self.resident()
-        ))];
-        let mut counts: IndexMap<String, u64> = IndexMap::new();
-        for (activity @ Activity { held, wait }, ids) in &self.groups {
+        let mut lines: IndexMap<String, IndexMap<Option<String>, u64>> = IndexMap::new();
+        let mut groups: Vec<_> = self.groups.iter().collect();
+        // In a chain of waits, the earliest workgroup is most likely the nearest to the cause.
+        groups.sort_by_key(|group| {
+            (
+                std::cmp::Reverse(group.1.len()),
+                self.dispatch.place_of(group.1[0]),
+            )
+        });
+        for (activity @ Activity { held, wait, round }, ids) in groups {
+            let is_in_barrier = self.is_in_barrier(activity);
             let doing = match wait.kind {
                 _ if *held => "held by the probe",
                 WaitKind::MultiGridSync => "waiting for the other GPUs in the multi-grid barrier",
                 WaitKind::GridSync => "waiting in the grid barrier",
                 _ if !stalled => "running",
-                WaitKind::Arrival if self.is_in_barrier(activity) => {
-                    "waiting in a hand-written barrier"
-                }
+                _ if is_in_barrier => "waiting in a hand-written barrier",
+                _ if round.course == Course::Works || round.course == Course::Leaves => "running",
+                _ if activity.is_at_work() && round.polls.is_empty() => "running",
+                _ if activity.is_at_work() => "waiting",
                 WaitKind::Arrival | WaitKind::Loop => "spinning",
                 WaitKind::WorkgroupBarrier => "getting no further than the workgroup barrier",
                 WaitKind::Other => "making no progress",
             };
-            *counts.entry(format!("{doing} at {}", wait.at)).or_default() += ids.len() as u64;
+            let detail = activity.detail().filter(|_| stalled && !is_in_barrier);
+            let details = lines.entry(format!("{doing} at {}", wait.at)).or_default();
+            *details.entry(detail).or_default() += ids.len() as u64;
         }
+        // Where no barrier needs them, workgroups that have ended are no news.
+        let is_news = !stalled || self.barrier().is_some() || !self.gaps_are_exits();
+        let ended = if is_news { 0 } else { self.exited() };
         let rest = match &self.fate {
             _ if !stalled => "exited or not started yet".to_owned(),
             Fate::Exited => "exited".to_owned(),
@@ -234,17 +321,46 @@ impl<'a> Census<'a> {
             Fate::Unknown(why) => format!("exited or never started: {why}"),
         };
         let gaps = if self.gaps_are_exits() {
-            "exited"
+            "exited".into()
         } else {
-            &rest
+            rest.clone()
         };
-        counts.insert(gaps.into(), self.frontier - self.resident());
-        *counts.entry(rest).or_default() += self.trailing();
-        let counts = counts.into_iter().filter(|line| line.1 > 0);
-        lines.extend(counts.map(|(text, count)| Evidence {
-            workgroups: Some(count),
-            text,
-        }));
-        lines
+        for (text, count) in [
+            (gaps, self.frontier - self.resident()),
+            (rest, self.trailing()),
+        ] {
+            if count > 0 && (is_news || text != "exited") {
+                *lines.entry(text).or_default().entry(None).or_default() += count;
+            }
+        }
+
+        let (kernel, requested) = (&self.dispatch.kernel, self.dispatch.workgroup_count());
+        let gpu = with_gpu.then(|| format!(" on GPU {}", self.dispatch.gpu));
+        let mut all = vec![Evidence::remark(format!(
+            "{kernel}{}: {requested} workgroup{} requested, {} resident{}",
+            gpu.unwrap_or_default(),
+            if requested == 1 { "" } else { "s" },
+            self.resident(),
+            if ended > 0 {
+                format!(", {ended} ended")
+            } else {
+                String::new()
+            },
+        ))];
+        for (text, mut details) in lines {
+            if details.len() > MOST_WORDS {
+                let others: u64 = details.drain(1..).map(|detail| detail.1).sum();
+                details.insert(Some("each with its own word or value".into()), others);
+            }
+            all.extend(details.into_iter().map(|(detail, count)| Evidence {
+                workgroups: Some(count),
+                text: text.clone(),
+                detail,
+            }));
+        }
+        for meeting in self.meetings.iter().take(MOST_WORDS).filter(|_| stalled) {
+            all.push(Evidence::remark(format!("  {}", meeting.count)));
+        }
+        all
     }
 }

@@ -1,12 +1,23 @@
 //! The verdict on waves that make no progress.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use super::absent::{Fate, Masks};
 use super::barrier::{Inferred, Started, View};
 use super::census::{Activity, Census};
+use super::meeting::{Lacks, Meeting};
+use super::waits::Surroundings;
 use crate::model::barrier::WorkgroupState;
-use crate::model::dispatch::{Coordinates, Mechanism};
+use crate::model::dispatch::{Coordinates, Dispatch, Mechanism};
 use crate::model::outcome::{Evidence, Verdict, VerdictKind};
 use crate::model::survey::{Survey, WaitKind};
+use crate::model::wait::{Course, Rehearsal, Word};
+
+const PROGRESS: &str = "the GPU is making progress";
+
+/// How many kinds of queued work the evidence names.
+const MOST_QUEUED: usize = 4;
 
 /// Where several dispatches are stalled, the earliest of these is taken for the others' cause.
 const CAUSES: [VerdictKind; 7] = [
@@ -19,11 +30,46 @@ const CAUSES: [VerdictKind; 7] = [
     VerdictKind::Unknown,
 ];
 
+/// What watching the waves has shown, where that falls short of proof.
+#[derive(Debug, Clone, Default)]
+pub struct Watch {
+    /// The dispatches that looked stuck throughout.
+    pub still: BTreeSet<u64>,
+    /// Whether any packet or copy started.
+    pub is_busy: bool,
+}
+
+/// Whether waves that have all come back to a state will stay as they are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Proof {
+    Holds,
+    /// Memory now lets some wave out. One that is still there later has a stale copy of it.
+    AboutToLeave,
+    /// A clock, or a count in memory, may end some loop.
+    Lacking,
+}
+
+impl Proof {
+    pub fn of(survey: &Survey) -> Self {
+        let any = |test: fn(&Rehearsal) -> bool| survey.rehearsals.values().any(test);
+        if any(|it| it.reads_clock || it.changes_memory || it.course == Course::Counted) {
+            Self::Lacking
+        } else if any(|it| it.course == Course::Leaves) {
+            Self::AboutToLeave
+        } else {
+            Self::Holds
+        }
+    }
+}
+
 /// What a survey says of its dispatches.
 pub struct Diagnosis<'a> {
     survey: &'a Survey,
     started: &'a Started,
+    masks: Masks,
     all: Vec<Census<'a>>,
+    /// Without one, every wave is known to repeat itself.
+    watch: Option<Watch>,
 }
 
 impl<'a> Diagnosis<'a> {
@@ -31,16 +77,59 @@ impl<'a> Diagnosis<'a> {
         Self {
             survey,
             started,
-            all: Census::of_all(survey, started, masks),
+            masks: masks.clone(),
+            all: Census::of_all(survey, started, masks, true),
+            watch: None,
         }
+    }
+
+    /// Judges each dispatch by what `watch` says of it.
+    pub fn given(self, watch: Watch) -> Self {
+        Self {
+            all: Census::of_all(self.survey, self.started, &self.masks, false),
+            watch: Some(watch),
+            ..self
+        }
+    }
+
+    /// The absent workgroups that seem to be missed at a team's barrier, each with its counter.
+    pub fn suspects(survey: &Survey) -> Vec<(Arc<Dispatch>, Word, [u32; 3])> {
+        let mut suspects = Vec::new();
+        for census in Census::of_all(survey, &Started::default(), &Masks::default(), true) {
+            let dispatch = Arc::new(census.dispatch.clone());
+            for meeting in &census.meetings {
+                let absent = team(meeting).filter(|&place| !census.is_resident(place));
+                let ids = census.ids(absent).into_iter();
+                suspects.extend(ids.map(|id| (Arc::clone(&dispatch), meeting.counter, id)));
+            }
+        }
+        suspects
+    }
+
+    fn is_still(&self, census: &Census) -> bool {
+        (self.watch.as_ref()).is_none_or(|watch| watch.still.contains(&census.dispatch.id))
+    }
+
+    /// Whether none of its waves is getting anywhere, or will give up by itself.
+    fn is_stuck(&self, census: &Census) -> bool {
+        self.is_still(census) && !census.groups.keys().any(Activity::is_at_work)
     }
 
     /// Where every workgroup is. Unless the waves are `stalled`, loops are not called waits.
     pub fn evidence(&self, stalled: bool) -> Vec<Evidence> {
         let with_gpu = self.all.iter().any(|census| census.dispatch.gpu != 0);
         let each = self.all.iter();
-        each.flat_map(|census| census.evidence(with_gpu, stalled))
-            .collect()
+        let lines =
+            each.flat_map(|census| census.evidence(with_gpu, stalled && self.is_still(census)));
+        let queued = self.survey.queued.iter().take(MOST_QUEUED).map(|queued| {
+            let times = (queued.count > 1).then(|| format!(" {} times", queued.count));
+            let (kernel, behind) = (&queued.kernel, &queued.behind);
+            Evidence::remark(format!(
+                "{kernel}: queued{} behind {behind}",
+                times.unwrap_or_default()
+            ))
+        });
+        lines.chain(queued).collect()
     }
 
     /// The barrier view, with what the room on the GPU says of the workgroups that have no waves.
@@ -51,7 +140,7 @@ impl<'a> Diagnosis<'a> {
                 .all
                 .iter()
                 .find(|census| census.dispatch.id == dispatch.id);
-            let census = census.filter(|_| at_rest);
+            let census = census.filter(|census| at_rest && self.is_stuck(census));
             let rest = match census.map(|census| &census.fate) {
                 Some(Fate::Exited) => WorkgroupState::Exited,
                 Some(Fate::NeverStarted(_)) => WorkgroupState::NotStarted,
@@ -91,15 +180,76 @@ impl<'a> Diagnosis<'a> {
         self.all.iter().filter_map(warning).collect()
     }
 
-    /// Why the waves make no progress, given that they make none.
+    /// Why the waves make no progress.
     pub fn verdict(&self) -> Verdict {
-        let each = self.all.iter().map(|census| self.judge(census));
-        let cause = each.min_by_key(|verdict| CAUSES.iter().position(|kind| *kind == verdict.kind));
+        let rank = |(census, verdict): &(&Census, Verdict)| {
+            let kind = CAUSES.iter().position(|kind| *kind == verdict.kind);
+            (kind, !self.is_still(census))
+        };
+        let each = self.all.iter().map(|census| (census, self.judge(census)));
         let nameless = "the waves make no progress, and dbgapi does not know their dispatch";
-        let mut verdict =
-            cause.unwrap_or_else(|| Verdict::new(VerdictKind::Unknown, nameless, Vec::new()));
+        self.complete(each.min_by_key(rank).map_or_else(
+            || Verdict::new(VerdictKind::Unknown, nameless, Vec::new()),
+            |cause| cause.1,
+        ))
+    }
+
+    /// The verdict on one dispatch, unless some wave of it does more than wait.
+    pub fn notice(&self, dispatch: u64) -> Option<Verdict> {
+        let census = self
+            .all
+            .iter()
+            .find(|census| census.dispatch.id == dispatch)?;
+        let waits =
+            |it: &Activity| !it.is_at_work() || it.round.polls.iter().any(|it| !it.is_plain);
+        census
+            .groups
+            .keys()
+            .all(waits)
+            .then(|| self.complete(self.judge(census)))
+    }
+
+    /// Adds the evidence, the waits and the queued work.
+    pub fn complete(&self, mut verdict: Verdict) -> Verdict {
         verdict.evidence.splice(..0, self.evidence(true));
+        let still = self.all.iter().filter(|census| self.is_still(census));
+        verdict.waits = still.flat_map(Census::waits).collect();
+        verdict.queued.clone_from(&self.survey.queued);
         verdict
+    }
+
+    /// The verdict on a dispatch that is not stuck.
+    fn acquit(&self, census: &Census) -> Verdict {
+        let kernel = &census.dispatch.kernel;
+        let polling = census
+            .groups
+            .keys()
+            .find(|it| it.is_at_work() && it.is_polling());
+        let timed = census
+            .groups
+            .keys()
+            .find(|it| it.round.course == Course::Timed);
+        let open = census
+            .groups
+            .keys()
+            .find(|it| it.round.course == Course::Works);
+        let summary = match timed.or(polling).or(open).filter(|_| self.is_still(census)) {
+            Some(Activity { wait, round, .. }) => {
+                let end = match round.course {
+                    Course::Timed => "reads a clock, and ends by itself at a deadline",
+                    Course::Counted => "counts its rounds, and ends by itself at a limit",
+                    _ if round.polls.is_empty() => {
+                        "stores as it goes, but no count ends it, so it may never end"
+                    }
+                    _ => "works between its polls, and goes on until it is told to stop",
+                };
+                format!("{PROGRESS}: the loop of {kernel} at {} {end}", wait.at)
+            }
+            None => {
+                format!("{PROGRESS}: {kernel} is at work, and whether it will end is not known")
+            }
+        };
+        Verdict::new(VerdictKind::Unknown, summary, Vec::new())
     }
 
     fn judge(&self, census: &Census) -> Verdict {
@@ -127,13 +277,17 @@ impl<'a> Diagnosis<'a> {
             return verdict;
         }
 
+        if !self.is_stuck(census) {
+            return self.acquit(census);
+        }
+
         let grid = self.survey.grids.get(&census.dispatch.id);
         if grid.is_some_and(|grid| grid.record_is_overwritten) && census.syncs().next().is_some() {
             return super::defects::overwritten_record(kernel);
         }
 
         let barrier = census.barrier();
-        if let Some(at) = barrier.map(|wait| &wait.at) {
+        if let Some(at) = barrier {
             if let (Fate::NeverStarted(why), count @ 1..) = (&census.fate, census.trailing()) {
                 let requested = census.dispatch.workgroup_count();
                 let summary = format!(
@@ -148,28 +302,66 @@ impl<'a> Diagnosis<'a> {
             }
         }
 
-        // In a grid with a barrier of its own making, those in that barrier are the victims.
-        let arrived = census
-            .groups
-            .keys()
-            .find(|each| each.is(&[WaitKind::Arrival]));
-        let arrived = arrived.filter(|_| census.groups.len() > 1 && barrier.is_none());
-        let spins = |activity: &Activity| {
-            activity.is(&[
-                WaitKind::Loop,
-                WaitKind::Arrival,
-                WaitKind::WorkgroupBarrier,
-            ]) && Some(activity) != arrived
-        };
-        let in_doubt =
-            barrier.is_some_and(|wait| wait.kind == WaitKind::Arrival) && census.trailing() > 0;
-        if let Some(verdict) = busy(Spinning, "spinning", &spins).filter(|_| !in_doubt) {
+        if let Some(verdict) = judge_teams(census) {
             return verdict;
+        }
+
+        // Those in a barrier are the victims of any that spin elsewhere.
+        let loops = [
+            WaitKind::Loop,
+            WaitKind::Arrival,
+            WaitKind::WorkgroupBarrier,
+        ];
+        let spins = |activity: &Activity| activity.is(&loops) && !census.is_in_barrier(activity);
+        if let Some(mut verdict) = busy(Spinning, "spinning", &spins) {
+            let is_moving = |other: &Census| !self.is_stuck(other);
+            let around = Surroundings {
+                is_busy: self.watch.as_ref().is_some_and(|it| it.is_busy)
+                    || self.all.iter().any(is_moving),
+                queued: &self.survey.queued,
+            };
+            let reason = census.reason(&spins, &around);
+            verdict
+                .summary
+                .extend(reason.map(|reason| format!(": {reason}")));
+            return verdict;
+        }
+        if let Some(meeting) = census
+            .meetings
+            .first()
+            .filter(|_| census.syncs().next().is_none())
+        {
+            let (at, count) = (&meeting.at, &meeting.count);
+            let waiters = |what: String| {
+                let ids = census.doing(|activity| census.is_in_barrier(activity));
+                let count = ids.len() as u64;
+                blame(Spinning, ids, count, what)
+            };
+            match meeting.lacks {
+                Lacks::Nobody => {
+                    let summary = format!(
+                        "every workgroup of {kernel} has reached the barrier at {at}, but {count}: \
+                         is the target right, and was the barrier reset before this launch?"
+                    );
+                    return Verdict::new(Spinning, summary, Vec::new());
+                }
+                Lacks::RestOfGrid if census.trailing() > 0 => {}
+                Lacks::Some(_) => {
+                    return waiters(format!(
+                        "waiting in the barrier at {at}: {count}; which others belong to it is not known"
+                    ));
+                }
+                _ => {
+                    return waiters(format!(
+                        "waiting in barriers that lack each other's arrivals; at {at}, {count}"
+                    ));
+                }
+            }
         }
 
         let unknown = |summary: String| Verdict::new(Unknown, summary, Vec::new());
         let stray = census.groups.keys().any(|each| each.is(&[WaitKind::Other]));
-        let Some(at) = barrier.filter(|_| !stray).map(|wait| &wait.at) else {
+        let Some(at) = barrier.filter(|_| !stray) else {
             return unknown(format!(
                 "{kernel} makes no progress, in no loop or barrier that is known"
             ));
@@ -218,6 +410,60 @@ impl<'a> Diagnosis<'a> {
         );
         Verdict::new(VerdictKind::MissingGrid, summary, Vec::new())
     }
+}
+
+/// The places of those that a team's barrier lacks.
+fn team(meeting: &Meeting) -> impl Iterator<Item = u64> {
+    match &meeting.lacks {
+        Lacks::Team(places) => places.iter().copied(),
+        _ => [].iter().copied(),
+    }
+}
+
+/// The verdict on barriers of parts of a grid, if members of them have no waves.
+fn judge_teams(census: &Census) -> Option<Verdict> {
+    let kernel = &census.dispatch.kernel;
+    let absent = |test: &dyn Fn(u64) -> bool| {
+        let lacks = |place: &u64| !census.is_resident(*place) && test(*place);
+        let first = census
+            .meetings
+            .iter()
+            .find(|it| team(it).any(|place| lacks(&place)))?;
+        let places: BTreeSet<u64> = census
+            .meetings
+            .iter()
+            .flat_map(team)
+            .filter(lacks)
+            .collect();
+        let ids = census.ids(places.iter().copied());
+        Some((&first.at, name(&ids, places.len() as u64), ids))
+    };
+    if let Some((at, who, ids)) =
+        absent(&|place| place < census.end_of_started() && census.gaps_are_exits())
+    {
+        let summary = format!(
+            "{who} of {kernel} exited, and the others of that team wait in the barrier at {at}"
+        );
+        return Some(Verdict::new(VerdictKind::ExitedBeforeBarrier, summary, ids));
+    }
+    let (at, who, ids) = absent(&|_| true)?;
+    // While other waits fill the GPU, they are the cause.
+    let all_meet = census
+        .groups
+        .keys()
+        .all(|activity| census.is_in_barrier(activity));
+    all_meet.then(|| match &census.fate {
+        Fate::NeverStarted(why) => {
+            let summary =
+                format!("the barrier at {at} needs {who} of {kernel}, which never started: {why}");
+            Verdict::new(VerdictKind::NotCoResident, summary, ids)
+        }
+        _ => {
+            let summary =
+                format!("the barrier at {at} lacks {who} of {kernel}: exited, or never started");
+            Verdict::new(VerdictKind::Unknown, summary, Vec::new())
+        }
+    })
 }
 
 /// `workgroup 3,0,0`, or `52 workgroups`.

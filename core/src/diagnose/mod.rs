@@ -6,11 +6,14 @@ pub mod cause;
 mod census;
 pub mod defects;
 mod hang;
+mod meeting;
 mod occupancy;
 pub mod progress;
+pub mod stillness;
+mod waits;
 
 pub use absent::Masks;
-pub use hang::Diagnosis;
+pub use hang::{Diagnosis, Proof, Watch};
 
 use crate::model::dispatch::Coordinates;
 use crate::model::outcome::{Verdict, VerdictKind};

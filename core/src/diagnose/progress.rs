@@ -5,7 +5,6 @@
 //! a stall counts only once every wave has been seen to come back to a state.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use crate::model::survey::{Position, Pulse};
@@ -77,9 +76,7 @@ impl History {
             let earlier = track.and_then(|track| track.states.get(&pulse.position));
             earlier.is_some_and(|earlier| earlier.0 != pulse.state)
         };
-        // One that does more than count its rounds of polling says the most.
-        let moved = pulses.iter().filter(differs);
-        let moved = moved.min_by_key(|pulse| pulse.polling_at.is_some());
+        let moved = pulses.iter().find(differs);
         if let Some(pulse) = moved {
             self.witness = Some(pulse.wave);
             self.tracks.clear();
@@ -119,8 +116,7 @@ impl History {
 /// What one sample says of the waves.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Finding {
-    /// With the loop, if the only sign of it is a wave that counts its rounds of polling.
-    Progress(Option<Arc<str>>),
+    Progress,
     Undecided,
     Stalled,
 }
@@ -138,7 +134,6 @@ mod tests {
             wave: 7,
             position: (pc, [pc].into()),
             state,
-            polling_at: None,
         };
         history
             .note(&[pulse], Duration::from_secs(seconds))

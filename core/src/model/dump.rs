@@ -20,6 +20,8 @@ pub enum Trigger {
     Fault,
     /// SIGQUIT.
     Request,
+    /// `--timeout`.
+    Timeout,
     /// The barrier view of `--hold-workgroup`.
     Barrier,
 }

@@ -21,3 +21,4 @@ pub mod suite;
 pub mod survey;
 pub mod value;
 pub mod variable;
+pub mod wait;

@@ -10,6 +10,7 @@ use super::dump::Dump;
 use super::elements::Elements;
 use super::environment::Environment;
 use super::stops::Stops;
+use super::wait::{Queued, Waiters};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -55,6 +56,10 @@ pub struct Verdict {
     pub workgroups: Vec<[u32; 3]>,
     #[serde(default)]
     pub evidence: Vec<Evidence>,
+    #[serde(default)]
+    pub waits: Vec<Waiters>,
+    #[serde(default)]
+    pub queued: Vec<Queued>,
 }
 
 impl Verdict {
@@ -65,6 +70,8 @@ impl Verdict {
             cause: None,
             workgroups,
             evidence: Vec::new(),
+            waits: Vec::new(),
+            queued: Vec::new(),
         }
     }
 }
@@ -75,6 +82,9 @@ pub struct Evidence {
     /// How many workgroups `text` describes, of the dispatch that the last line without a count named.
     pub workgroups: Option<u64>,
     pub text: String,
+    /// What they wait for, which follows `text` on its line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
 }
 
 impl Evidence {
@@ -82,6 +92,7 @@ impl Evidence {
         Self {
             workgroups: None,
             text,
+            detail: None,
         }
     }
 }

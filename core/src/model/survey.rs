@@ -1,10 +1,11 @@
 //! What a diagnosis knows beyond the waves' stops.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::sample::Sample;
 use super::stop::Stop;
+use super::wait::{Queued, Rehearsal};
 
 /// A sample, with what its waves wait for and what its dispatches need of their GPUs.
 #[derive(Debug, Default)]
@@ -14,13 +15,31 @@ pub struct Survey {
     pub waits: HashMap<Position, Wait>,
     /// By dispatch.
     pub grids: HashMap<u64, Grid>,
+    pub rehearsals: HashMap<Identity, Rehearsal>,
+    /// By dispatch and place, the absent workgroups that belong to a barrier other than they seem to.
+    pub cleared: HashSet<(u64, u64)>,
+    pub queued: Vec<Queued>,
+}
+
+/// A wave's dispatch, workgroup and number.
+pub type Identity = (Option<u64>, Option<[u32; 3]>, Option<u32>);
+
+impl Stop {
+    #[doc(hidden)]
+    pub fn identity(&self) -> Identity {
+        (self.dispatch, self.workgroup, self.wave)
+    }
 }
 
 /// A pc, and the calls that led to it.
 pub type Position = (u64, Arc<[u64]>);
 
 impl Survey {
-    pub(crate) fn wait_of(&self, stop: &Stop) -> Option<&Wait> {
+    pub fn rehearsal_of(&self, stop: &Stop) -> Option<&Rehearsal> {
+        self.rehearsals.get(&stop.identity())
+    }
+
+    pub fn wait_of(&self, stop: &Stop) -> Option<&Wait> {
         self.waits.get(&stop.position())
     }
 }
@@ -42,7 +61,7 @@ pub enum WaitKind {
     GridSync,
     /// A loop that no atomic operation leads to.
     Loop,
-    /// A loop after an atomic operation, which is the shape of a hand-written barrier.
+    /// A loop after an atomic operation, which may be a hand-written barrier.
     Arrival,
     /// Code that is neither a loop nor a barrier that we know.
     Other,
@@ -78,6 +97,4 @@ pub struct Pulse {
     pub position: Position,
     /// A checksum of its registers and its stack.
     pub state: u32,
-    /// Where it is, if in a loop that polls memory and is no sync of the device library.
-    pub polling_at: Option<Arc<str>>,
 }

@@ -23,9 +23,11 @@ impl fmt::Display for Diagnosis<'_> {
         let width = counts.max().unwrap_or(0).to_string().len();
         for line in &verdict.evidence {
             match line.workgroups {
-                Some(count) => writeln!(f, "  {count:width$} {}", line.text)?,
-                None => writeln!(f, "{}", line.text)?,
+                Some(count) => write!(f, "  {count:width$} {}", line.text)?,
+                None => write!(f, "{}", line.text)?,
             }
+            (line.detail.iter()).try_for_each(|detail| write!(f, ", {detail}"))?;
+            writeln!(f)?;
         }
         writeln!(f, "{}: {}", self.1, verdict.summary)?;
         if verdict.workgroups.len() > 1 {
@@ -36,7 +38,7 @@ impl fmt::Display for Diagnosis<'_> {
 }
 
 /// Workgroups, with those that follow each other in x folded: `workgroups 0,0,0 to 6,0,0; 9,0,0`.
-struct Stretches<'a>(&'a [[u32; 3]]);
+pub(super) struct Stretches<'a>(pub(super) &'a [[u32; 3]]);
 
 impl fmt::Display for Stretches<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -194,6 +196,7 @@ mod tests {
         let line = |workgroups, text: &str| Evidence {
             workgroups,
             text: text.into(),
+            detail: None,
         };
         let ids = [[1, 0, 0], [2, 0, 0], [3, 0, 0], [4, 1, 0]];
         let verdict = Verdict {

@@ -8,6 +8,7 @@ use super::barrier;
 use super::dump::{Diagnosis, Group};
 use super::escape::Markup;
 use super::page::Page;
+use super::waits::Drawing;
 use crate::model::barrier::WorkgroupView;
 use crate::model::dispatch::Coordinates;
 use crate::model::outcome::Outcome;
@@ -43,9 +44,10 @@ pub fn page(outcome: &Outcome, rest: &str) -> String {
         subtitle: &outcome.environment.to_string(),
         style: STYLE,
         body: format_args!(
-            "<pre>{}</pre>\n{}{}{}<h2>Result</h2>\n<pre>{}</pre>",
+            "<pre>{}</pre>\n{}{}{}{}<h2>Result</h2>\n<pre>{}</pre>",
             Markup(Diagnosis(&outcome.verdict, &outcome.headline())),
             earlier.unwrap_or_default(),
+            Drawing(dumped.unwrap_or(&outcome.verdict)),
             Grids(&outcome.barrier.workgroups, blamed),
             Groups(outcome),
             Markup(rest)

@@ -15,4 +15,5 @@ pub mod stops;
 pub mod suite;
 pub mod units;
 pub mod variables;
+mod waits;
 pub mod wave;

@@ -8,12 +8,13 @@ use std::ffi::{c_char, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use hsa_runtime_sys::{
-    HSA_QUEUE_TYPE_COOPERATIVE, HSA_STATUS_SUCCESS, HsaApiTable, hsa_agent_t, hsa_executable_t,
-    hsa_queue_t, hsa_status_t,
+    HSA_QUEUE_TYPE_COOPERATIVE, HSA_STATUS_SUCCESS, HsaApiTable, hsa_agent_t,
+    hsa_amd_copy_direction_t, hsa_amd_sdma_engine_id_t, hsa_dim3_t, hsa_executable_t,
+    hsa_pitched_ptr_t, hsa_queue_t, hsa_signal_t, hsa_status_t,
 };
 
 use super::{measured, shield, shutdown};
-use waveprobe_agent::observe::note_cu_mask;
+use waveprobe_agent::observe::{note_copy, note_cu_mask};
 use waveprobe_agent::{changing_code, loading_code};
 
 /// Defines a wrapper's static for the function that it wraps, and `$install` to put it in a table.
@@ -57,6 +58,34 @@ type CreateQueue = unsafe extern "C" fn(
 type DestroyQueue = unsafe extern "C" fn(*mut hsa_queue_t) -> hsa_status_t;
 type ShutDown = unsafe extern "C" fn() -> hsa_status_t;
 
+/// Defines a wrapper that only notes that a copy starts.
+macro_rules! copying {
+    ($next:ident, $install:ident, $wrapper:ident($($argument:ident: $ty:ty),*)) => {
+        wrapped!($next, $install, $wrapper, unsafe extern "C" fn($($ty),*) -> hsa_status_t);
+
+        unsafe extern "C" fn $wrapper($($argument: $ty),*) -> hsa_status_t {
+            note_copy();
+            // SAFETY: the caller's own call, passed on.
+            unsafe { next!($next, unsafe extern "C" fn($($ty),*) -> hsa_status_t)($($argument),*) }
+        }
+    };
+}
+
+copying! { COPY, wrap_copy, copy(
+    to: *mut c_void, to_agent: hsa_agent_t, from: *const c_void, from_agent: hsa_agent_t,
+    size: usize, count: u32, awaited: *const hsa_signal_t, done: hsa_signal_t
+)}
+copying! { COPY_ON_ENGINE, wrap_copy_on_engine, copy_on_engine(
+    to: *mut c_void, to_agent: hsa_agent_t, from: *const c_void, from_agent: hsa_agent_t,
+    size: usize, count: u32, awaited: *const hsa_signal_t, done: hsa_signal_t,
+    engine: hsa_amd_sdma_engine_id_t, force: bool
+)}
+copying! { COPY_RECT, wrap_copy_rect, copy_rect(
+    to: *const hsa_pitched_ptr_t, to_offset: *const hsa_dim3_t, from: *const hsa_pitched_ptr_t,
+    from_offset: *const hsa_dim3_t, range: *const hsa_dim3_t, agent: hsa_agent_t,
+    direction: hsa_amd_copy_direction_t, count: u32, awaited: *const hsa_signal_t, done: hsa_signal_t
+)}
+
 wrapped!(CREATE_QUEUE, wrap_create_queue, create_queue, CreateQueue);
 wrapped!(
     DESTROY_QUEUE,
@@ -81,6 +110,9 @@ pub(super) unsafe fn install(table: *mut HsaApiTable) {
         wrap_create_queue(&mut (*core).hsa_queue_create_fn);
         wrap_destroy_queue(&mut (*core).hsa_queue_destroy_fn);
         wrap_shut_down(&mut (*core).hsa_shut_down_fn);
+        wrap_copy(&mut (*amd).hsa_amd_memory_async_copy_fn);
+        wrap_copy_on_engine(&mut (*amd).hsa_amd_memory_async_copy_on_engine_fn);
+        wrap_copy_rect(&mut (*amd).hsa_amd_memory_async_copy_rect_fn);
         wrap_set_mask(&mut (*amd).hsa_amd_queue_cu_set_mask_fn);
     }
 }

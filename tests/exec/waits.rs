@@ -1,0 +1,391 @@
+//! Programs after public reports of hangs. Each has its truth in its header, and gets that verdict.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use serde_json::{Value as Json, json};
+
+use crate::common::{self, DEADLINE, Finished, Running};
+use crate::support::{Scratch, await_text, exec, list, signal, source};
+
+/// Each program, and the edit that removes its bug.
+#[rustfmt::skip]
+const PROGRAMS: &[(&str, &str, &str)] = &[
+    ("barrier-reads-stale-value", "while (*arrived <", "while (atomicAdd(arrived, 0) <"),
+    ("callback-holds-stream", "std::lock_guard<std::mutex> held(statistics);\n  increment", "increment"),
+    ("graph-barrier-not-reset", "  reduce<<<", "  if (hipMemsetAsync(arrived, 0, 4, stream)) return 1;\n  reduce<<<"),
+    ("hang-beside-busy-stream", "blockIdx.x == 2 || ", ""),
+    ("lock-with-clock-backoff", "if (list[0] == blockIdx.x) return;", ""),
+    ("lock-within-wave", "  while (atomicCAS", "  if (threadIdx.x != 0) return;\n  while (atomicCAS"),
+    ("lookback-scan-lost-tile", "if (sum == 0) return;", ""),
+    ("newton-never-converges", "? -2 :", "? 2 :"),
+    ("own-sleep-loop-beside-grid-sync", "hipMemset(mailbox, 0, 8)", "hipMemset(mailbox, 1, 8)"),
+    ("peer-wait-with-abort-check", "hipMemset(steps, 0, 16)", "hipMemset(steps, 1, 16)"),
+    ("persistent-queue-lost-task", "if (task == empty_task) continue;", ""),
+    ("row-barrier-early-exit", "if (blockIdx.x * 64 >= length) return;", ""),
+    ("streamk-flag-cleared", "Flags = 4", "Flags = 5"),
+    ("streams-share-a-queue", "streams[5]", "streams[1]"),
+    ("timed-wait-finishes", "", ""),
+    ("two-grids-split-the-gpu", "solve<<<units, 64, lds, streams[0]>>>(arrived + 1);", ""),
+    ("wait-for-short-kernels", "", ""),
+];
+
+/// The healthy programs need only outlast the watchdog's patience a few times over.
+const SHORTER: [(&str, &str); 3] = [
+    ("6000LL", "1500LL"),
+    ("i < 600", "i < 120"),
+    ("600)", "120)"),
+];
+
+/// All the programs as one, which runs the one that its argument names.
+fn combined(level: &str, is_mended: bool) -> PathBuf {
+    let mut text = String::from(
+        "#include <hip/hip_runtime.h>\n#include <hip/hip_cooperative_groups.h>\n#include <cstdio>\n\
+         #include <cstring>\n#include <mutex>\n#include <unistd.h>\n",
+    );
+    let mut calls = String::new();
+    for (index, &(name, bug, mend)) in PROGRAMS.iter().enumerate() {
+        let mut own = fs::read_to_string(source(&format!("waits/{name}.hip"))).unwrap();
+        assert!(own.contains(bug), "{name}");
+        own = own.replacen(bug, if is_mended { mend } else { bug }, 1);
+        own = SHORTER
+            .iter()
+            .fold(own, |own, edit| own.replace(edit.0, edit.1));
+        own = own.replace("!= 600", "!= 120");
+        let last = "return hipStreamSynchronize(stream);";
+        own = own.replace(last, &format!("fputs(\"{IDLE}\", stderr); {last}"));
+        // Only `main` itself returns 0 at its end.
+        let body = own.trim_end().strip_suffix('}').unwrap();
+        writeln!(
+            text,
+            "namespace p{index} {{\n#line 1 \"{name}.hip\"\n{body} return 0; }} }}"
+        )
+        .unwrap();
+        writeln!(
+            calls,
+            "if (!strcmp(words[1], \"{name}\")) status = p{index}::main();"
+        )
+        .unwrap();
+    }
+    // ROCr 6.3 frees a cooperative queue's scratch memory twice when it shuts down.
+    writeln!(
+        text,
+        "int main(int, char **words) {{ int status = 9;\n{calls} fflush(stdout); _exit(status); }}"
+    )
+    .unwrap();
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("waits{level}-{is_mended}.hip"));
+    fs::write(&path, text).unwrap();
+    common::build_hip(
+        path,
+        &[
+            level,
+            "-g",
+            "--offload-arch=gfx90a",
+            "--offload-arch=gfx942",
+        ],
+    )
+}
+
+/// The short form has one variant, whose architecture the programs take in turns.
+fn variants(name: &str) -> Vec<(&'static Path, &'static str)> {
+    static BUILT: [OnceLock<PathBuf>; 2] = [const { OnceLock::new() }; 2];
+    let index = PROGRAMS.iter().position(|it| it.0 == name).unwrap();
+    // Without optimisation its load stays in the loop, and there is no bug.
+    let levels = if index == 0 { 1 } else { common::scale(1, 2) };
+    let archs = common::scale(
+        vec![["gfx942", "gfx90a"][index % 2]],
+        vec!["gfx90a", "gfx942"],
+    );
+    let programs =
+        (0..levels).map(|it| &**BUILT[it].get_or_init(|| combined(["-O2", "-O0"][it], false)));
+    programs
+        .flat_map(|program| archs.iter().map(move |&arch| (program, arch)))
+        .collect()
+}
+
+const PROVEN: &str = "--hang-after 300ms";
+/// These get SIGQUIT once they have said that.
+const UNPROVEN: &str = "notice:";
+const IDLE: &str = "submitted";
+
+/// Runs each variant, expects this verdict with these to blame, and hands it to `check`.
+#[track_caller]
+fn hangs(name: &str, how: &str, kind: &str, blamed: Json, check: impl Fn(&Json, Finished)) {
+    let is_proven = how.starts_with("--");
+    for (program, arch) in variants(name) {
+        let (gpu, scratch) = (format!("--gpu soft:{arch} --json -"), Scratch::new());
+        let finished = if is_proven {
+            exec(&format!("{gpu} {how}"), program, name).exits(124)
+        } else {
+            let options = format!("{gpu} {PROVEN} --expect {kind}");
+            let running = Running::start(&mut scratch.exec(&options, program, name));
+            await_text(&running, how, 1);
+            signal("QUIT", running.id());
+            running.finish(DEADLINE).succeeds()
+        };
+        let result = finished.json();
+        let verdict = &result["verdict"];
+        assert_eq!(
+            (&verdict["kind"], &verdict["workgroups"]),
+            (&json!(kind), &blamed),
+            "{arch}: {verdict:#}"
+        );
+        let trigger = if is_proven { "hang" } else { "request" };
+        assert_eq!(result["dump"]["trigger"], trigger, "{arch}");
+        check(verdict, finished);
+    }
+    // Only the long form has the time to build them again without their bugs.
+    static MENDED: OnceLock<PathBuf> = OnceLock::new();
+    for arch in common::scale(&[][..], &["gfx90a", "gfx942"]) {
+        let program = MENDED.get_or_init(|| combined("-O2", true));
+        exec(&format!("--gpu soft:{arch} --hang-after 2s"), program, name).succeeds();
+    }
+}
+
+fn row(ids: impl IntoIterator<Item = u32>) -> Json {
+    ids.into_iter().map(|x| json!([x, 0, 0])).collect()
+}
+
+/// Expects a wait at this line for this word.
+#[track_caller]
+fn waits(verdict: &Json, line: u32, symbol: &str, value: u64, until: &str) {
+    let is_it = |wait: &Json| {
+        wait["source"]
+            .as_str()
+            .unwrap()
+            .ends_with(&format!(".hip:{line}"))
+            && json!([wait["symbol"], wait["value"], wait["until"]])
+                == json!([symbol, value, until])
+    };
+    assert!(list(&verdict["waits"]).iter().any(is_it), "{verdict:#}");
+}
+
+#[test]
+fn a_scan_waits_for_a_tile_and_those_that_ended_are_innocent() {
+    hangs(
+        "lookback-scan-lost-tile",
+        PROVEN,
+        "spinning",
+        row(6..16),
+        |verdict, finished| {
+            waits(verdict, 18, "status+20", 0, "not 0");
+            finished.says(
+            "scan: 16 workgroups requested, 10 resident, 6 ended\n  10 spinning at \
+             lookback-scan-lost-tile.hip:18, reading status+20 (argument 1), which holds 0, until it \
+             is not 0\nthe main thread is waiting for the GPU at lookback-scan-lost-tile.hip:30\n",
+        );
+        },
+    );
+}
+
+#[test]
+fn a_loop_after_an_atomic_is_no_barrier() {
+    hangs(
+        "streamk-flag-cleared",
+        PROVEN,
+        "spinning",
+        row([9]),
+        |verdict, _| {
+            waits(verdict, 20, "flags", 0, "not 0");
+        },
+    );
+    hangs(
+        "persistent-queue-lost-task",
+        PROVEN,
+        "spinning",
+        row(0..48),
+        |verdict, _| {
+            waits(verdict, 17, "queue+4", 199, "at least 200");
+        },
+    );
+    hangs(
+        "own-sleep-loop-beside-grid-sync",
+        PROVEN,
+        "spinning",
+        row([3]),
+        |verdict, _| {
+            waits(verdict, 11, "mailbox+4", 0, "not 0");
+        },
+    );
+}
+
+#[test]
+fn a_lock_that_a_lane_of_a_spinning_wave_holds() {
+    hangs(
+        "lock-within-wave",
+        PROVEN,
+        "spinning",
+        row(0..48),
+        |verdict, finished| {
+            waits(verdict, 10, "lock", 1, "0");
+            finished.says("has taken the lock");
+        },
+    );
+}
+
+#[test]
+fn a_loop_that_reads_no_memory() {
+    hangs(
+        "barrier-reads-stale-value",
+        PROVEN,
+        "spinning",
+        row(0..7),
+        |_, finished| {
+            finished.says("stale-value.hip:13, in a loop that reads no memory");
+        },
+    );
+    hangs(
+        "newton-never-converges",
+        UNPROVEN,
+        "spinning",
+        row([2]),
+        |verdict, _| {
+            assert_eq!(
+                verdict["waits"][0]["lanes"],
+                format!("{:#x}", 1 << (137 % 64))
+            );
+        },
+    );
+}
+
+#[test]
+fn only_a_barriers_members_are_blamed() {
+    let kind = "exited-before-barrier";
+    hangs(
+        "row-barrier-early-exit",
+        PROVEN,
+        kind,
+        json!([[3, 2, 0]]),
+        |verdict, _| {
+            waits(verdict, 15, "arrived+8", 3, "at least 4");
+        },
+    );
+    hangs(
+        "hang-beside-busy-stream",
+        UNPROVEN,
+        kind,
+        row([2]),
+        |verdict, _| {
+            waits(verdict, 10, "arrived", 3, "at least 4");
+        },
+    );
+    hangs(
+        "graph-barrier-not-reset",
+        PROVEN,
+        "spinning",
+        row([]),
+        |verdict, _| {
+            waits(verdict, 11, "arrived", 8, "4");
+        },
+    );
+}
+
+#[test]
+fn two_grids_keep_each_other_out() {
+    let name = "two-grids-split-the-gpu";
+    // Its host pauses between launches, while a kernel waits for it.
+    let options = "--hang-after 1s";
+    hangs(
+        name,
+        options,
+        "not-co-resident",
+        row(8..16),
+        |_, finished| {
+            finished.says("other dispatches hold the rest of the GPU");
+        },
+    );
+}
+
+#[test]
+fn loops_whose_registers_change_get_a_notice_and_a_verdict_on_request() {
+    hangs(
+        "peer-wait-with-abort-check",
+        UNPROVEN,
+        "spinning",
+        row(0..2),
+        |verdict, _| {
+            waits(verdict, 9, "peer_step+8", 0, "not 0");
+        },
+    );
+    hangs(
+        "lock-with-clock-backoff",
+        UNPROVEN,
+        "spinning",
+        row(1..4),
+        |verdict, _| {
+            waits(verdict, 9, "lock", 1, "0");
+        },
+    );
+}
+
+#[test]
+fn queued_work_and_host_threads_are_named() {
+    hangs(
+        "streams-share-a-queue",
+        PROVEN,
+        "spinning",
+        row([0]),
+        |verdict, _| {
+            let queued = json!([{"kernel": "p13::produce", "behind": "p13::consume", "count": 1}]);
+            assert_eq!(verdict["queued"], queued);
+        },
+    );
+    hangs(
+        "callback-holds-stream",
+        IDLE,
+        "host-blocked",
+        row([]),
+        |verdict, finished| {
+            assert_eq!(verdict["queued"][0]["kernel"], "p1::increment");
+            finished
+                .says("waiting for the GPU at callback-holds-stream.hip:26")
+                .says("blocked in pthread_mutex_lock, called at callback-holds-stream.hip:12");
+        },
+    );
+}
+
+#[test]
+fn healthy_waits_get_at_most_one_notice_and_run_to_their_end() {
+    for name in ["timed-wait-finishes", "wait-for-short-kernels"] {
+        for (program, arch) in variants(name) {
+            let finished = exec(
+                &format!("--gpu soft:{arch} --hang-after 500ms"),
+                program,
+                name,
+            )
+            .succeeds();
+            assert!(
+                finished.stderr.matches("notice:").count() <= 1,
+                "{finished:?}"
+            );
+            assert!(!finished.stderr.contains("to blame"), "{finished:?}");
+        }
+    }
+}
+
+#[test]
+fn the_timeout_ends_what_has_no_proof() {
+    let name = "peer-wait-with-abort-check";
+    let finished = exec("--timeout 1s --json -", variants(name)[0].0, name).exits(124);
+    assert_eq!(finished.json()["dump"]["trigger"], "timeout");
+}
+
+#[test]
+fn the_page_draws_the_waits() {
+    let (scratch, name) = (Scratch::new(), "streams-share-a-queue");
+    let options = format!("--gpu soft:gfx90a {PROVEN} --json result");
+    common::finish(&mut scratch.exec(&options, variants(name)[0].0, name)).exits(124);
+    scratch.run("show result --html page").succeeds();
+    let page = fs::read_to_string(scratch.path("page")).unwrap();
+    let drawing = page.split_once("<svg class=\"waits\"").unwrap().1;
+    for text in [
+        ">ready<",
+        ">holds 0<",
+        ">until it is not 0<",
+        ">queued behind<",
+    ] {
+        assert!(drawing.contains(text), "{text}: {drawing}");
+    }
+}
