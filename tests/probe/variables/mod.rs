@@ -1,4 +1,6 @@
 //! Source variables, from DWARF.
 
+mod generate;
+mod generated;
 mod options;
 mod reading;

@@ -270,6 +270,10 @@ impl Machine<'_> {
                     ..Number::generic(from.extended(), bits)
                 }
             }
+            // Clang 22's mark makes it load from a register that holds the value itself.
+            Op::Load(..) if self.program.was_marked && self.used.0 => {
+                return Err(Trouble::OptimisedOut);
+            }
             Op::Load(size, has_space) => {
                 let location = match has_space {
                     true => {
@@ -375,6 +379,10 @@ fn calculate(op: Binary, left: Number, right: Number, is_exact: bool) -> Result<
         Binary::Remainder if is_exact && ty.signed != Some(true) => a % b,
         Binary::Remainder => x.wrapping_rem(y).cast_unsigned(),
         Binary::ShiftLeft => a.checked_shl(by).unwrap_or(0),
+        // Upstream clang extends the sign of a narrower constant, and does not say how narrow.
+        Binary::ShiftRight if !is_exact && ty.signed.is_none() && a >> 32 == mask(32) => {
+            return Err(Trouble::OptimisedOut);
+        }
         Binary::ShiftRight => a.checked_shr(by).unwrap_or(0),
         Binary::ShiftRightSigned => (x >> by.min(63)).cast_unsigned(),
         Binary::Compare(holds) => {

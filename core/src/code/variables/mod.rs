@@ -10,6 +10,7 @@ mod frame;
 pub mod fuzzing;
 mod index;
 mod location;
+mod lookup;
 mod machine;
 mod object;
 mod program;

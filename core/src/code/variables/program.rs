@@ -136,6 +136,11 @@ impl Program {
         })
     }
 
+    /// Whether upstream clang describes it piece by piece.
+    pub(super) fn is_scattered(&self) -> bool {
+        !self.is_exact && self.ops.iter().any(|op| matches!(op, Op::Piece(..)))
+    }
+
     /// Whether upstream clang says that it is in LDS. The address that goes with that is always 0.
     pub(super) fn is_in_lds(&self) -> bool {
         let is_mark =

@@ -6,7 +6,7 @@ use gimli::AttributeValue;
 
 use super::index::{Die, Id, Index};
 use super::program::{Op, Program};
-use super::types::Type;
+use super::types::{Kind, Type};
 use crate::code::{CodeObject, InlineFrame, SourceLine};
 
 /// Bounds the nesting of blocks and inlined calls.
@@ -63,11 +63,17 @@ impl Declared {
         let after = address.saturating_add(CALL_BYTES);
         let (program, end) = die.program(gimli::DW_AT_location, address).unzip();
         let is_static = || die.index.statics.iter().any(|it| it.id == die.id());
+        let ty = die.ty();
+        // Upstream clang keeps the first value of each element after a store at a computed index.
+        let is_array = matches!(ty.kind, Kind::Array(..));
         let home = match (program, die.own(gimli::DW_AT_const_value)) {
             (Some(Ok(program)), _) if program.is_in_lds() => match program.ops[..] {
                 [Op::Address(_), _, _, _] => Home::Shared { is_certain: true },
                 _ => Home::Nowhere,
             },
+            (Some(Ok(program)), _) if is_array && program.is_scattered() => {
+                Home::Lost("optimised into registers, whose description may be out of date".into())
+            }
             (Some(Ok(program)), _) => Home::Program(program),
             (Some(Err(why)), _) => Home::Lost(why),
             (None, Some(AttributeValue::Block(bytes))) => Home::Constant(bytes.to_vec()),
@@ -84,7 +90,7 @@ impl Declared {
         Self {
             id: die.id(),
             name: die.name().unwrap_or_default(),
-            ty: die.ty(),
+            ty,
             home,
             position: None,
             line: die.number(gimli::DW_AT_decl_line),
@@ -237,13 +243,8 @@ fn variables(blocks: &[Die], pc: u64, is_ahead: &dyn Fn(u64) -> bool) -> Vec<Dec
             if die.tag() == gimli::DW_TAG_formal_parameter {
                 declared.position = positions.next();
             }
-            // A list says for itself when the variable is live. Anything else holds for the whole block.
-            let is_listed = die
-                .own(gimli::DW_AT_location)
-                .is_some_and(|it| it.exprloc_value().is_none());
-            let is_live = is_listed && matches!(declared.home, Home::Program(_));
-            declared.is_ahead =
-                declared.position.is_none() && !is_live && declared.line.is_some_and(is_ahead);
+            // Optimised code may have computed its value already, but that is not the variable's yet.
+            declared.is_ahead = declared.position.is_none() && declared.line.is_some_and(is_ahead);
             found.push(declared);
         }
     }
