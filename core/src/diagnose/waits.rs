@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
+use super::absent::Fate;
 use super::census::{Activity, Census};
 use crate::model::dispatch::Coordinates;
 use crate::model::hex::Hex;
@@ -162,6 +163,11 @@ impl Census<'_> {
                 "each waits for its turn in {word}, and whoever had turn {turn} has not passed it on"
             ));
         }
+        if poll.is_plain && !round.sleeps {
+            return Some(format!(
+                "it gets no further with what {word} holds, which it reads as plain data"
+            ));
+        }
         let is_given = |it: &&Queued| {
             it.pointers
                 .iter()
@@ -187,6 +193,10 @@ impl Census<'_> {
                         "no running work is left to {verb} {word}, and {kernel} is queued behind {behind}"
                     )
                 }
+                _ if matches!(self.fate, Fate::NeverStarted(_)) && self.trailing() > 0 => format!(
+                    "no running work is left to {verb} {word}, and the {} that never started have no room until these end",
+                    self.trailing()
+                ),
                 _ if self.may_have_more() => format!("no running work is left to {verb} {word}"),
                 _ => format!("no running or queued work is left to {verb} {word}"),
             },

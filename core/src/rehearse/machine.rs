@@ -61,6 +61,8 @@ pub(super) struct Machine {
     clock: u64,
     /// Suppositions: that a read gives this value, and that comparisons come out so.
     pub(super) forced: Option<(Site, u64)>,
+    /// A word that gives the forced value to every instruction, as a sequence lock needs.
+    pub(super) forced_word: Option<Word>,
     pub(super) pinned: Vec<(Site, bool)>,
     /// Whether it starts at the kernel's entry. The real stack is then not its own, and a comparison
     /// of unknown values is taken to fail.
@@ -91,6 +93,7 @@ impl Machine {
             returns: Vec::new(),
             clock: 1 << 61,
             forced: None,
+            forced_word: None,
             pinned: Vec::new(),
             is_replay: false,
             events: Vec::new(),

@@ -277,7 +277,9 @@ impl Machine {
         if self.events.last() != Some(&event) {
             self.events.push(event);
         }
-        let forced = self.forced.filter(|forced| forced.0 == site);
+        let forced = self
+            .forced
+            .filter(|forced| forced.0 == site || self.forced_word == Some(word));
         forced
             .map(|forced| alu::field(forced.1, 8 * bytes))
             .or(value)

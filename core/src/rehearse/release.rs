@@ -87,7 +87,11 @@ fn release(
     let mut tried = BTreeMap::from([(value, false)]);
     let leaves = |tried: &mut BTreeMap<u64, bool>, other: u64| {
         let other = alu::field(other, width);
-        let exits = || cycle.exit(stage, |machine| machine.forced = Some((read.site, other)));
+        let exits = || {
+            cycle.exit(stage, |machine| {
+                (machine.forced, machine.forced_word) = (Some((read.site, other)), Some(read.word))
+            })
+        };
         *tried.entry(other).or_insert_with(|| exits().is_some())
     };
     let mut bounds = bounds.to_vec();
@@ -178,7 +182,9 @@ pub(super) fn parked(stage: &Stage, cycle: &Cycle, (poll, read, example): &Found
     };
     let rejoined = || {
         let forced = Some((read.site, (*example)?));
-        let mut machine = cycle.exit(stage, |machine| machine.forced = forced)?;
+        let mut machine = cycle.exit(stage, |machine| {
+            (machine.forced, machine.forced_word) = (forced, Some(read.word))
+        })?;
         // One lane alone in a loop is most often its workgroup's leader, and the others are idle.
         (poll.is_lock || read.lanes.count_ones() > 1).then_some(())?;
         for _ in 0..REACH {
