@@ -13,7 +13,7 @@ const LONGEST_RANGE: u32 = 1024;
 /// What to capture at each stop beside the site's values, parsed from a list such as
 /// `tid,p->x,locals,exec,s0-s7,lds:f32,bt`. `all` is every register of the wave, and LDS. The default
 /// is nothing.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default)]
 pub struct Show {
     /// Only the GPU can tell a register's name from a variable's, so a plain name is in both lists.
     #[doc(hidden)]
@@ -27,12 +27,31 @@ pub struct Show {
     pub(crate) lds_type: Option<ScalarType>,
 }
 
+/// `s0-s1` equals `s0,s1`, though only the second could name variables.
+impl PartialEq for Show {
+    fn eq(&self, other: &Self) -> bool {
+        let others = |show: &Self| {
+            let texts = show.expressions.iter().map(Condition::to_string);
+            Vec::from_iter(texts.filter(|text| !is_plain(text)))
+        };
+        let flags = |it: &Self| (it.all_registers, it.locals, it.frames, it.lds, it.lds_type);
+        self.registers == other.registers
+            && flags(self) == flags(other)
+            && others(self) == others(other)
+    }
+}
+
+impl Eq for Show {}
+
+fn is_plain(text: &str) -> bool {
+    text.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
 impl FromStr for Show {
     type Err = Error;
 
     fn from_str(list: &str) -> Result<Self> {
         let mut show = Self::default();
-        let is_plain = |text: &str| text.chars().all(|c| c.is_alphanumeric() || c == '_');
         for item in list
             .split(',')
             .map(str::trim)

@@ -65,7 +65,7 @@ fn every_link_in_the_manual_leads_somewhere() {
             .trim()
             .to_lowercase()
             .replace(' ', "-");
-        words.replace(|c: char| !c.is_alphanumeric() && c != '-', "")
+        words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
     };
     for page in pages() {
         let text = fs::read_to_string(&page).unwrap();

@@ -141,6 +141,7 @@ fn a_device_array_is_watched_by_its_bytes() {
         result["stops"][0]["source"],
         line_of("hoisted.hip", "// fortieth")
     );
-    watch("table[40]").exits(2).says("table+OFFSET");
+    let element = watch("table[40]").succeeds().json();
+    assert_eq!(element["stops"][0]["source"], result["stops"][0]["source"]);
     watch("table+512").exits(2).says("512 bytes");
 }

@@ -7,7 +7,7 @@ use super::absent::{Fate, Masks};
 use super::barrier::{Inferred, Started, View};
 use super::census::{Activity, Census};
 use super::meeting::{Lacks, Meeting};
-use super::waits::Surroundings;
+use super::waits::{Surroundings, some_of};
 use crate::model::barrier::WorkgroupState;
 use crate::model::dispatch::{Coordinates, Dispatch, Mechanism};
 use crate::model::outcome::{Evidence, Verdict, VerdictKind};
@@ -263,13 +263,9 @@ impl<'a> Diagnosis<'a> {
             )
         };
         let busy = |kind, verb, test: &dyn Fn(&Activity) -> bool| {
-            let at = &census
-                .groups
-                .keys()
-                .find(|activity| test(activity))?
-                .wait
-                .at;
-            let ids = census.doing(test);
+            let busy = census.groups.keys().filter(|activity| test(activity));
+            let at = some_of(busy.map(|activity| activity.wait.at.to_string()).collect());
+            let ids = Some(census.doing(test)).filter(|ids| !ids.is_empty())?;
             let count = ids.len() as u64;
             Some(blame(kind, ids, count, format!("{verb} at {at}")))
         };

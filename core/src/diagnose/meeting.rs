@@ -3,7 +3,7 @@
 //! A loop is a barrier only if its waiters added to the word that they poll, or to a counter whose
 //! last arrival writes that word, and if the count is what those waiters and the target make it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -38,6 +38,8 @@ pub(super) struct Meeting {
     /// By place.
     pub(super) waiters: BTreeSet<u64>,
     pub(super) lacks: Lacks,
+    /// Whether the count that opens it is known.
+    has_target: bool,
 }
 
 /// The workgroups that wait on one counter.
@@ -90,8 +92,14 @@ pub(super) fn find(
         }
     }
     let each = candidates.into_values();
-    each.filter_map(|candidate| candidate.judge(dispatch))
-        .collect()
+    let mut meetings = Vec::from_iter(each.filter_map(|candidate| candidate.judge(dispatch)));
+    // One loop cannot gather the whole grid at each of several words, if their counts are all there is to go by.
+    let mut guesses = HashMap::<_, u32>::new();
+    for meeting in meetings.iter().filter(|it| !it.has_target) {
+        *guesses.entry(Arc::clone(&meeting.at)).or_default() += 1;
+    }
+    meetings.retain(|it| it.has_target || guesses[&it.at] == 1);
+    meetings
 }
 
 /// Where the way to the loop could not be retraced, an atomic operation on it must do.
@@ -105,7 +113,7 @@ fn counters(activity: &Activity) -> Vec<Counter> {
         site: (0, 0),
     };
     let polls = activity.round.polls.iter();
-    let polls = polls.filter(|_| activity.wait.kind == WaitKind::Arrival);
+    let polls = polls.filter(|poll| activity.wait.kind == WaitKind::Arrival && !poll.is_lock);
     let mut all =
         (activity.round.counters.clone()).unwrap_or_else(|| polls.map(presumed).collect());
     all.retain(|counter| matches!(counter.word, Word::Global(_)));
@@ -198,6 +206,7 @@ impl Candidate<'_> {
             count: format!("{name} holds {value}{}", goal.unwrap_or_default()),
             waiters,
             lacks,
+            has_target: target.is_some(),
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::absent::Fate;
 use super::census::{Activity, Census};
@@ -19,6 +19,19 @@ pub(super) struct Surroundings<'a> {
     /// Whether other work is under way, or has lately started or ended.
     pub(super) is_busy: bool,
     pub(super) queued: &'a [Queued],
+}
+
+/// `a`, `a and b`, or `a, b, c and 2 more`.
+pub(super) fn some_of(all: IndexSet<String>) -> String {
+    const MOST: usize = 3;
+    let more = all.len().checked_sub(MOST).filter(|&more| more > 0);
+    let mut names = Vec::from_iter(all.into_iter().take(MOST));
+    let last = more.map(|more| format!("{more} more"));
+    let last = last.or_else(|| names.pop()).unwrap_or_default();
+    match names.is_empty() {
+        true => last,
+        false => format!("{} and {last}", names.join(", ")),
+    }
 }
 
 /// `lane 9`, `lanes 0 to 3` or `17 lanes`.
@@ -118,6 +131,13 @@ impl Census<'_> {
         if activity.wait.kind == WaitKind::WorkgroupBarrier || round.course != Course::Stays {
             return None;
         }
+        if round.compares_nan {
+            let read = round.polls.first().map(|poll| format!(", reading {poll}"));
+            return Some(format!(
+                "its condition compares a NaN, which is neither equal to, less nor greater than anything{}",
+                read.unwrap_or_default()
+            ));
+        }
         let Some(poll) = round.polls.first() else {
             let who = (round.lanes != 0).then(|| {
                 format!(
@@ -166,6 +186,17 @@ impl Census<'_> {
         if poll.is_plain && !round.sleeps {
             return Some(format!(
                 "it gets no further with what {word} holds, which it reads as plain data"
+            ));
+        }
+        // Those that wait in other loops, or for other locks, may be the very ones that are awaited.
+        let is_other = |it: &&Activity| it.wait.at != activity.wait.at || poll.is_lock;
+        let others = groups.iter().map(|group| group.0).filter(is_other);
+        let words = others.filter_map(|it| Some(it.round.polls.first()?.label()));
+        let words = IndexSet::<_>::from_iter([word.clone()].into_iter().chain(words));
+        if words.len() > 1 && !around.is_busy && around.queued.is_empty() && !self.may_have_more() {
+            return Some(format!(
+                "no other work is running or queued, so only they could {verb} what they wait for: {}",
+                some_of(words)
             ));
         }
         let is_given = |it: &&Queued| {

@@ -176,6 +176,8 @@ pub struct Rehearsal {
     /// Whether the loop has a workgroup barrier in it.
     pub meets: bool,
     pub sleeps: bool,
+    /// Whether a comparison that could end the loop has a NaN in it.
+    pub compares_nan: bool,
     /// What the wave added to on its way here, if that is known.
     pub counters: Option<Vec<Counter>>,
     /// Whether it has the shape of the library's grid sync, and polls something else.

@@ -147,6 +147,16 @@ impl Cycle {
         })
     }
 
+    fn compares_nan(&self, stage: &Stage) -> bool {
+        let mut all = self.comparisons().into_iter();
+        all.any(|(site, test, [.., last])| {
+            let pin = (site, !test.holds(last));
+            test.is_real()
+                && last.iter().any(|&bits| test.real(bits).is_nan())
+                && self.exit(stage, |it| it.pinned.push(pin)).is_some()
+        })
+    }
+
     /// The operands of comparisons that are the same in each round.
     pub(super) fn bounds(&self) -> Vec<u64> {
         let mut bounds = BTreeSet::new();
@@ -304,6 +314,7 @@ impl Cycle {
             changes_memory,
             meets: self.has(Event::Barrier),
             sleeps: self.has(Event::Sleep),
+            compares_nan: self.compares_nan(stage),
             ..Rehearsal::default()
         }
     }
