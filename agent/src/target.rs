@@ -96,6 +96,14 @@ impl WatchTarget {
         }
     }
 
+    /// The name that its [`offset`](Self::offset) counts from.
+    pub(crate) fn counted_from(&self) -> Option<&str> {
+        match &self.target {
+            Target::Named(name, Part::WordAt(_)) => Some(name),
+            _ => None,
+        }
+    }
+
     /// Whether it has the name of one of these buffers.
     pub(crate) fn is_in(&self, buffers: &[NamedBuffer]) -> bool {
         matches!(&self.target, Target::Named(name, _) if buffers.iter().any(|it| it.0 == *name))

@@ -40,6 +40,17 @@ fn the_solver_hangs_again_with_the_same_verdict() {
     assert!(says_so, "{}", now["warnings"]);
 }
 
+/// Never write the fixture again. It is `examples/solver.hip` on four compute units.
+#[test]
+fn a_stored_capture_with_a_launch_record_runs_again() {
+    let scratch = Scratch::new();
+    let stored = include_bytes!("fixtures/capture-1-launch.wpc");
+    fs::write(scratch.path("a.wpc"), stored).unwrap();
+    let again = scratch.run("run a.wpc --hang-after 300ms --expect not-co-resident");
+    // Three times 20 KiB fit in each unit's 64 KiB of LDS.
+    assert!(again.succeeds().stdout.contains("LDS allows 12"));
+}
+
 #[test]
 fn captured_memory_comes_back_with_its_pointers_moved() {
     let program = common::build_hip(source("handed.hip"), &["-O1", "-g"]);

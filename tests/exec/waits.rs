@@ -30,6 +30,8 @@ const PROGRAMS: &[(&str, &str, &str)] = &[
     ("timed-wait-finishes", "", ""),
     ("two-grids-split-the-gpu", "solve<<<units, 64, lds, streams[0]>>>(arrived + 1);", ""),
     ("wait-for-short-kernels", "", ""),
+    ("locks-in-opposite-order", "{0, 2, 3, 4}, destinations[] = {1, 3, 2, 5}", "{0, 2, 6, 4}, destinations[] = {1, 3, 7, 5}"),
+    ("swap-loop-on-nan", "__builtin_nanf(\"\")", "2"),
 ];
 
 /// The healthy programs need only outlast the watchdog's patience a few times over.
@@ -223,6 +225,23 @@ fn a_lock_that_a_lane_of_a_spinning_wave_holds() {
             finished.says("has taken the lock");
         },
     );
+}
+
+#[test]
+fn locks_that_are_held_crosswise_are_no_barrier() {
+    let name = "locks-in-opposite-order";
+    hangs(name, PROVEN, "spinning", row(1..3), |verdict, finished| {
+        waits(verdict, 6, "locks+8", 1, "0");
+        waits(verdict, 6, "locks+12", 1, "0");
+        finished.says("only they could release");
+    });
+}
+
+#[test]
+fn a_loop_on_a_nan_waits_for_nobody() {
+    hangs("swap-loop-on-nan", PROVEN, "spinning", row([1]), |_, it| {
+        it.says("compares a NaN");
+    });
 }
 
 #[test]

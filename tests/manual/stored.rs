@@ -29,6 +29,8 @@ fn results_of_schema_1_open_whole() {
         ("exec", "not-co-resident"),
         ("sites", "written"),
         ("audit", "xcc-order"),
+        ("measure-own", "Holding one workgroup for 5 ms"),
+        ("waits", "which holds 0, until it is not 0"),
     ] {
         let file = format!(
             "{}/tests/manual/fixtures/{command}.json",

@@ -190,7 +190,10 @@ impl Engine {
 
     /// `None` for a target that needs no wave to find it, and for one that is wrong already.
     fn as_late(&self, target: &WatchTarget) -> Option<Late> {
-        let is_plain = self.ranges(target).is_ok() || target.is_in(&self.pending.buffers);
+        let is_symbol = |name| !self.find_symbol(name).is_empty();
+        let is_plain = self.ranges(target).is_ok()
+            || target.is_in(&self.pending.buffers)
+            || target.counted_from().is_some_and(is_symbol);
         self.late_watch(target).filter(|_| !is_plain)
     }
 

@@ -314,6 +314,7 @@ impl<'a> Diagnosis<'a> {
             let around = Surroundings {
                 is_busy: self.watch.as_ref().is_some_and(|it| it.is_busy)
                     || self.all.iter().any(is_moving),
+                repeats: self.watch.is_none(),
                 queued: &self.survey.queued,
             };
             let reason = census.reason(&spins, &around);

@@ -18,6 +18,8 @@ const MOST_LISTED: usize = 1024;
 pub(super) struct Surroundings<'a> {
     /// Whether other work is under way, or has lately started or ended.
     pub(super) is_busy: bool,
+    /// Whether every wave has been seen to come back to a state.
+    pub(super) repeats: bool,
     pub(super) queued: &'a [Queued],
 }
 
@@ -129,7 +131,9 @@ impl Census<'_> {
         let &(activity, ids) = groups.first()?;
         let round = &activity.round;
         if activity.wait.kind == WaitKind::WorkgroupBarrier || round.course != Course::Stays {
-            return None;
+            let circles = around.repeats && activity.wait.kind != WaitKind::WorkgroupBarrier;
+            return circles
+                .then(|| "the loop keeps bringing every wave back to the same state".into());
         }
         if round.compares_nan {
             let read = round.polls.first().map(|poll| format!(", reading {poll}"));
@@ -156,6 +160,12 @@ impl Census<'_> {
             };
             return Some(format!("{what}{}", who.unwrap_or_default()));
         };
+        if round.feeds_itself {
+            return Some(format!(
+                "the loop itself keeps writing {}, with the value that it already holds",
+                poll.label()
+            ));
+        }
         let Word::Global(address) = poll.word else {
             return Some(format!(
                 "no other wave of the workgroup is on its way to write {}",
@@ -188,8 +198,10 @@ impl Census<'_> {
                 "it gets no further with what {word} holds, which it reads as plain data"
             ));
         }
-        // Those that wait in other loops, or for other locks, may be the very ones that are awaited.
-        let is_other = |it: &&Activity| it.wait.at != activity.wait.at || poll.is_lock;
+        // The others that wait may be the very ones that are awaited. But in one loop, a chain of
+        // flags more likely leads to a workgroup that has ended.
+        let is_chain = !poll.is_lock && self.exited() > 0;
+        let is_other = |it: &&Activity| it.wait.at != activity.wait.at || !is_chain;
         let others = groups.iter().map(|group| group.0).filter(is_other);
         let words = others.filter_map(|it| Some(it.round.polls.first()?.label()));
         let words = IndexSet::<_>::from_iter([word.clone()].into_iter().chain(words));

@@ -178,6 +178,8 @@ pub struct Rehearsal {
     pub sleeps: bool,
     /// Whether a comparison that could end the loop has a NaN in it.
     pub compares_nan: bool,
+    /// Whether the word that it loads is one that it stores too.
+    pub feeds_itself: bool,
     /// What the wave added to on its way here, if that is known.
     pub counters: Option<Vec<Counter>>,
     /// Whether it has the shape of the library's grid sync, and polls something else.

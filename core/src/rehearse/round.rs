@@ -308,6 +308,11 @@ impl Cycle {
             parked: polls
                 .first()
                 .map_or(0, |poll| release::parked(stage, self, poll)),
+            feeds_itself: polls.first().is_some_and(|(_, read, _)| {
+                let is_load = |name: &str| name.contains("load") || name.contains("read");
+                self.has(Event::Wrote(read.word))
+                    && (stage.decoded(read.site.0)).is_some_and(|it| is_load(&it.0.name))
+            }),
             polls: polls.into_iter().map(|poll| poll.0).collect(),
             reads_memory,
             reads_clock: self.has(Event::Clock),
