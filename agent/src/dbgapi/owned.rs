@@ -132,6 +132,18 @@ impl Answer for Vec<u8> {
     }
 }
 
+/// Whether a core note is in big-endian order.
+pub struct IsBigEndian(pub bool);
+
+impl Answer for IsBigEndian {
+    type Raw = sys::amd_dbgapi_core_state_data_t;
+
+    fn convert(raw: Self::Raw) -> Self {
+        drop(Allocated(raw.data.cast_mut().cast::<u8>()));
+        Self(raw.endianness == sys::AMD_DBGAPI_ENDIAN_BIG)
+    }
+}
+
 /// Runs a function that fills in one value, given its place.
 pub fn answer<A: Answer>(call: impl FnOnce(*mut A::Raw) -> CallResult) -> CallResult<A> {
     let mut raw = A::Raw::default();

@@ -248,6 +248,14 @@ impl Process {
         )
     }
 
+    /// The byte order of [`core_state`](Self::core_state).
+    pub fn core_state_is_big_endian(&self) -> CallResult<super::owned::IsBigEndian> {
+        self.renumbered_info(
+            sys::AMD_DBGAPI_PROCESS_INFO_CORE_STATE,
+            sys::v70::AMD_DBGAPI_PROCESS_INFO_OS_ID + 1,
+        )
+    }
+
     /// `AMD_DBGAPI_ARCHITECTURE_INFO_BREAKPOINT_INSTRUCTION`.
     pub fn breakpoint_instruction(&self, id: ArchitectureId) -> CallResult<Vec<u8>> {
         let size = self.breakpoint_size(id)?;

@@ -424,7 +424,12 @@ fn dwarf_registers(context: &Context) -> Outcome {
             "every VGPR and SGPR",
             seen.len(),
         );
-        for reserved in [2, 96, 1130, 1792, 3328, u64::MAX] {
+        // The numbers on each side of every range that the guide assigns.
+        let edges = [
+            2, 15, 18, 31, 96, 127, 129, 511, 513, 767, 769, 1087, 1130, 1535,
+        ];
+        let vectors = [1792, 2047, 2304, 2559, 2816, 3071, 3328, u64::MAX];
+        for reserved in edges.into_iter().chain(vectors) {
             let what = format_args!("{arch}'s reserved number {reserved}");
             expect_status(
                 what,

@@ -43,6 +43,8 @@ pub(super) const CASES: &[Case] = &[
 
 /// Where MODE enables the exceptions, in the order of their bits in TRAPSTS.
 const EXCP_EN_SHIFT: u32 = 12;
+/// The bits of TRAPSTS for the four address watches.
+const ADDRESS_WATCHES: u64 = 0x7080;
 
 fn arithmetic(context: &Context) -> Outcome {
     use StopReasons as Reason;
@@ -90,7 +92,7 @@ fn arithmetic(context: &Context) -> Outcome {
             )?;
         }
         // Every other exception has been raised before, and is not enabled.
-        prepare(operation, enabled, 0x7f & !enabled)?;
+        prepare(operation, enabled, 0x7f & !enabled | ADDRESS_WATCHES)?;
         rig.run(&[wave])?;
         rig.await_stop(wave, reasons)?;
         rig.run(&[wave])?;

@@ -129,6 +129,7 @@ fn protocol(context: &Context) -> Outcome {
     );
     let note = rig.core_state()?;
     expect("the core state", !note.is_empty(), "some bytes", note.len());
+    expect_eq("it is big-endian", rig.core_state_is_big_endian()?.0, false);
     expect_each("the ticks, while frozen", &spin.ticks()?, ticks);
 
     thaw(&rig)?;

@@ -177,14 +177,16 @@ fn illegal(context: &Context) -> Outcome {
         ("a missing literal", AT, &cut, Status::ILLEGAL_INSTRUCTION),
     ] {
         // The wrappers would pad the code, and so hide what the library makes of it.
-        for (doing, function) in [
-            ("disassembling", "amd_dbgapi_disassemble_instruction"),
-            ("classifying", "amd_dbgapi_classify_instruction"),
+        for (doing, function, is_answered) in [
+            ("disassembling", "amd_dbgapi_disassemble_instruction", true),
+            ("measuring", "amd_dbgapi_disassemble_instruction", false),
+            ("classifying", "amd_dbgapi_classify_instruction", true),
         ] {
             let (mut size, mut answer) = (code.len() as u64, 0_u64);
             let mut bytes = code.to_vec();
             let (size, bytes) = (word(&mut size), word(&mut *bytes));
-            let words = [id.number(), address, size, bytes, word(&mut answer)];
+            let answer = if is_answered { word(&mut answer) } else { 0 };
+            let words = [id.number(), address, size, bytes, answer];
             // SAFETY: the pointers are valid, and the parameters after them may be null.
             let observed = unsafe { rig.library.call_words(function, &words) };
             expect_eq(format_args!("{doing} {what}"), observed, status);

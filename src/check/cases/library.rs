@@ -80,6 +80,16 @@ fn initialize(context: &Context) -> Outcome {
         let status = unsafe { library.call_words("amd_dbgapi_initialize", &[table]) };
         expect_eq(what, status, Status::INVALID_ARGUMENT);
     }
+    let callbacks = if library.version().at_least(74) { 7 } else { 6 };
+    for missing in 0..callbacks {
+        extern "C" fn unused() {}
+        let mut table = [unused as *const () as usize; 16];
+        table[missing] = 0;
+        // SAFETY: dbgapi calls nothing before a process is attached, but for a log that is off.
+        let status = unsafe { library.call_words("amd_dbgapi_initialize", &[word(&mut table)]) };
+        let what = format_args!("a table without callback {missing}");
+        require(what, status, Status::INVALID_ARGUMENT)?;
+    }
     for _ in 0..3 {
         expect_status(
             "finalising first",

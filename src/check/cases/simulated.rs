@@ -16,6 +16,11 @@ pub(super) const CASES: &[Case] = &[
         operands,
     ),
     case(
+        "step/same-as-real",
+        "A simulated instruction leaves every register as a real one of the same effect does",
+        same_as_real,
+    ),
+    case(
         "step/trap-temporary",
         "Outside the trap handler, a stepped write to a trap temporary is dropped",
         trap_temporary,
@@ -194,6 +199,38 @@ fn operands(context: &Context) -> Outcome {
     kernel.leave_at(context, start + PAD_END)
 }
 
+fn same_as_real(context: &Context) -> Outcome {
+    up_to(context, Generation::Gfx94)?;
+    let (kernel, start) = Trapped::padded(context, &[S_NOP])?;
+    let (rig, wave) = (&kernel.rig, kernel.waves[0]);
+    let after = |word: u32, displaced| {
+        rig.patch(start, &word.to_le_bytes())?;
+        rig.set_pair(wave, 20, start + 4)?;
+        rig.set_pc(wave, start)?;
+        rig.step_either(wave, displaced)?;
+        let named = |id| Ok(rig.register_name(id)?);
+        let names = rig.wave_registers(wave)?.into_iter().map(named);
+        let read = |name: Outcome<String>| name.and_then(|it| Ok((rig.read(wave, &it)?, it)));
+        names.map(read).collect::<Outcome<Vec<_>>>()
+    };
+    rig.set_progress(Progress::NORMAL)?;
+    let real = after(S_NOP, false)?;
+    // Each goes on to the next instruction, and writes to s[20:21] only what is there.
+    for (name, word) in [
+        ("s_branch 0", 0xbf82_0000),
+        ("s_cbranch_execz 0", 0xbf88_0000),
+        ("s_getpc_b64", sop1(GETPC, 20, 0)),
+        ("s_setpc_b64", sop1(SETPC, 0, 20)),
+        ("s_call_b64", 0xba80_0000 | 20 << 16),
+    ] {
+        for displaced in [false, true] {
+            let what = format_args!("the registers after {name}, displaced {displaced}");
+            expect_each(what, &after(word, displaced)?, real.iter().cloned());
+        }
+    }
+    kernel.leave_at(context, start + PAD_END)
+}
+
 fn trap_temporary(context: &Context) -> Outcome {
     up_to(context, Generation::Gfx94)?;
     let (kernel, start) = Trapped::padded(context, &[sop1(GETPC, 108 + 8, 0)])?;
@@ -299,19 +336,24 @@ fn fork(context: &Context) -> Outcome {
         Status::ILLEGAL_INSTRUCTION,
     );
 
-    // Two levels above its own, it takes one.
-    let (_, exec, depth) = joined(rig, wave, start, 3)?;
+    // Two levels above its own, it takes one. Round `step/join`: the top two have the same pc.
     expect_eq(
-        "exec and the depth after a join",
-        (exec, depth),
-        (0xa5 << 32 | 0x5a, 2),
+        "the offset, exec and the depth after a join",
+        joined(rig, wave, start, 3, 2)?,
+        (Offset(36), 0xa5 << 32 | 0x5a, 2),
     );
     set_depth(rig, wave, 0)?;
     kernel.leave_at(context, start + PAD_END)
 }
 
-/// Steps a join down to depth 1, with `depth` entries on the stack.
-fn joined(rig: &Rig, wave: WaveId, start: u64, depth: u32) -> Outcome<(Offset, u64, u64)> {
+/// Steps a join down to depth 1, with `depth` entries on the stack, of which the top `near` have one pc.
+fn joined(
+    rig: &Rig,
+    wave: WaveId,
+    start: u64,
+    depth: u32,
+    near: u32,
+) -> Outcome<(Offset, u64, u64)> {
     rig.set_pc(wave, start + 4)?;
     rig.set(wave, "s42", 1)?;
     set_depth(rig, wave, depth.into())?;
@@ -328,7 +370,7 @@ fn joined(rig: &Rig, wave: WaveId, start: u64, depth: u32) -> Outcome<(Offset, u
         rig.set_pair(
             wave,
             4 * level + 2,
-            start + if level + 1 == depth { 40 } else { 80 },
+            start + if level + near >= depth { 40 } else { 80 },
         )?;
     }
     rig.step(wave)?;
@@ -346,7 +388,7 @@ fn join(context: &Context) -> Outcome {
     let (rig, wave) = (&kernel.rig, kernel.waves[0]);
     for depth in [2, 3] {
         let what = format_args!("the offset after a join at depth {depth}");
-        require(what, joined(rig, wave, start, depth)?.0, Offset(36))?;
+        require(what, joined(rig, wave, start, depth, 1)?.0, Offset(36))?;
     }
     set_depth(rig, wave, 0)?;
     kernel.leave_at(context, start + PAD_END)

@@ -15,6 +15,11 @@ pub(super) const CASES: &[Case] = &[
         controls,
     ),
     case(
+        "registers/slices",
+        "A read of any part of any register gives those bytes of the whole, and no others",
+        slices,
+    ),
+    case(
         "registers/aliases",
         "vcc, xnack_mask and flat_scratch are the last six SGPRs of a wave",
         aliases,
@@ -40,6 +45,27 @@ pub(super) const CASES: &[Case] = &[
         moved,
     ),
 ];
+
+fn slices(context: &Context) -> Outcome {
+    let kernel = Trapped::counting(context, 1)?;
+    let (rig, wave) = (&kernel.rig, kernel.waves[0]);
+    rig.set_progress(Progress::NO_FORWARD)?;
+    for register in rig.wave_registers(wave)? {
+        let name = rig.register_name(register)?;
+        let mut whole = vec![0; rig.register_size(register)?];
+        rig.read_register(wave, register, 0, &mut whole)?;
+        let size = whole.len();
+        for part in [1..2, 1..size, 2..size - 1, size - 1..size] {
+            let mut bytes = vec![0xa5; part.len() + 1];
+            rig.read_register(wave, register, part.start as u64, &mut bytes[..part.len()])?;
+            let expected = whole[part.clone()].iter().copied().chain([0xa5]);
+            expect_each(format_args!("bytes {part:?} of {name}"), &bytes, expected);
+        }
+    }
+    rig.set_progress(Progress::NORMAL)?;
+    kernel.finish_counting(context)?;
+    kernel.rig.detach()
+}
 
 fn zero_flags(context: &Context) -> Outcome {
     up_to(context, Generation::Gfx11)?;

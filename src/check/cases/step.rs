@@ -347,7 +347,20 @@ fn cancelled(context: &Context) -> Outcome<(WaveId, EventKind)> {
     rig.set_progress(Progress::NO_FORWARD)?;
     rig.start_step(wave)?;
     rig.stop(wave)?;
-    let event = rig.next()?;
+    let is_stopped = rig.wave_state(wave)? == WaveState::STOP;
+    expect_eq(
+        "it is stopped before its event is fetched",
+        is_stopped,
+        false,
+    );
+    let fetched = rig.fetch()?;
+    let event = fetched.kind();
+    expect_status(
+        "resuming before the event is processed",
+        rig.resume(wave, ResumeMode::NORMAL, Exceptions::NONE),
+        Status::WAVE_NOT_RESUMABLE,
+    );
+    rig.event_processed(fetched)?;
     rig.set_progress(Progress::NORMAL)?;
     rig.expect_quiet()?;
     expect_eq("the reason", rig.wave_stop_reason(wave)?, StopReasons::NONE);

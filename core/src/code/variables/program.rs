@@ -141,6 +141,16 @@ impl Program {
         !self.is_exact && self.ops.iter().any(|op| matches!(op, Op::Piece(..)))
     }
 
+    /// Whether upstream clang has left a sum of constants to us. It has then put a constant in the place
+    /// of a value that it dropped, and that is often not the value.
+    pub(super) fn is_unfolded(&self) -> bool {
+        let is_constant = |op: &Op| matches!(op, Op::Constant(_) | Op::Nop | Op::StackValue);
+        let is_sum = |op: &Op| matches!(op, Op::Binary(_) | Op::Plus(_));
+        let is_pure =
+            |op: &Op| is_constant(op) || is_sum(op) || matches!(op, Op::Convert(_) | Op::Not);
+        !self.is_exact && self.ops.iter().all(is_pure) && self.ops.iter().any(is_sum)
+    }
+
     /// Whether upstream clang says that it is in LDS. The address that goes with that is always 0.
     pub(super) fn is_in_lds(&self) -> bool {
         let is_mark =

@@ -74,6 +74,7 @@ impl Declared {
             (Some(Ok(program)), _) if is_array && program.is_scattered() => {
                 Home::Lost("optimised into registers, whose description may be out of date".into())
             }
+            (Some(Ok(program)), _) if program.is_unfolded() => Home::Nowhere,
             (Some(Ok(program)), _) => Home::Program(program),
             (Some(Err(why)), _) => Home::Lost(why),
             (None, Some(AttributeValue::Block(bytes))) => Home::Constant(bytes.to_vec()),
