@@ -18,6 +18,7 @@ mod error;
 mod event;
 pub(crate) mod forked;
 mod handles;
+mod import;
 #[doc(hidden)]
 pub mod journal;
 #[doc(hidden)]

@@ -2,10 +2,13 @@
 //!
 //! dbgapi asks for each register by itself, which would be a system call each. While nothing can
 //! change the memory, one read of a page serves them all. No page is touched that was not asked for.
+#![allow(unsafe_code)]
 
 use std::cell::RefCell;
+use std::ffi::{c_int, c_void};
 use std::io;
 
+use super::import::Diverted;
 use crate::own_memory;
 
 const PAGE: usize = 4096;
@@ -29,6 +32,27 @@ pub fn by_pages<T>(reads: impl FnOnce() -> T) -> T {
     LAST.set(Some((None, Box::new([0; PAGE]))));
     let _scope = Scope;
     reads()
+}
+
+/// Runs `job`, in which dbgapi's own reads of the process come here too. It makes those with `pread`,
+/// and asks its client only if that fails. The library must stay loaded meanwhile.
+pub fn serving<T>(job: impl FnOnce() -> T) -> T {
+    unsafe extern "C" fn pread(file: c_int, to: *mut c_void, count: usize, at: i64) -> isize {
+        let is_paging = LAST.try_with(|last| last.borrow().is_some()) == Ok(true);
+        if is_paging && count > 0 {
+            // SAFETY: `pread`'s caller gives room for `count` bytes.
+            let bytes = unsafe { std::slice::from_raw_parts_mut(to.cast(), count) };
+            if let Ok(read) = read_some(at.cast_unsigned(), bytes) {
+                return read.cast_signed();
+            }
+        }
+        // SAFETY: the caller's own arguments.
+        unsafe { libc::pread(file, to, count, at) }
+    }
+
+    // SAFETY: it has `pread`'s signature, and the engine that calls this keeps the library loaded.
+    let _diverted = unsafe { Diverted::to("pread", pread as *const ()) };
+    job()
 }
 
 /// [`own_memory::read_some`].

@@ -54,7 +54,11 @@ impl Engine {
         take: impl FnMut(Reading),
     ) -> Result<Survey> {
         let running = self.halt_all()?;
-        let survey = self.read_survey(&running, show, depth, take);
+        let read = || self.read_survey(&running, show, depth, take);
+        let survey = match depth.0 {
+            Depth::All => pages::serving(read),
+            Depth::Faults => read(),
+        };
         self.carry_all_on(&running)?;
         survey
     }
