@@ -19,7 +19,7 @@ pub const IN_0_77: &str = "\
     freeze/core-state-size freeze/core-state-unfrozen freeze/displaced-step freeze/twice";
 const IN_0_70: &str = "\
     architecture/no-dwarf-number attach/late-lds attach/many-queues attach/runtime-too-new \
-    driver/eintr faults/detach registers/controls";
+    driver/eintr driver/resume-vanished-queue faults/detach registers/controls";
 
 pub fn defects(own: &'static str) -> Vec<&'static str> {
     let names: BTreeSet<_> = IN_BOTH.split(' ').chain(own.split(' ')).collect();

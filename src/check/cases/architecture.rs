@@ -156,6 +156,7 @@ fn registers(context: &Context) -> Outcome {
                 "no such class",
             )),
         };
+        let mut general = std::collections::BTreeMap::<_, bool>::new();
         let (list, mut wide_vgprs) = (rig.registers(id)?, Vec::new());
         expect_each(
             "the register list, asked again",
@@ -174,6 +175,10 @@ fn registers(context: &Context) -> Outcome {
             let is_vector = matches!(kind, "v" | "a");
             let membership = (is_in("scalar", register)?, is_in("vector", register)?);
             expect_eq(what("classes"), membership, (kind == "s", is_vector));
+            if is_vector || matches!((kind, &*name), ("s", _) | (_, "pc" | "m0")) {
+                // gfx9 lists each SGPR twice.
+                *general.entry(name.clone()).or_default() |= is_in("general", register)?;
+            }
             if is_vector {
                 let right = size == 256 || (size == 128 && row.generation.has_wave32());
                 expect(what("size"), right, "a word for each lane", size);
@@ -192,6 +197,13 @@ fn registers(context: &Context) -> Outcome {
             );
         }
         expect_each(format_args!("{arch}'s VGPRs"), &wide_vgprs, 0..256);
+        general.retain(|_, is_in| !*is_in);
+        let left_out = Vec::from_iter(general.into_keys());
+        expect_eq(
+            format_args!("what {arch}'s class `general` lacks"),
+            left_out,
+            vec![],
+        );
         Ok(())
     })
 }

@@ -23,6 +23,12 @@ pub(super) const CASES: &[Case] = &[
     )
     .disturbs(),
     case(
+        "driver/resume-vanished-queue",
+        "A queue that vanishes while it is suspended goes, and one that is resumed with it stays",
+        resume_vanished_queue,
+    )
+    .disturbs(),
+    case(
         "driver/step-as-queue-vanishes",
         "A step whose queue is destroyed is reported as terminated",
         step_as_queue_vanishes,
@@ -127,6 +133,28 @@ fn vanished_queue(context: &Context) -> Outcome {
     other.finish(context)?;
     rig.detach()?;
     spin.finish(context)
+}
+
+fn resume_vanished_queue(context: &Context) -> Outcome {
+    let (rig, _spin, tap) = spinning(context)?;
+    let waves = rig.waves()?;
+    let other = Spinning::launch(context, &context.kernels()?, 1, 1, 0)?;
+    other.await_progress(context, &[0])?;
+    let mut left = rig.waves()?;
+    left.retain(|wave| !waves.contains(wave));
+    require("the waves of each queue", [waves.len(), left.len()], [4, 1])?;
+
+    rig.set_progress(Progress::NO_FORWARD)?;
+    rig.halt(waves[0])?;
+    // It goes at the next suspend, which is the other queue's.
+    doom_queue(&rig, tap, waves[0])?;
+    rig.halt(left[0])?;
+    rig.run(&left)?;
+    rig.set_progress(Progress::NORMAL)?;
+    other.await_progress(context, &[0])?;
+    rig.waves()?;
+    expect_eq("the waves that are left", &rig.waves()?, &left);
+    other.finish(context)
 }
 
 fn step_as_queue_vanishes(context: &Context) -> Outcome {

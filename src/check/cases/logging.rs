@@ -137,21 +137,18 @@ fn says(line: &str, value: &Value) -> bool {
         has(&format!("{label}_{number}"))
             || (*number == 0 && has(&format!("{}_NONE", label.to_uppercase())))
     };
-    let is_status = matches!(value, Value::Constant(family, _) if *family == STATUSES);
     match value {
         Value::Handle(label, number) => has_handle(label, number),
         // A long list is cut.
         Value::Handles(label, numbers) => numbers.iter().take(4).all(|it| has_handle(label, it)),
         Value::Numbers(numbers) => numbers.iter().all(has_number),
-        Value::Constant(family, value) => match family.names(*value) {
-            Some(names) => {
-                names
-                    .iter()
-                    .all(|name| has(name.trim_start_matches(PREFIX)))
-                    || (!is_status && has_number(&value.cast_unsigned()))
-            }
-            None => true,
-        },
+        Value::Constant(family, value) => {
+            let mut names = family.names(*value).into_iter().flatten();
+            // This one enumeration has never had its names in the trace.
+            let is_numbered = family.c_type.contains("address_dependency");
+            names.all(|name| has(name.trim_start_matches(PREFIX)))
+                || (is_numbered && has_number(&value.cast_unsigned()))
+        }
         Value::Query(query) => has(query.name.trim_start_matches(PREFIX)),
         Value::Text(text) => line.contains(&**text),
         Value::Bytes(bytes, _) => bytes.iter().take(4).all(|&byte| has_number(&byte.into())),

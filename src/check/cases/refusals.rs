@@ -1,6 +1,7 @@
 //! Each debug operation of the driver, failing: because the process has exited, and for no good reason.
 
 use super::prelude::*;
+use crate::rocm::tap::{Fault, Ioctl};
 
 pub(super) const CASES: &[Case] = &[
     case(
@@ -143,6 +144,19 @@ fn errors(context: &Context) -> Outcome {
                 .unwrap_or(Status::SUCCESS),
         )?;
         drop(attached);
+    }
+    // The first of these only asks which traps there are.
+    let twice = "SET_WAVE_LAUNCH_OVERRIDE";
+    let tap = context.tap()?;
+    if let Some(ioctl) = Ioctl::named(twice) {
+        tap.inject(Fault::Errno(ioctl, libc::EIO), 2);
+        let attached = Process::attach_with(context.library()?).is_ok();
+        let has_fired = tap.clear_faults() == 0;
+        expect_eq(
+            "attached, though its second call failed",
+            attached && has_fired,
+            false,
+        );
     }
     let rig = Rig::attach(context)?;
     context.inject("DISABLE", libc::EIO)?;
