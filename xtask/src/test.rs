@@ -11,6 +11,7 @@ use crate::{Result, bindings};
 
 /// Makes the tests that have a short and a long form take the long one.
 const LONG: (&str, &str) = ("WAVEPROBE_LONG", "1");
+const THREADS: &str = "RUST_TEST_THREADS";
 
 /// Runs all steps that can run, so that one run shows every failure.
 pub fn run(long: bool) -> Result {
@@ -48,7 +49,13 @@ fn run_built(steps: &mut Steps, programs: &[Program], long: bool) {
     };
     steps.run("bindings", || bindings::check(&prefix));
     steps.run("tests", || {
-        must_pass(cargo("test --locked --workspace --no-fail-fast").envs(long.then_some(LONG)))
+        let mut tests = cargo("test --locked --workspace --no-fail-fast");
+        if std::env::var_os(THREADS).is_none() {
+            // Many tests spend their time waiting for a watchdog, so one more keeps the cores busy.
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            tests.env(THREADS, (cores + 1).to_string());
+        }
+        must_pass(tests.envs(long.then_some(LONG)))
     });
     for example in programs.iter().filter(|program| program.kind == "example") {
         steps.run(&format!("example {}", example.name), || {
