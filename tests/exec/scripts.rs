@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value as Json, json};
 
 use crate::common::{self, Finished, scale};
-use crate::support::{Scratch, list};
+use crate::support::{Scratch, list, source};
 
 pub fn example(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -201,4 +201,39 @@ fn cases_get_the_suites_statuses_and_reports() {
     let result = finished.json();
     assert_eq!(result["baseline"]["cases"][0]["status"], "fail");
     assert_eq!(result["comparison"]["regressions"], json!([]));
+}
+
+#[test]
+fn names_mean_what_they_do_in_the_source_and_a_wide_watchpoint_says_so() {
+    let scratch = Scratch::new();
+    fs::copy(source("names.hip"), scratch.path("names.hip")).unwrap();
+    let run = |commands: &str| {
+        let script = format!("break names.hip:18\ncontinue\n{commands}");
+        fs::write(scratch.path("s.wp"), script).unwrap();
+        let launch = "-O0 --grid 1 --block 64 --arg i32[64] --arg i32:3";
+        scratch.run(&format!("run names.hip {launch} --gpu soft --script s.wp"))
+    };
+    run(r#"expect d.v == 20 && d.Base::v == 10
+        print d
+        expect $.v == 20
+        x/3dw table
+        expect "7 8 9"
+        watch out[0]
+        expect "neighbours stop too"
+        delete
+        rwatch table
+        continue
+        expect "watchpoint at table"
+        delete
+        break names.hip:6
+        continue
+        expect count == 1 && ::count == 100"#)
+    .succeeds();
+    for (command, why) in [
+        ("set n@entry = 5", "can only be read"),
+        ("set d.bits = 9", "in 3 bits"),
+        ("print w.v", "a virtual base"),
+    ] {
+        run(command).exits(2).says(why);
+    }
 }

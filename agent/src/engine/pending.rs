@@ -56,7 +56,7 @@ impl Pending {
 
 pub(super) fn too_wide(label: &str, covered: u64) -> String {
     format!(
-        "the GPU watches the {covered} aligned bytes around {label}, so stores to its neighbours stop too"
+        "the GPU watches the {covered} aligned bytes around {label}, so accesses to its neighbours stop too"
     )
 }
 

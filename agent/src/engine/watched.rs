@@ -39,6 +39,8 @@ struct Private {
     callers: Vec<u64>,
     /// Its offset in the first dword that is watched, and its size.
     bytes: (usize, usize),
+    /// Whether reads stop too, so that a hit need not have changed it.
+    has_reads: bool,
 }
 
 impl Watched {
@@ -53,6 +55,11 @@ impl Watched {
         };
         watched.read();
         watched
+    }
+
+    /// Whether a hit counts though it may have been on a neighbour.
+    fn takes_every_hit(&self) -> bool {
+        self.private.as_ref().is_none_or(|it| it.has_reads)
     }
 
     /// Reads it again, and returns what it held before.
@@ -185,7 +192,7 @@ impl Engine {
                     .is_ok_and(|size| size == watched.bytes.len() as u64)
             };
             let has_changed = changes.iter().any(|change| change.old != change.new);
-            if is_live && (watched.private.is_none() || has_changed || is_exact()) {
+            if is_live && (watched.takes_every_hit() || has_changed || is_exact()) {
                 label.get_or_insert_with(|| Arc::clone(&watched.label));
                 stop.changes.extend(changes);
             } else {
@@ -272,9 +279,27 @@ impl Engine {
                 wave,
                 callers: stop.calls.iter().skip(extent.depth + 1).copied().collect(),
                 bytes: (narrow(own % 4), narrow(size)),
+                has_reads: kind == WatchKind::LOAD || kind == WatchKind::ALL,
             });
         }
         Ok(id)
+    }
+
+    /// How many bytes the GPU watches, if hits on other things among them are reported too.
+    fn excess_of(&self, id: WatchpointId) -> Option<u64> {
+        let watched = self
+            .watchpoints
+            .get(&id)
+            .filter(|it| it.takes_every_hit())?;
+        let asked = Some(watched.bytes.len() as u64).filter(|&size| size > 0)?;
+        let covered = self.process.watchpoint_size(id).ok()?;
+        (covered > asked).then_some(covered)
+    }
+
+    /// What a user must know of a watchpoint that is wider than its target.
+    pub(crate) fn watch_caveat(&mut self, id: WatchpointId) -> Result<Option<String>> {
+        let both = self.watchpoints.get(&id).zip(self.excess_of(id));
+        Ok(both.map(|(watched, covered)| super::pending::too_wide(&watched.label, covered)))
     }
 
     /// Removes the watchpoints that others have replaced. No event may be pending.
@@ -362,15 +387,7 @@ impl Engine {
             match found {
                 Ok(id) => {
                     late.set.insert(stop.gpu, id);
-                    let global = self.watchpoints.get(&id).filter(|it| it.private.is_none());
-                    let asked = global
-                        .map(|it| it.bytes.len() as u64)
-                        .filter(|&size| size > 0);
-                    late.covered = self
-                        .process
-                        .watchpoint_size(id)
-                        .ok()
-                        .filter(|&size| asked.is_some_and(|it| size > it));
+                    late.covered = self.excess_of(id);
                     late.seen.insert(dispatch);
                     if late.seen.len() > MOST_DISPATCHES {
                         late.seen.pop_first();

@@ -54,6 +54,7 @@ forward! {
 forward! {
     call: pub(crate) fn hold_every_stop() -> ();
     call: pub(crate) fn has_register(name: String) -> bool;
+    call: pub(crate) fn watch_caveat(id: WatchpointId) -> Option<String>;
     call: pub(crate) fn check_breakpoint_of(breakpoint: Breakpoint) -> ();
     call: pub(crate) fn has_lines_at(pc: u64) -> bool;
     call: pub(crate) fn body_after(pc: u64) -> Option<u64>;

@@ -105,7 +105,7 @@ impl CodeObject {
         }
         if addresses.is_empty() {
             return Err(Error::input(format!(
-                "no site or kernel is called `{name}`; sites: {}; kernels: {}",
+                "no site, function or label is called `{name}`; sites: {}; kernels: {}",
                 names::listing(self.sites().iter().map(|site| &site.name)),
                 names::listing(self.kernels.iter().map(|kernel| &kernel.name)),
             )));

@@ -57,8 +57,7 @@ fn token(text: &str) -> Result<(Token<'_>, usize), String> {
             .ok_or_else(|| format!("`{literal}` is not a number of at most 64 bits"))?;
         return Ok((Token::Number(number), literal.len()));
     }
-    if text
-        .strip_prefix('$')
+    if (text.strip_prefix('$').or(text.strip_prefix("::")))
         .unwrap_or(text)
         .starts_with(starts_name)
     {

@@ -96,7 +96,14 @@ impl Director<'_, '_> {
             }
             (Err(error), _) => return Err(error),
         };
+        let caveat = match kind {
+            Kind::Watch(id) => self.observer.probe.watch_caveat(id)?,
+            _ => None,
+        };
         self.add(kind, format!("watchpoint on {verb} of {text}"));
+        if let Some(caveat) = caveat {
+            self.say(format_args!("{caveat}"));
+        }
         Ok(())
     }
 

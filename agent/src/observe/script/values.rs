@@ -245,6 +245,9 @@ impl Director<'_, '_> {
                 self.script.values.insert(name.into(), Data::Same(datum));
                 Ok(())
             }
+            _ if target.trim_end().ends_with("@entry") => Err(Error::input(format!(
+                "`{target}` is what the launch gave every wave, and can only be read"
+            ))),
             _ => {
                 let (target, value) = (self.fill_in(target)?, self.fill_in(value)?);
                 (self.wave()?).assign(&target, &value, self.script.frame, self.script.lane)?;
@@ -272,7 +275,10 @@ impl Director<'_, '_> {
             Segment::Local => Space::Local,
             Segment::Private => Space::Private { lane },
         };
-        let value = self.number(&address.expression)?;
+        let value = match self.datum(&address.expression)? {
+            Datum::Elements(_) => self.number(&format!("&({})", address.expression))?,
+            _ => self.number(&address.expression)?,
+        };
         let at = value.as_integer().and_then(|it| it.try_into().ok());
         let at = at.ok_or_else(|| Error::input(format!("{value} is no address")))?;
         Ok((space, at))

@@ -33,7 +33,20 @@ impl View<'_> {
         let Some(index) = self.code.and_then(CodeObject::index) else {
             return Ok(None);
         };
-        let all = index.globals(name);
+        // The function's own classes and namespaces come first, from the innermost.
+        let frame = self.frames.get(self.selected);
+        let function = frame.map_or("", |&it| &self.scope(it).function);
+        let enclosing = function.rmatch_indices("::").map(|(at, _)| &function[..at]);
+        let mut nearer = enclosing.map(|scope| index.globals(&format!("{scope}::{name}")));
+        let all = match name.strip_prefix("::") {
+            Some(whole) => Vec::from_iter(
+                index
+                    .globals(whole)
+                    .into_iter()
+                    .filter(|it| it.name == whole),
+            ),
+            None => (nearer.find(|found| !found.is_empty())).unwrap_or_else(|| index.globals(name)),
+        };
         if all.iter().any(|it| it.name != all[0].name) {
             let names = names::listing(all.iter().map(|it| &it.name));
             return Err(Trouble::Wrong(format!("`{name}` could be any of {names}")));

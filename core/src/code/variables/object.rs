@@ -108,14 +108,18 @@ impl Object {
         let Kind::Record(record) = &whole.ty.kind else {
             return Err(whole.wrong("has no members"));
         };
-        // A class's own member comes after its bases', and hides theirs.
         let member = record
             .members
             .iter()
-            .rfind(|member| &*member.name == name)
+            .find(|member| &*member.name == name)
             .ok_or_else(|| {
                 let names = crate::code::names::listing(record.members.iter().map(|it| &it.name));
-                whole.wrong(&format!("has no member `{name}`; it has {names}"))
+                whole.wrong(&match record.has_virtual_base {
+                    true => {
+                        format!("has {names}, and a virtual base, whose members cannot be read")
+                    }
+                    false => format!("has no member `{name}`; it has {names}"),
+                })
             })?;
         Ok(whole.part(member).referent(index, lane))
     }
@@ -147,6 +151,7 @@ impl Object {
     pub(super) fn place(&self) -> Result<(Memory, u64), Trouble> {
         match &self.location.storage {
             Storage::Memory(memory, address) if self.bits.is_none() => Ok((*memory, *address)),
+            Storage::Memory(..) => Err(unreadable("it is a bit-field, so it has no address")),
             Storage::Undefined => Err(Trouble::OptimisedOut),
             Storage::Lost(why) => Err(unreadable(why)),
             _ => Err(unreadable("it is not in memory, so it has no address")),
@@ -222,8 +227,10 @@ impl Object {
             .scalar()
             .ok_or_else(|| self.wrong("cannot be assigned; name a member or an element"))?;
         let width = self.width(scalar);
-        let mut bits =
-            encode(number, scalar, width).ok_or_else(|| self.wrong("cannot hold that value"))?;
+        let mut bits = encode(number, scalar, width).ok_or_else(|| match self.bits {
+            Some(_) => self.wrong(&format!("cannot hold that value in {width} bits")),
+            None => self.wrong("cannot hold that value"),
+        })?;
         // Every part is checked before any is written.
         let mut parts = Vec::new();
         self.location.stretches(width, &mut |at, count| {

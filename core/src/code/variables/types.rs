@@ -47,6 +47,8 @@ pub(super) enum Pointee {
 pub(super) struct Record {
     /// With those of its bases, and of its anonymous structures and unions.
     pub members: Vec<Member>,
+    /// Whether it has a base whose place is not a constant, and whose members are left out.
+    pub has_virtual_base: bool,
     /// Whether copying it runs code, so that it is never passed in registers.
     pub is_by_reference: bool,
     has_address: bool,
@@ -302,13 +304,16 @@ fn array(die: &Die, depth: u32) -> Type {
 }
 
 fn record(die: &Die, name: String, size: u64, depth: u32) -> Type {
-    let (mut members, mut align) = (Vec::new(), 1);
+    let (mut members, mut align) = (Vec::<Member>::new(), 1);
+    // For each member, the base that it comes from.
+    let (mut bases, mut has_virtual_base) = (Vec::new(), false);
     for child in die.children() {
         let is_data = matches!(
             child.tag(),
             gimli::DW_TAG_member | gimli::DW_TAG_inheritance
         );
-        // A static member takes no room, and a virtual base's place is not a constant.
+        has_virtual_base |= is_data && child.has(gimli::DW_AT_virtuality);
+        // A static member takes no room.
         if !is_data || child.has(gimli::DW_AT_declaration) || child.has(gimli::DW_AT_virtuality) {
             continue;
         }
@@ -337,6 +342,7 @@ fn record(die: &Die, name: String, size: u64, depth: u32) -> Type {
             .number(gimli::DW_AT_data_bit_offset)
             .or_else(from_top)
             .unwrap_or(start);
+        let base = (child.tag() == gimli::DW_TAG_inheritance).then(|| Arc::clone(&ty));
         match (child.name(), &ty.kind) {
             (Some(name), _) => members.push(Member {
                 name: name.into(),
@@ -345,6 +351,7 @@ fn record(die: &Die, name: String, size: u64, depth: u32) -> Type {
                 bits,
             }),
             (None, Kind::Record(inner)) => {
+                has_virtual_base |= inner.has_virtual_base;
                 members.extend(inner.members.iter().map(|member| Member {
                     bit: member.bit.saturating_add(bit),
                     ..member.clone()
@@ -353,6 +360,17 @@ fn record(die: &Die, name: String, size: u64, depth: u32) -> Type {
             (None, _) => {}
         }
         members.truncate(MOST_MEMBERS);
+        bases.resize(members.len(), base);
+    }
+    // As in C++, a member that is hidden or ambiguous needs its class's name.
+    let mut uses = std::collections::HashMap::<_, u32>::new();
+    for member in &members {
+        *uses.entry(member.name.clone()).or_default() += 1;
+    }
+    for (member, base) in members.iter_mut().zip(bases) {
+        if let Some(base) = base.filter(|_| uses[&member.name] > 1) {
+            member.name = format!("{}::{}", base.name, member.name).into();
+        }
     }
     // `float4` and its kin have each element twice.
     if name.starts_with("HIP_vector_") && members.iter().any(|member| &*member.name == "x") {
@@ -363,6 +381,7 @@ fn record(die: &Die, name: String, size: u64, depth: u32) -> Type {
     let has_address = members.iter().any(|member| member.ty.has_address());
     let kind = Kind::Record(Arc::new(Record {
         members,
+        has_virtual_base,
         is_by_reference,
         has_address,
     }));
