@@ -87,6 +87,7 @@ impl Session {
         };
         agent.hold_workgroup(plan.hold_workgroup.map(|id| (setting.device, id)))?;
         let warning = agent.arm(Policy {
+            watch_condition: (plan.condition.clone()).filter(|_| setting.breakpoints.is_empty()),
             breakpoints: setting.breakpoints,
             watches: plan.watch.clone(),
             buffers,

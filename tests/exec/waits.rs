@@ -408,3 +408,33 @@ fn the_page_draws_the_waits() {
         assert!(drawing.contains(text), "{text}: {drawing}");
     }
 }
+
+fn counters() -> PathBuf {
+    common::build_hip(source("counters.hip"), &["-O2", "-g"])
+}
+
+#[test]
+fn a_barriers_counter_may_wrap_be_wide_or_go_below_zero() {
+    for (kernel, count) in [
+        ("wrapping", "holds 5, and the barrier opens at 6"),
+        ("high_half", "holds 21474836480"),
+        ("below_zero", "holds -5, and the barrier opens at -6"),
+    ] {
+        let finished = exec(&format!("{PROVEN} --json -"), &counters(), kernel);
+        let verdict = &finished.exits(124).says(count).json()["verdict"];
+        assert_eq!(verdict["kind"], "exited-before-barrier", "{verdict:#}");
+        assert_eq!(verdict["workgroups"], row([2]));
+    }
+}
+
+#[test]
+fn a_condition_applies_to_a_watchpoint() {
+    let finished = exec(
+        "--watch latest --if wg.x==4 --json -",
+        &counters(),
+        "stores",
+    );
+    let result = finished.succeeds().json();
+    let stopped = list(&result["stops"]).iter().map(|it| &it["workgroup"]);
+    assert_eq!(Vec::from_iter(stopped), [&json!([4, 0, 0])]);
+}

@@ -210,7 +210,10 @@ impl Engine {
         }
         if reasons.intersects(StopReasons::WATCHPOINT) {
             let mut stop = self.capture(wave, pc, Reason::Watchpoint)?;
-            if !self.explain_hit(wave, &mut stop)? {
+            let counts = self.explain_hit(wave, &mut stop)?
+                && (self.pending.watch_condition.clone())
+                    .map_or(Ok(true), |it| self.holds_for(wave, &mut stop, &it))?;
+            if !counts {
                 return match goal {
                     Goal::Run => self.go(wave, Held::default()),
                     goal => self.on_step(wave, pc, goal),

@@ -9,6 +9,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use super::Engine;
 use super::watched::Late;
 use crate::dbgapi::{WatchKind, WatchpointId};
+use crate::expr::Condition;
 use crate::target::{NamedBuffer, WatchTarget};
 use crate::{Breakpoint, BreakpointId, Result, Show};
 
@@ -19,6 +20,7 @@ const MOST_DOUBTS: usize = 4;
 pub(crate) struct Policy {
     pub(crate) breakpoints: Vec<Breakpoint>,
     pub(crate) watches: Vec<WatchTarget>,
+    pub(crate) watch_condition: Option<Condition>,
     /// What a target may name beside device variables.
     pub(crate) buffers: Vec<NamedBuffer>,
     /// Whether more code may come. If not, a location that no code has is an error.
@@ -39,6 +41,8 @@ pub(super) struct Pending {
     breakpoints: Vec<(BreakpointId, Breakpoint, String)>,
     watches: Vec<Watch>,
     pub(super) late: Vec<Late>,
+    /// What must hold for a watchpoint's hit to count.
+    pub(super) watch_condition: Option<Condition>,
     buffers: Vec<NamedBuffer>,
 }
 
@@ -51,6 +55,7 @@ impl Pending {
         self.breakpoints.clear();
         self.watches.clear();
         self.late.clear();
+        self.watch_condition = None;
     }
 }
 
@@ -75,6 +80,7 @@ impl Engine {
         self.show = policy.show;
         (self.naive, self.hold_at_watchpoints) = (policy.naive, policy.hold_at_watchpoints);
         self.arrivals.record = policy.debug_record;
+        self.pending.watch_condition = policy.watch_condition;
         (self.pending.buffers, self.allocations) = (policy.buffers, policy.allocations);
         for mut breakpoint in policy.breakpoints {
             breakpoint.pending = policy.awaits_code;

@@ -248,7 +248,12 @@ impl<'a> Catch<'a> {
         let mut gates = Vec::new();
         match inside {
             Some(scope) if scope != Scope::Workgroup && workgroups > 1 => {
-                gates.extend(groups.pop().and_then(|mut last| last.1.pop()));
+                // The held workgroup's neighbour shares its barrier even if that is only a row's.
+                let place = match choice {
+                    Choice::Workgroup if groups.len() > 1 => Some(1),
+                    _ => groups.len().checked_sub(1),
+                };
+                gates.extend(place.and_then(|place| groups.remove(place).1.pop()));
             }
             Some(_) => gates.extend(groups.iter_mut().filter_map(|group| group.1.pop())),
             None => {}

@@ -129,6 +129,15 @@ impl Candidate<'_> {
             opens_at,
             ..
         } = self.counter;
+        // One that counts down from 0 to a gate is one that counts up, but for its sign.
+        let negated = |count: u64| (1_u64 << 32).checked_sub(count).filter(|&it| it < 1 << 31);
+        let (value, step, opens_at) = match (negated(value), opens_at.and_then(negated)) {
+            (Some(value), Some(last)) if step < 0 && self.untils.is_empty() => {
+                (value, step.saturating_neg(), Some(last))
+            }
+            _ => (value, step, opens_at),
+        };
+        let is_negated = value != self.counter.value;
         let (all, arrived) = (dispatch.workgroup_count(), self.adders.len() as u64);
         let waiters = &self.adders | &self.watchers;
         let absent = all.saturating_sub(waiters.len() as u64);
@@ -191,6 +200,7 @@ impl Candidate<'_> {
                 }
             }
         };
+        let sign = if is_negated { "-" } else { "" };
         let name = label(self.counter.word, self.counter.name.as_ref());
         let goal = match self
             .gate
@@ -198,12 +208,12 @@ impl Candidate<'_> {
         {
             // The count is not what keeps it shut.
             Some(gate) => Some(format!(", and they still read {gate}")),
-            None => target.map(|target| format!(", and the barrier opens at {target}")),
+            None => target.map(|target| format!(", and the barrier opens at {sign}{target}")),
         };
         Some(Meeting {
             at: Arc::clone(self.at),
             counter: self.counter.word,
-            count: format!("{name} holds {value}{}", goal.unwrap_or_default()),
+            count: format!("{name} holds {sign}{value}{}", goal.unwrap_or_default()),
             waiters,
             lacks,
             has_target: target.is_some(),

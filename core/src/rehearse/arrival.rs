@@ -152,19 +152,30 @@ fn counter(stage: &Stage, before: &Machine, add: &Access, polled: &[Word]) -> Op
         }
         (machine.events, false)
     };
-    let value = u64::from(stage.word(add.word)?);
+    let name = stage.decoded(before.pc)?.0.name.clone();
+    let is = |part: &str| name.split('_').any(|word| word == part);
+    let words = if ["x2", "u64", "b64"].into_iter().any(is) {
+        2
+    } else {
+        1
+    };
+    let held = |machine: Option<&Machine>| {
+        (0..words).rev().try_fold(0, |high: u64, index| {
+            let word = add.word.plus(4 * index);
+            let stored = machine.and_then(|it| it.stored.get(&word).copied());
+            Some(high << 32 | u64::from(stored.unwrap_or(stage.word(word))?))
+        })
+    };
+    let value = held(None)?;
     let mut after = before.fork();
     after.step(stage).ok()?;
-    let word = |machine: &Machine| {
-        machine
-            .stored
-            .get(&add.word)
-            .copied()
-            .unwrap_or(stage.word(add.word))
+    let step = match held(Some(&after)).zip(held(Some(before))) {
+        // These wrap round at their limit, which is where the counter stands if one arrival is missing.
+        _ if is("inc") => 1,
+        _ if is("dec") => -1,
+        Some((new, old)) => super::alu::extend(new.wrapping_sub(old), 32 * words),
+        None => 1,
     };
-    let step = word(&after)
-        .zip(word(before))
-        .map_or(1, |(new, old)| new.wrapping_sub(old).cast_signed());
     let opens_at = || {
         let operands = trial(value).0.into_iter().filter_map(|event| match event {
             Event::Compared { operands, .. } => Some(operands),
@@ -186,7 +197,7 @@ fn counter(stage: &Stage, before: &Machine, add: &Access, polled: &[Word]) -> Op
         word: add.word,
         name: None,
         value,
-        step: step.into(),
+        step,
         site: add.site,
         opens_at: (!polled.contains(&add.word)).then(opens_at).flatten(),
     })

@@ -301,6 +301,7 @@ fn output(subject: &Subject) -> String {
             "The {who} is not repeatable: its output differs between launches with no debugger, so \
              it could not be checked. The first to differ was {first}."
         ),
+        0 if launches == 0 => "No launch with a debugger was completed.".into(),
         0 => format!(
             "All {launches} launches with a debugger gave the output of the undisturbed one."
         ),
