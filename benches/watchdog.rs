@@ -5,7 +5,7 @@
 #[path = "../tests/common/mod.rs"]
 mod common;
 
-const PAIRS: usize = 21;
+const PAIRS: usize = 81;
 
 fn main() {
     let program = common::build_hip("benches/dispatches.hip", &["-O2"]);
