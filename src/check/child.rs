@@ -173,7 +173,7 @@ impl Child {
             (wanted.zip(evidence.findings.first())).map(|((environment, test), finding)| {
                 reproducer::write(test, environment, finding, found_ns)
             });
-        let report = Report {
+        let mut report = Report {
             status: if evidence.findings.is_empty() {
                 status
             } else {
@@ -184,12 +184,13 @@ impl Child {
             duration_ns: start.elapsed().as_nanos().try_into().unwrap_or(u64::MAX),
             reproducer,
         };
-        let json = serde_json::to_vec(&report).unwrap_or_default();
+        // Now, since what dbgapi's destructors do with a process that is still attached is not the case's.
         let folder = &self.job.folder;
+        sanitizer::judge(folder, &mut report);
+        let json = serde_json::to_vec(&report).unwrap_or_default();
         let is_fit = fs::write(folder.join(report_file(index)), json).is_ok()
             && report.status == Status::Pass
-            && !Process::exists()
-            && sanitizer::report_in(folder).is_none();
+            && !Process::exists();
         if !is_fit || index + 1 >= self.tests.len() {
             self.job.reply(&());
             end::after_dbgapi();

@@ -64,9 +64,14 @@ pub(super) fn run(
     if reports.is_empty() {
         reports.push(Report::bare(Status::Unresolved, "its report is lost"));
     }
-    if let Some(last) = reports.last_mut() {
+    if let Some(last) = reports
+        .last_mut()
+        .filter(|it| it.evidence.output.is_empty())
+    {
         last.evidence.output = output;
-        sanitizer::judge(folder.path(), last);
+        if !is_whole {
+            sanitizer::judge(folder.path(), last);
+        }
     }
     Ok(reports)
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::child::Report;
+use crate::agent::child::STDERR;
 use crate::agent::platform::library::Elf;
 use crate::agent::platform::variable_of;
 use crate::model::suite::{Finding, Status};
@@ -47,7 +48,8 @@ pub(super) fn prepare(command: &mut Command, folder: &Path) -> Result<()> {
     // It replaces `malloc`, so it has to be in the process before everything else.
     let mut preloaded = variable_of(command, "LD_PRELOAD");
     if let Some(runtime) = elf.needed().into_iter().find(|name| name.contains("asan")) {
-        preloaded = [runtime.into(), preloaded].join(":".as_ref());
+        // It looks for `__cxa_throw` only as it starts, and dbgapi throws for every error.
+        preloaded = [runtime.into(), "libstdc++.so.6".into(), preloaded].join(":".as_ref());
     } else if !preloaded.to_string_lossy().contains("asan") {
         return Err(Error::input(format!(
             "{} was built with AddressSanitizer but not linked to it; link it with -shared-libasan, \
@@ -60,23 +62,28 @@ pub(super) fn prepare(command: &mut Command, folder: &Path) -> Result<()> {
 }
 
 /// The text of a report in `folder`.
-pub(super) fn report_in(folder: &Path) -> Option<String> {
+fn report_in(folder: &Path) -> Option<String> {
     let files = fs::read_dir(folder)
         .ok()?
         .flatten()
         .map(|entry| entry.path());
-    let logs = files.filter(|file| file.file_stem() == Some(LOG.as_ref()));
+    // GCC's UBSan ignores its `log_path` when it is linked beside AddressSanitizer.
+    let logs =
+        files.filter(|file| file.file_stem() == Some(LOG.as_ref()) || file.ends_with(STDERR));
     let texts =
         logs.filter_map(|file| Some(String::from_utf8_lossy(&fs::read(file).ok()?).into_owned()));
     { texts }.find(|text| text.lines().any(is_error))
 }
 
-/// A sanitizer's warnings about itself go to the same file.
+/// A sanitizer's warnings about itself go to the same file. And cases pass numbers that name no
+/// constant on purpose, since the header says what becomes of them.
 fn is_error(line: &str) -> bool {
-    line.contains("ERROR: ") || line.contains("runtime error: ")
+    let is_ours = line.contains("not a valid value for type 'amd_dbgapi_");
+    (line.contains("ERROR: ") && line.contains("Sanitizer"))
+        || (line.contains("runtime error: ") && !is_ours)
 }
 
-/// Fails the last case of the process that had `folder`, if a sanitizer has reported.
+/// Fails the current case of the process that has `folder`, if a sanitizer has reported.
 pub(super) fn judge(folder: &Path, report: &mut Report) {
     let Some(text) = report_in(folder) else {
         return;

@@ -64,11 +64,21 @@ fn a_sanitizers_report_fails_its_case_alone() {
             "overflow",
             "signed integer overflow",
         ),
+        (
+            "-fsanitize=address,undefined",
+            "overflow",
+            "signed integer overflow",
+        ),
     ] {
         let build = Build::with(option);
-        let result = build.check(fault, "library/status-strings registers/read");
+        // dbgapi throws for each error that `architecture/info` provokes.
+        let result = build.check(
+            fault,
+            "library/status-strings architecture/info registers/read",
+        );
         let result = result.exits(1).json();
-        assert_eq!(with_status(&result, "pass"), ["registers/read"]);
+        let passed = with_status(&result, "pass");
+        assert_eq!(passed, ["architecture/info", "registers/read"]);
         let observed = &cases(&result)[0]["findings"][0]["observed"];
         assert!(observed.as_str().unwrap().contains(report), "{observed}");
     }

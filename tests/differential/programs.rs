@@ -98,7 +98,8 @@ fn inputs(seed: u64, sets: u32, formats: &[Format]) -> Vec<u8> {
 fn compare(targets: &[Target], folder: &Path, source: &Path, names: &[String], input: &[u8]) {
     fs::write(folder.join("input"), input).unwrap();
     let libraries = LEVELS.map(|level| {
-        let options = [level, "-shared", "-fPIC", "-fuse-ld=lld"];
+        // The machine's own libgcc may be too old to convert to bfloat16.
+        let options = [level, "-shared", "-fPIC", "-fuse-ld=lld", "-static-libgcc"];
         compile(
             &tool("6.3", "clang++"),
             source,
