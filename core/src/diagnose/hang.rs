@@ -277,8 +277,18 @@ impl<'a> Diagnosis<'a> {
             return self.acquit(census);
         }
 
+        let loops = [
+            WaitKind::Loop,
+            WaitKind::Arrival,
+            WaitKind::WorkgroupBarrier,
+        ];
+        let spins = |activity: &Activity| activity.is(&loops) && !census.is_in_barrier(activity);
+        // A workgroup that spins elsewhere would keep a sound barrier shut too.
         let grid = self.survey.grids.get(&census.dispatch.id);
-        if grid.is_some_and(|grid| grid.record_is_overwritten) && census.syncs().next().is_some() {
+        if grid.is_some_and(|grid| grid.record_is_overwritten)
+            && census.syncs().next().is_some()
+            && !census.groups.keys().any(|it| spins(it) && it.is_polling())
+        {
             return super::defects::overwritten_record(kernel);
         }
 
@@ -303,12 +313,6 @@ impl<'a> Diagnosis<'a> {
         }
 
         // Those in a barrier are the victims of any that spin elsewhere.
-        let loops = [
-            WaitKind::Loop,
-            WaitKind::Arrival,
-            WaitKind::WorkgroupBarrier,
-        ];
-        let spins = |activity: &Activity| activity.is(&loops) && !census.is_in_barrier(activity);
         if let Some(mut verdict) = busy(Spinning, "spinning", &spins) {
             let is_moving = |other: &Census| !self.is_stuck(other);
             let around = Surroundings {
