@@ -109,7 +109,8 @@ template <Element element> __global__ void each(uint32_t *output, const uint32_t
 __global__ void tiles(float *output, const float *input) {
   const uint32_t tile = blockIdx.x, lane = threadIdx.x % 32, half = threadIdx.x / 32;
   const uint32_t row = tile / (SIDE / 32) * 32, column = tile % (SIDE / 32) * 32 + lane;
-  float __attribute__((ext_vector_type(16))) sums = 0;
+  typedef float Sums __attribute__((ext_vector_type(16)));
+  Sums sums = 0;
 #pragma unroll 8
   for (uint32_t k = 0; k < SIDE; k += 2) {
     const float a = input[(row + lane) * SIDE + half + k], b = input[(half + k) * SIDE + column];
