@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
-use softgpu_isa::{Arch, Instruction};
+use softgpu_isa::{Instruction, Target};
 use waveprobe::cli::fuzzing;
 
 static NAME: LazyLock<String> =
@@ -21,9 +21,11 @@ static SEEDS: LazyLock<bool> = LazyLock::new(|| std::env::var_os("WAVEPROBE_SEED
 fn instruction(bytes: &[u8]) -> bool {
     let words = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes);
     let words: Vec<u32> = words.collect();
-    let printed =
-        Arch::ALL.map(|arch| Instruction::decode(arch, &words).map(|decoded| decoded.to_string()));
-    printed.iter().any(Option::is_some)
+    let decoded = Target::all().filter_map(|target| Instruction::decode(target, &words));
+    decoded
+        .map(|instruction| instruction.to_string().len())
+        .sum::<usize>()
+        > 0
 }
 
 fn blindly(bytes: &mut Vec<u8>) {

@@ -24,7 +24,11 @@ impl Config {
 
     pub(crate) fn shape(&self, index: u32) -> Shape {
         let (cus, partitions) = (self.asked.cus(), self.asked.partitions());
-        Shape::new(cus, self.asked.architecture(index).xccs(cus, partitions))
+        Shape::new(
+            self.chip(index),
+            cus,
+            self.asked.architecture(index).xccs(cus, partitions),
+        )
     }
 
     /// Whether the GPUs are linked to each other. XGMI joins only GPUs of one kind.

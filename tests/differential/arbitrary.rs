@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use softgpu_isa::{Arch, Exit, Instruction, Simd, Watch, WatchMode, Wave, mode};
+use softgpu_isa::{Exit, Instruction, Target, Watch, WatchMode, Wave, mode};
 
-use crate::decoding;
+use crate::case::machines;
+use crate::encodings;
 use crate::machine::{CODE, DATA, DATA_BYTES, Machine, PRIVATE_BASE, SHARED_BASE};
 use crate::random::Random;
 
@@ -12,18 +13,19 @@ use crate::random::Random;
 fn any_words_decode_or_are_refused() {
     let mut random = Random(0);
     let mut decoded = 0;
+    let targets = Vec::from_iter(Target::all());
     for _ in 0..200_000 * crate::scale() {
-        let (arch, words) = (
-            random.pick(&Arch::ALL),
-            [random.next() as u32, random.next() as u32],
+        let (target, words) = (
+            random.pick(&targets),
+            [(); 3].map(|()| random.next() as u32),
         );
-        let length = Instruction::word_count(arch, words[0]);
+        let length = Instruction::word_count(target.arch, &words);
         assert!(
-            Instruction::decode(arch, &words[..length - 1]).is_none(),
+            Instruction::decode(target, &words[..length - 1]).is_none(),
             "{words:x?}"
         );
-        let [exact, longer] = [length, 2]
-            .map(|count| Instruction::decode(arch, &words[..count]).map(|i| i.to_string()));
+        let [exact, longer] = [length, 3]
+            .map(|count| Instruction::decode(target, &words[..count]).map(|i| i.to_string()));
         assert_eq!(exact, longer, "{words:x?}");
         decoded += u32::from(exact.is_some());
     }
@@ -71,29 +73,33 @@ fn arbitrary_wave(random: &mut Random) -> Wave {
 
 #[test]
 fn any_words_run_or_stop_the_wave() {
-    let candidates = decoding::candidates();
-    for arch in Arch::ALL {
-        let real: Vec<_> = candidates
-            .iter()
-            .filter(|words| Instruction::decode(arch, words).is_some())
-            .collect();
-        for simd in Simd::available() {
-            let mut machine = Machine::new(arch, simd, 0);
-            let mut random = Random(2 * arch as u64 + simd as u64);
+    for (seed, (target, paths)) in (0..).zip(machines()) {
+        let mut real = encodings::candidates(target);
+        real.retain(|words| Instruction::decode(target, words).is_some());
+        for simd in paths {
+            let mut machine = Machine::new(target, simd, 0);
+            let mut random = Random(2 * seed + simd as u64);
             let mut exits = HashSet::new();
             for round in 0..20_000 * crate::scale() {
                 if round % 200 == 0 {
                     machine.wave = arbitrary_wave(&mut random);
+                    machine.wave.set_lanes(target.lanes);
+                    machine.wave.scratch_base = edgy_pair(&mut random);
                 }
                 machine.code.clear();
                 for _ in 0..3 {
                     let noise = random.next()
                         & random.next()
                         & random.pick(&[0, 0x0101_0101_0101_0101, !0]);
-                    let words = real[random.below(real.len() as u32) as usize];
+                    let words = &real[random.below(real.len() as u32) as usize];
                     machine
                         .code
                         .extend([words[0] ^ noise as u32, words[1] ^ (noise >> 32) as u32]);
+                    machine.code.extend(
+                        words
+                            .get(2..Instruction::word_count(target.arch, words))
+                            .unwrap_or_default(),
+                    );
                 }
                 let any = random.next() as u32 & !mode::VSKIP;
                 (machine.wave.pc, machine.wave.status) = (CODE, 0);

@@ -3,17 +3,21 @@
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use softgpu_isa::{Arch, Simd};
+use softgpu_isa::{Arch, Instruction, Simd, Target};
 
 use crate::machine::Machine;
-use crate::{control, cross_lane, decoding, float, gfx950, integer, llvm, matrix, memory, scalar};
+use crate::spelling::spell;
+use crate::{
+    common, control, cross_lane, float, gfx950, integer, llvm, matrix, memory, rdna, scalar,
+    scalar_float,
+};
 
 pub struct Case {
     /// Instructions, separated by `;`.
     source: String,
     rounds: u32,
-    /// The one architecture that it is for, if others accept the same text and differ.
-    only: Option<Arch>,
+    /// What it is for, where others accept the same text and differ.
+    suits: Box<dyn Fn(Target) -> bool>,
     check: Box<dyn Fn(&mut Machine)>,
 }
 
@@ -27,7 +31,7 @@ impl Case {
         Self {
             source: source.into(),
             rounds: rounds * crate::scale(),
-            only: None,
+            suits: Box::new(|_| true),
             check: Box::new(check),
         }
     }
@@ -39,11 +43,15 @@ impl Case {
         }
     }
 
-    pub fn only_on(self, arch: Arch) -> Self {
+    pub fn only(self, suits: impl Fn(Target) -> bool + 'static) -> Self {
         Self {
-            only: Some(arch),
+            suits: Box::new(suits),
             ..self
         }
+    }
+
+    pub fn only_on(self, arch: Arch) -> Self {
+        self.only(move |target| target.arch == arch)
     }
 
     fn lines(&self) -> impl Iterator<Item = &str> {
@@ -51,42 +59,56 @@ impl Case {
     }
 }
 
-/// The words of each case that LLVM accepts for `arch`.
-fn assemble(arch: Arch, cases: &[Case]) -> Vec<Option<Vec<u32>>> {
-    let spell = |line: &str| match arch {
-        Arch::Gfx942 | Arch::Gfx950 if !line.starts_with("s_") => line.replace(" glc", " sc0"),
-        _ => line.to_owned(),
-    };
-    let lines: Vec<_> = cases.iter().flat_map(Case::lines).map(spell).collect();
-    let mut words = llvm::assemble_each(arch, &lines).into_iter();
-    let join = |case: &Case| {
+/// The words of each line of each case that suits `target`, and that LLVM accepts for it.
+fn assemble(target: Target, cases: &[Case]) -> Vec<(&Case, Vec<Vec<u32>>)> {
+    let cases: Vec<_> = cases.iter().filter(|case| (case.suits)(target)).collect();
+    let lines = cases.iter().flat_map(|case| case.lines());
+    let lines: Vec<_> = lines.map(|line| spell(target, line)).collect();
+    let mut words = llvm::assemble_each(target, &lines).into_iter();
+    let mut own = |case: &Case| {
         let own: Vec<_> = words.by_ref().take(case.lines().count()).collect();
-        let own = own.into_iter().collect::<Option<Vec<_>>>()?;
-        case.only
-            .is_none_or(|only| only == arch)
-            .then(|| own.concat())
+        own.into_iter().collect::<Option<Vec<_>>>()
     };
-    cases.iter().map(join).collect()
+    cases
+        .into_iter()
+        .filter_map(|case| Some((case, own(case)?)))
+        .collect()
+}
+
+/// Each target with each SIMD path. The short form gives the targets the paths in turn.
+pub fn machines() -> impl Iterator<Item = (Target, Vec<Simd>)> {
+    Target::all().enumerate().map(|(index, target)| {
+        let paths = Simd::available()
+            .into_iter()
+            .rev()
+            .cycle()
+            .skip(index % 3 / 2);
+        (
+            target,
+            paths
+                .take(common::scale(1, Simd::available().len()))
+                .collect(),
+        )
+    })
 }
 
 pub fn check_all(cases: &[Case]) {
     let mut failed = BTreeSet::new();
     let mut unassembled: BTreeSet<_> = cases.iter().map(|case| &case.source).collect();
-    for arch in Arch::ALL {
-        let assembled = assemble(arch, cases);
-        for simd in Simd::available() {
-            let mut machine = Machine::new(arch, simd, 2 * arch as u64 + simd as u64);
-            for (case, words) in cases.iter().zip(&assembled) {
-                let Some(words) = words else { continue };
+    for (seed, (target, paths)) in (0..).zip(machines()) {
+        let assembled = assemble(target, cases);
+        for simd in paths {
+            let mut machine = Machine::new(target, simd, 2 * seed + simd as u64);
+            for (case, words) in &assembled {
                 unassembled.remove(&case.source);
                 let all_rounds = || {
                     for _ in 0..case.rounds {
-                        machine.load(words);
+                        machine.load(&words.concat());
                         (case.check)(&mut machine);
                     }
                 };
                 if catch_unwind(AssertUnwindSafe(all_rounds)).is_err() {
-                    eprintln!("that was `{}` on {arch:?}, {simd:?}", case.source);
+                    eprintln!("that was `{}` on {target:?}, {simd:?}", case.source);
                     failed.insert(&case.source);
                 }
             }
@@ -108,20 +130,21 @@ fn every_implemented_opcode_has_a_case() {
         integer::cases,
         matrix::cases,
         memory::cases,
+        rdna::cases,
         scalar::cases,
+        scalar_float::cases,
     ];
     let cases: Vec<_> = tables.into_iter().flat_map(|table| table()).collect();
+    let mut untested = BTreeSet::new();
     for arch in Arch::ALL {
-        let mut untested = decoding::implemented(arch);
-        for (case, _) in cases
-            .iter()
-            .zip(assemble(arch, &cases))
-            .filter(|(_, words)| words.is_some())
-        {
-            for line in case.lines() {
-                untested.remove(llvm::mnemonic(line));
-            }
-        }
-        assert!(untested.is_empty(), "{arch:?}: {untested:?}");
+        let implemented = arch.opcodes().filter(|&(_, runs)| runs);
+        untested.extend(implemented.map(|(name, _)| (arch.name(), name)));
     }
+    for target in Target::all() {
+        for words in assemble(target, &cases).iter().flat_map(|(_, lines)| lines) {
+            let name = Instruction::decode(target, words).map_or("", |known| known.mnemonic());
+            untested.remove(&(target.arch.name(), name));
+        }
+    }
+    assert!(untested.is_empty(), "{untested:?}");
 }

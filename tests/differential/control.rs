@@ -7,9 +7,10 @@ use crate::machine::{
     CODE, DATA, DATA_BYTES, DEFAULT_MODE, LDS_BYTES, Machine, REALTIME, SHADER_CLOCK, SHARED_BASE,
 };
 use crate::spaces;
+use crate::spelling::generation;
 
 /// Runs to the end, and checks the first scalar registers.
-fn gives(source: &str, expected: &'static [u32]) -> Case {
+pub fn gives(source: &str, expected: &'static [u32]) -> Case {
     Case::once(source, move |machine| {
         machine.finish();
         assert_eq!(&machine.wave.sgpr[..expected.len()], expected);
@@ -17,7 +18,7 @@ fn gives(source: &str, expected: &'static [u32]) -> Case {
 }
 
 /// The first instruction stops the wave, with the pc `advance` bytes on.
-fn exits(source: &str, exit: Exit, advance: u64) -> Case {
+pub fn exits(source: &str, exit: Exit, advance: u64) -> Case {
     Case::once(source, move |machine| {
         machine.wave.vgprs_mut()[2].0[0] = 9;
         machine.wave.sgpr[sreg::M0] = 3 << 16;
@@ -50,22 +51,34 @@ fn branches() -> impl Iterator<Item = Case> {
         Case::random(format!("{name} 1; s_mov_b32 s0, 1"), 24, move |machine| {
             let bits = machine.random.next() as u32 & (status::SCC | USER | SYSTEM);
             let [vcc, exec] = [(); 2].map(|()| machine.random.pick(&[0, 0, 1, 1 << 63]));
+            let all = machine.wave.all_lanes();
             machine.wave.status = bits;
             machine.wave.set_sgpr_pair(sreg::VCC, vcc);
             machine.wave.set_exec(exec);
             machine.finish();
-            assert_eq!(machine.wave.sgpr[0] == 0, is_taken(bits, vcc, exec));
+            assert_eq!(
+                machine.wave.sgpr[0] == 0,
+                is_taken(bits, vcc & all, exec & all)
+            );
         })
     })
 }
 
 /// What has no effect without caches, counters or priorities.
-const IDLE: &str = "s_nop 3, s_wakeup, s_waitcnt 0, s_setprio 1, s_incperflevel 1, s_decperflevel 1, \
-    s_ttracedata, s_icache_inv, s_dcache_inv, s_dcache_wb, s_dcache_inv_vol, s_dcache_wb_vol, ds_nop, \
-    buffer_wbl2, buffer_invl2, buffer_inv, buffer_wbinvl1, buffer_wbinvl1_vol";
+const IDLE: &str = "s_nop 3|s_wakeup|s_waitcnt 0|s_setprio 1|s_incperflevel 1|s_decperflevel 1|\
+    s_ttracedata|s_icache_inv|s_dcache_inv|s_dcache_wb|s_dcache_inv_vol|s_dcache_wb_vol|ds_nop|\
+    buffer_wbl2|buffer_invl2|buffer_inv|buffer_wbinvl1|buffer_wbinvl1_vol|s_atc_probe 7, s[0:1], 0|\
+    s_atc_probe_buffer 7, s[0:3], 0|s_dcache_discard s[0:1], 0|s_dcache_discard_x2 s[0:1], 0|\
+    s_gl1_inv|buffer_gl0_inv|buffer_gl1_inv|global_inv|global_wb|global_wbinv|s_ttracedata_imm 1|\
+    s_version 4|s_clause 1|s_delay_alu 1|s_inst_prefetch 1|s_waitcnt_depctr 0|s_wait_idle|\
+    s_waitcnt_vscnt null, 0|s_waitcnt_vmcnt null, 0|s_waitcnt_expcnt null, 0|s_waitcnt_lgkmcnt null, 0|\
+    s_wait_event 0|s_wait_bvhcnt 0|s_wait_dscnt 0|s_wait_expcnt 0|s_wait_kmcnt 0|s_wait_loadcnt 0|\
+    s_wait_samplecnt 0|s_wait_storecnt 0|s_wait_loadcnt_dscnt 0|s_wait_storecnt_dscnt 0|\
+    s_prefetch_inst s[0:1], 0, null, 1|s_prefetch_data s[0:1], 0, null, 1|s_prefetch_inst_pc_rel 0, null, 1|\
+    s_prefetch_data_pc_rel 0, null, 1|s_buffer_prefetch_data s[0:3], 0, null, 1";
 
 fn idle() -> impl Iterator<Item = Case> {
-    IDLE.split(", ").map(|source| {
+    IDLE.split('|').map(|source| {
         Case::once(source, |machine| {
             let mut expected = machine.wave.clone();
             machine.finish();
@@ -102,7 +115,8 @@ fn flow() -> Vec<Case> {
         gives(
             "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 2), 1; s_getreg_b32 s0, hwreg(HW_REG_MODE)",
             &[DEFAULT_MODE & !0x20],
-        ),
+        )
+        .only(|target| generation(target) < 12),
         gives(
             "s_mov_b32 s1, -1; s_setreg_b32 hwreg(HW_REG_TRAPSTS, 0, 9), s1; v_clrexcp; s_getreg_b32 s0, hwreg(HW_REG_TRAPSTS, 4, 8)",
             &[0x18],
@@ -220,11 +234,11 @@ fn leaving() -> Vec<Case> {
 
 fn missing() -> impl Iterator<Item = Case> {
     [
-        "v_cubeid_f32 v0, v1, v2, v3",
+        "s_endpgm_saved ",
         "image_load v0, v1, s[0:7] dmask:1",
         "buffer_load_format_x v0, off, s[0:3], 0",
         "s_getreg_b32 s0, hwreg(63)",
-        "v_ldexp_f32 v0, v1, sext(v2)",
+        "v_pk_add_u16 v0, v1, v2 neg_lo:[1,0]",
     ]
     .into_iter()
     .map(|source| {
@@ -290,7 +304,7 @@ fn bounds() -> Vec<Case> {
             "ds_write_b32 v2, v2; ds_read_b32 v0, v2; buffer_store_dword v2, v4, s[8:11], 0 offen; buffer_load_dword v1, v4, s[8:11], 0 offen",
             |machine| {
                 spaces::prepare(machine);
-                let around = |end: usize| std::array::from_fn(|lane| (end - 128 + 4 * lane) as u32);
+                let around = |end: usize| std::array::from_fn(|lane| (end - 64 + 4 * lane) as u32);
                 (machine.wave.vgprs_mut()[2].0, machine.wave.vgprs_mut()[4].0) =
                     (around(LDS_BYTES), around(spaces::RECORDS));
                 machine.finish();
@@ -312,7 +326,10 @@ fn bounds() -> Vec<Case> {
                     mode: WatchMode::NonRead,
                 });
                 machine.wave.mode |= mode::EXCP_EN_ADDR_WATCH;
-                assert_eq!((machine.run(), machine.wave.pc), (Exit::Watch, CODE + 16));
+                assert_eq!(
+                    (machine.run(), machine.wave.pc),
+                    (Exit::Watch, CODE + 4 * (machine.code.len() as u64 - 1))
+                );
                 assert_eq!(machine.wave.trapsts, trapsts::ADDR_WATCH[1]);
             },
         ),

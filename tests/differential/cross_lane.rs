@@ -1,10 +1,13 @@
 //! DPP, permutes, swizzles, and reads and writes of one lane.
 
+use softgpu_isa::Target;
+
 use crate::case::{Case, check_all};
 use crate::machine::{Machine, active_lanes};
+use crate::spelling::generation;
 
 /// Random values in `v0`, `v2` and `v4`, and the mask of active lanes.
-fn fill(machine: &mut Machine) -> ([[u32; 64]; 3], u64) {
+pub fn fill(machine: &mut Machine) -> ([[u32; 64]; 3], u64) {
     let values = [0, 2, 4].map(|register| {
         let lanes = std::array::from_fn(|_| machine.random.next() as u32);
         machine.wave.vgprs_mut()[register].0 = lanes;
@@ -14,7 +17,7 @@ fn fill(machine: &mut Machine) -> ([[u32; 64]; 3], u64) {
 }
 
 /// `expect` gives a lane's new `v0` from `v2`, `v4` and EXEC, or `None` if it keeps its value.
-fn moving(
+pub fn moving(
     source: String,
     expect: impl Fn(usize, &[[u32; 64]; 2], u64) -> Option<u32> + 'static,
 ) -> Case {
@@ -42,7 +45,7 @@ fn in_row(lane: i32, by: i32) -> i32 {
 type Pattern = (&'static str, fn(i32) -> i32);
 
 #[rustfmt::skip]
-const DPP: [Pattern; 15] = [
+const DPP: &[Pattern] = &[
     ("quad_perm:[2,0,3,3]", |lane| lane / 4 * 4 + [2, 0, 3, 3][lane as usize % 4]),
     ("row_shl:1", |lane| in_row(lane, 1)),
     ("row_shl:15", |lane| in_row(lane, 15)),
@@ -58,6 +61,7 @@ const DPP: [Pattern; 15] = [
     ("row_bcast:15", |lane| lane / 16 * 16 - 1),
     ("row_bcast:31", |lane| if lane >= 32 { 31 } else { -1 }),
     ("row_newbcast:5", |lane| lane / 16 * 16 + 5),
+    ("row_xmask:9", |lane| lane ^ 9),
 ];
 
 /// The last three are rotations left and right, and the FFT pattern of AMD's manual.
@@ -72,7 +76,7 @@ const SWIZZLES: [Pattern; 7] = [
     ("0xe010", |lane| lane / 16 * 16 + [0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15][lane as usize % 16]),
 ];
 
-fn read(values: &[u32; 64], exec: u64, lane: i32) -> Option<u32> {
+pub fn read(values: &[u32; 64], exec: u64, lane: i32) -> Option<u32> {
     ((0..64).contains(&lane) && exec >> lane & 1 == 1).then(|| values[lane as usize])
 }
 
@@ -84,7 +88,7 @@ const SCAN: &str = "v_mov_b32 v0, v2;
 
 pub fn cases() -> Vec<Case> {
     let mut cases = Vec::new();
-    for (pattern, from) in DPP {
+    for &(pattern, from) in DPP {
         for (rows, banks, bound) in [
             (15, 15, ""),
             (15, 15, "bound_ctrl:1"),
@@ -108,16 +112,37 @@ pub fn cases() -> Vec<Case> {
             expect,
         ));
     }
-    let named = |address: u32| (address / 4 + 2) as usize % 64;
+    // gfx10 and gfx11 keep to each half of the wave.
+    for span in [32, 64] {
+        let named =
+            move |lane: usize, address: u32| lane / span * span + (address / 4 + 2) as usize % span;
+        let permutes = [
+            moving(
+                "ds_bpermute_b32 v0, v2, v4 offset:8".into(),
+                move |lane, [a, b], exec| read(b, exec, named(lane, a[lane]) as i32).or(Some(0)),
+            ),
+            moving(
+                "ds_bpermute_fi_b32 v0, v2, v4 offset:8".into(),
+                move |lane, [a, b], _| Some(b[named(lane, a[lane])]),
+            ),
+            moving(
+                "ds_permute_b32 v0, v2, v4 offset:8".into(),
+                move |lane, [a, b], exec| {
+                    let sender = active_lanes(exec)
+                        .filter(|&sender| named(sender, a[sender]) == lane)
+                        .last();
+                    Some(sender.map_or(0, |sender| b[sender]))
+                },
+            ),
+        ];
+        let is_halved =
+            |target: Target| target.lanes == 32 || matches!(generation(target), 10 | 11);
+        cases.extend(
+            permutes.map(|case| case.only(move |target| is_halved(target) == (span == 32))),
+        );
+    }
     cases.extend([
-        moving("ds_bpermute_b32 v0, v2, v4 offset:8".into(), move |lane, [a, b], exec| {
-            read(b, exec, named(a[lane]) as i32).or(Some(0))
-        }),
-        moving("ds_permute_b32 v0, v2, v4 offset:8".into(), move |lane, [a, b], exec| {
-            let sender = active_lanes(exec).filter(|&sender| named(a[sender]) == lane).last();
-            Some(sender.map_or(0, |sender| b[sender]))
-        }),
-        moving(
+moving(
             "v_cvt_f64_u32 v[8:9], v2; v_floor_f64_dpp v[10:11], v[8:9] row_newbcast:1 bound_ctrl:1; v_cvt_u32_f64 v0, v[10:11]".into(),
             |lane, [a, _], exec| read(a, exec, lane as i32 / 16 * 16 + 1).or(Some(0)),
         ),
@@ -133,7 +158,7 @@ pub fn cases() -> Vec<Case> {
             let select = machine.random.below(200);
             machine.wave.sgpr[8] = select;
             machine.finish();
-            let lane = select as usize % 64;
+            let lane = select as usize % machine.target.lanes;
             assert_eq!(machine.wave.sgpr[..2], [a[exec.trailing_zeros() as usize], a[lane]]);
             expected[lane] = 7;
             assert_eq!(machine.wave.vgprs()[0].0, expected);

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use rustc_apfloat::Round;
 
 use crate::case::{Case, check_all};
-use crate::format::Format::{self, F16, F32, F64, Integer};
+use crate::format::Format::{self, Bf16, F16, F32, F64, Integer};
 use crate::lanewise::{Lane, Shape, operands};
 use crate::machine::DEFAULT_MODE;
 
@@ -54,13 +54,30 @@ impl Mode {
 }
 
 /// IEEE 754-2008's minNum or maxNum, with -0 below +0.
-fn extreme(format: Format, a: u64, b: u64, larger: bool) -> u64 {
+pub fn extreme(format: Format, a: u64, b: u64, larger: bool) -> u64 {
     match (format.value(a), format.value(b)) {
         _ if format.is_signalling(a) || format.is_signalling(b) => format.nearest(f64::NAN),
         (x, _) if x.is_nan() => b,
         (_, y) if y.is_nan() => a,
         (x, y) if x.total_cmp(&y).is_gt() == larger => a,
         _ => b,
+    }
+}
+
+/// IEEE 754-2019's `minimum` or `maximum`, in which a NaN wins.
+pub fn strict(format: Format, a: u64, b: u64, larger: bool) -> u64 {
+    match format.is_nan(a) || format.is_nan(b) {
+        true => format.nearest(f64::NAN),
+        false => extreme(format, a, b, larger),
+    }
+}
+
+/// gfx12's `_num` instructions, for which LLVM also takes the old names, treat every NaN as quiet.
+pub fn as_compared(generation: u32, format: Format, bits: u64) -> u64 {
+    if generation == 12 && format.is_nan(bits) {
+        format.nearest(f64::NAN)
+    } else {
+        bits
     }
 }
 
@@ -96,6 +113,32 @@ fn is_zero(format: Format, a: u64) -> bool {
     format.value(a) == 0.0
 }
 
+fn legacy_fma(format: Format, [a, b, c]: [u64; 3], round: Round) -> u64 {
+    match is_zero(format, a) || is_zero(format, b) {
+        true => format.add(0, c, round),
+        false => format.fma(a, b, c, round),
+    }
+}
+
+/// The face, the two coordinates and twice the major axis, from the table in OpenGL's specification.
+fn cube(l: Lane, part: usize) -> u64 {
+    let [x, y, z] = [l.a, l.b, l.c].map(|bits| F32.value(bits));
+    let parts = match () {
+        () if z.abs() >= x.abs() && z.abs() >= y.abs() && z < 0.0 => [5.0, -x, -y, 2.0 * z],
+        () if z.abs() >= x.abs() && z.abs() >= y.abs() => [4.0, x, -y, 2.0 * z],
+        () if y.abs() >= x.abs() && y < 0.0 => [3.0, x, -z, 2.0 * y],
+        () if y.abs() >= x.abs() => [2.0, x, z, 2.0 * y],
+        () if x < 0.0 => [1.0, z, -y, 2.0 * x],
+        () => [0.0, -z, -y, 2.0 * x],
+    };
+    F32.nearest(parts[part])
+}
+
+fn short_dot2(format: Format, l: Lane) -> u64 {
+    let product = |shift: u32| format.value(l.a >> shift) * format.value(l.b >> shift);
+    format.nearest(product(0) + product(16) + format.value(l.c))
+}
+
 type Function = fn(Format, [u64; 3], Round) -> u64;
 
 /// Names, with `*` for each of f16, f32 and f64, and `=` before one that leaves the other half of
@@ -109,7 +152,7 @@ const ARITHMETIC: &[(&str, usize, Function)] = &[
     ("v_mul_* v_pk_mul_f16 v_pk_mul_f32", 2, |f, [a, b, _], round| f.mul(a, b, round)),
     ("v_mul_legacy_f32", 2, |f, [a, b, _], round| if is_zero(f, a) || is_zero(f, b) { 0 } else { f.mul(a, b, round) }),
     ("=v_fma_f16 v_fma_f32 v_fma_f64 v_fma_legacy_f16 v_pk_fma_f16 v_pk_fma_f32", 3, |f, [a, b, c], round| f.fma(a, b, c, round)),
-    ("v_fmac_f32 v_fmac_f64 v_pk_fmac_f16", 2, |f, [a, b, c], round| f.fma(a, b, c, round)),
+    ("v_fmac_* v_pk_fmac_f16", 2, |f, [a, b, c], round| f.fma(a, b, c, round)),
     ("=v_mad_f16 v_mad_f32 v_mad_legacy_f16", 3, mad),
     ("v_mac_f16 v_mac_f32", 2, mad),
     ("v_mad_legacy_f32", 3, |f, [a, b, c], round| mad(f, if is_zero(f, f.flush(a)) || is_zero(f, f.flush(b)) { [0, 0, c] } else { [a, b, c] }, round)),
@@ -118,6 +161,17 @@ const ARITHMETIC: &[(&str, usize, Function)] = &[
     ("=v_min3_f16 v_min3_f32", 3, |f, [a, b, c], _| extreme(f, extreme(f, a, b, false), c, false)),
     ("=v_max3_f16 v_max3_f32", 3, |f, [a, b, c], _| extreme(f, extreme(f, a, b, true), c, true)),
     ("=v_med3_f16 v_med3_f32", 3, |f, values, _| median(f, values)),
+    ("v_fma_legacy_f32", 3, legacy_fma),
+    ("v_fmac_legacy_f32", 2, legacy_fma),
+    ("v_minmax_f16 v_minmax_f32", 3, |f, [a, b, c], _| extreme(f, extreme(f, a, b, false), c, true)),
+    ("v_maxmin_f16 v_maxmin_f32", 3, |f, [a, b, c], _| extreme(f, extreme(f, a, b, true), c, false)),
+    ("v_minimum_* v_pk_minimum_f16", 2, |f, [a, b, _], _| strict(f, a, b, false)),
+    ("v_maximum_* v_pk_maximum_f16", 2, |f, [a, b, _], _| strict(f, a, b, true)),
+    ("v_minimum3_f16", 3, |f, [a, b, c], _| strict(f, strict(f, a, b, false), c, false)),
+    ("v_maximum3_f16", 3, |f, [a, b, c], _| strict(f, strict(f, a, b, true), c, true)),
+    ("v_minimummaximum_f16 v_minimummaximum_f32", 3, |f, [a, b, c], _| strict(f, strict(f, a, b, false), c, true)),
+    ("v_maximumminimum_f16 v_maximumminimum_f32", 3, |f, [a, b, c], _| strict(f, strict(f, a, b, true), c, false)),
+    ("v_mullit_f32", 3, |f, [a, b, c], round| match f.value(b) > f32::MIN.into() && f.value(c) > 0.0 { true if is_zero(f, a) || is_zero(f, b) => 0, true => f.mul(a, b, round), false => f32::MIN.to_bits().into() }),
     ("v_trunc_*", 1, |f, [a, ..], _| f.nearest(f.value(a).trunc())),
     ("v_ceil_*", 1, |f, [a, ..], _| f.nearest(f.value(a).ceil())),
     ("v_floor_*", 1, |f, [a, ..], _| f.nearest(f.value(a).floor())),
@@ -126,7 +180,7 @@ const ARITHMETIC: &[(&str, usize, Function)] = &[
     ("v_frexp_mant_*", 1, |f, [a, ..], _| f.split(a).0),
 ];
 
-fn expand(names: &str) -> impl Iterator<Item = (String, Format)> {
+pub fn expand(names: &str) -> impl Iterator<Item = (String, Format)> {
     names.split(' ').flat_map(|name| {
         let formats = [("f16", F16), ("f32", F32), ("f64", F64)].into_iter();
         formats.filter_map(move |(suffix, format)| {
@@ -149,7 +203,9 @@ fn arithmetic(cases: &mut Vec<Case>, mode: Mode) {
                 .case(source, move |l| {
                     let at = |shift: u32| {
                         let sources = [l.a, l.b, if count == 3 { l.c } else { l.old }];
-                        let inputs = sources.map(|bits| mode.input(format, bits >> shift));
+                        let inputs = sources.map(|bits| {
+                            as_compared(l.generation, format, mode.input(format, bits >> shift))
+                        });
                         mode.output(format, function(format, inputs, mode.round(format))) << shift
                     };
                     match (is_packed, keeps_half) {
@@ -252,7 +308,7 @@ fn radians(turns: f64) -> f64 {
 type Approximation = (&'static str, fn(f64) -> f64);
 
 /// What AMD documents to 1 ulp. In single precision these flush denormals.
-const APPROXIMATE: [Approximation; 5] = [
+pub const APPROXIMATE: [Approximation; 5] = [
     ("v_rcp_* v_rcp_iflag_f32", f64::recip),
     ("v_sqrt_*", f64::sqrt),
     ("v_rsq_*", |a| a.sqrt().recip()),
@@ -352,7 +408,7 @@ pub fn with_byte(word: u64, place: u64, byte: u8) -> u64 {
     word & !(0xff << (place % 4 * 8)) | u64::from(byte) << (place % 4 * 8)
 }
 
-fn dot2(l: Lane, c: u64) -> u64 {
+pub fn dot2(l: Lane, c: u64) -> u64 {
     let product = |shift: u32| F16.value(l.a >> shift) * F16.value(l.b >> shift);
     F32.nearest(product(0) + product(16) + F32.value(c))
 }
@@ -373,6 +429,16 @@ type Other = (&'static str, Format, [Format; 3], fn(Lane) -> u64);
 const OTHERS: &[Other] = &[
     ("v_fmamk_f32 v0, v2, 0x40490fdb, v4", F32, [F32; 3], |l| F32.fma(l.a & F32.mask(), 0x4049_0fdb, l.b & F32.mask(), NEAREST)),
     ("v_fmaak_f32 v0, v2, v4, 0x40490fdb", F32, [F32; 3], |l| F32.fma(l.a & F32.mask(), l.b & F32.mask(), 0x4049_0fdb, NEAREST)),
+    ("v_cubeid_f32 v0, v2, v4, v6", F32, [F32; 3], |l| cube(l, 0)),
+    ("v_cubesc_f32 v0, v2, v4, v6", F32, [F32; 3], |l| cube(l, 1)),
+    ("v_cubetc_f32 v0, v2, v4, v6", F32, [F32; 3], |l| cube(l, 2)),
+    ("v_cubema_f32 v0, v2, v4, v6", F32, [F32; 3], |l| cube(l, 3)),
+    ("v_fmamk_f16 v0, v2, 0x4248, v4", F16, [F16; 3], |l| F16.fma(l.a & F16.mask(), 0x4248, l.b & F16.mask(), NEAREST)),
+    ("v_fmaak_f16 v0, v2, v4, 0x4248", F16, [F16; 3], |l| F16.fma(l.a & F16.mask(), l.b & F16.mask(), 0x4248, NEAREST)),
+    ("v_dot2_f16_f16 v0, v2, v4, v6", F16, [F16; 3], |l| short_dot2(F16, l)),
+    ("v_dot2_bf16_bf16 v0, v2, v4, v6", Bf16, [Bf16; 3], |l| short_dot2(Bf16, l)),
+    ("v_cvt_pk_i16_f32 v0, v2, v4", Integer, [F32; 3], |l| u64::from(F32.value(l.a) as i16 as u16) | u64::from(F32.value(l.b) as i16 as u16) << 16),
+    ("v_cvt_pk_u16_f32 v0, v2, v4", Integer, [F32; 3], |l| u64::from(F32.value(l.a) as u16) | u64::from(F32.value(l.b) as u16) << 16),
     ("v_madmk_f32 v0, v2, 0x40490fdb, v4", F32, [F32; 3], |l| mad(F32, [l.a, 0x4049_0fdb, l.b], NEAREST)),
     ("v_madak_f32 v0, v2, v4, 0x40490fdb", F32, [F32; 3], |l| mad(F32, [l.a, l.b, 0x4049_0fdb], NEAREST)),
     ("v_madmk_f16 v0, v2, 0x4248, v4", F16, [F16; 3], |l| mad(F16, [l.a, 0x4248, l.b], NEAREST)),

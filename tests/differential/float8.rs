@@ -7,7 +7,7 @@ use crate::float::with_byte;
 use crate::format::Format::{F32, Integer};
 use crate::lanewise::{Lane, Shape};
 
-/// `fp8` or `bf8`. gfx950 has the Open Compute Project's formats, and gfx942 has its own.
+/// `fp8` or `bf8`. gfx942 has its own formats, and later chips the Open Compute Project's.
 #[derive(Clone, Copy)]
 pub struct Byte {
     mantissa_bits: i32,
@@ -18,7 +18,7 @@ impl Byte {
     pub fn of(arch: Arch, name: &str) -> Self {
         Self {
             mantissa_bits: if name == "fp8" { 3 } else { 2 },
-            is_ocp: arch == Arch::Gfx950,
+            is_ocp: arch != Arch::Gfx942,
         }
     }
 
@@ -67,7 +67,7 @@ impl Byte {
 }
 
 pub fn add_cases(cases: &mut Vec<Case>) {
-    for (arch, name) in [Arch::Gfx942, Arch::Gfx950]
+    for (arch, name) in [Arch::Gfx942, Arch::Gfx950, Arch::Gfx1201]
         .into_iter()
         .flat_map(|arch| [(arch, "fp8"), (arch, "bf8")])
     {
@@ -120,6 +120,40 @@ pub fn add_cases(cases: &mut Vec<Case>) {
                 randomly,
             ),
         ];
-        cases.extend(own.map(|case| case.only_on(arch)));
+        let dot = |other: &str| {
+            let other_format = Byte::of(arch, other);
+            let shape = Shape {
+                inputs: [Integer, Integer, F32],
+                ..widening
+            };
+            shape.case(
+                format!("v_dot4_f32_{name}_{other} v0, v2, v4, v6"),
+                move |l| {
+                    let products = [0, 8, 16, 24].map(|at| {
+                        format.value((l.a >> at) as u8) * other_format.value((l.b >> at) as u8)
+                    });
+                    F32.nearest(products.iter().sum::<f64>() + F32.value(l.c))
+                },
+            )
+        };
+        let newest = [
+            widening.case(format!("v_cvt_f32_{name} v0, v2 byte_sel:1"), move |l| {
+                widen(l.a >> 8)
+            }),
+            widening.case(format!("v_cvt_f32_{name} v0, v2 byte_sel:2"), move |l| {
+                widen(l.a >> 16)
+            }),
+            widening.case(format!("v_cvt_pk_f32_{name} v[0:1], v2.h"), move |l| {
+                widen(l.a >> 16) | widen(l.a >> 24) << 32
+            }),
+            narrowing.case(
+                format!("v_cvt_sr_{name}_f32 v0, v2, v4 byte_sel:2"),
+                randomly,
+            ),
+            dot("fp8"),
+            dot("bf8"),
+        ];
+        let newest = newest.into_iter().filter(|_| arch == Arch::Gfx1201);
+        cases.extend(own.into_iter().chain(newest).map(|case| case.only_on(arch)));
     }
 }

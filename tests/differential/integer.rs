@@ -11,7 +11,7 @@ fn signed(value: u64, bits: u32) -> i64 {
 }
 
 /// The `bits`-wide elements of a word.
-fn elements(word: u32, bits: u32, is_signed: bool) -> impl Iterator<Item = i64> {
+pub fn elements(word: u32, bits: u32, is_signed: bool) -> impl Iterator<Item = i64> {
     (0..32).step_by(bits as usize).map(move |shift| {
         let element = u64::from(word >> shift) % (1 << bits);
         if is_signed {
@@ -22,7 +22,7 @@ fn elements(word: u32, bits: u32, is_signed: bool) -> impl Iterator<Item = i64> 
     })
 }
 
-fn dot(a: u32, b: u32, bits: u32, is_signed: bool) -> i64 {
+pub fn dot(a: u32, b: u32, bits: u32, is_signed: bool) -> i64 {
     elements(a, bits, is_signed)
         .zip(elements(b, bits, is_signed))
         .map(|(a, b)| a * b)
@@ -131,6 +131,13 @@ const WORDS: &[Row<u32>] = &[
     ("v_lshl_or_b32", 3, |a, b, c| a.wrapping_shl(b) | c),
     ("v_and_or_b32", 3, |a, b, c| a & b | c),
     ("v_or3_b32", 3, |a, b, c| a | b | c),
+    ("v_xor3_b32", 3, |a, b, c| a ^ b ^ c),
+    ("v_minmax_u32", 3, |a, b, c| a.min(b).max(c)),
+    ("v_maxmin_u32", 3, |a, b, c| a.max(b).min(c)),
+    ("v_minmax_i32", 3, |a, b, c| (a as i32).min(b as i32).max(c as i32) as u32),
+    ("v_maxmin_i32", 3, |a, b, c| (a as i32).max(b as i32).min(c as i32) as u32),
+    ("v_cvt_i32_i16", 1, |a, _, _| signed(a.into(), 16) as u32),
+    ("v_cvt_u32_u16", 1, |a, _, _| a & 0xffff),
 ];
 
 /// Exact results, which wrap or, with `clamp`, saturate. A name with `_i32` has signed operands.
@@ -165,6 +172,11 @@ const HALVES: &[Row<i64>] = &[
     ("v_add_u16+ =v_add_i16+ v_pk_add_u16+ v_pk_add_i16+", 2, |a, b, _| a + b),
     ("v_sub_u16+ =v_sub_i16+ v_pk_sub_u16+ v_pk_sub_i16+", 2, |a, b, _| a - b),
     ("v_subrev_u16+", 2, |a, b, _| b - a),
+    
+    ("v_not_b16", 1, |a, _, _| !a),
+    ("v_and_b16", 2, |a, b, _| a & b),
+    ("v_or_b16", 2, |a, b, _| a | b),
+    ("v_xor_b16", 2, |a, b, _| a ^ b),
     ("v_mul_lo_u16 v_pk_mul_lo_u16", 2, |a, b, _| a * b),
     ("v_lshlrev_b16 v_pk_lshlrev_b16", 2, |a, b, _| b << (a & 15)),
     ("v_lshrrev_b16 v_pk_lshrrev_b16 v_ashrrev_i16 v_pk_ashrrev_i16", 2, |a, b, _| b >> (a & 15)),
@@ -286,6 +298,8 @@ type Whole<R> = (&'static str, fn(Lane) -> R);
 #[rustfmt::skip]
 const OTHERS: &[Whole<u64>] = &[
     ("v_nop", |l| l.old),
+    ("v_pipeflush", |l| l.old),
+    ("v_cndmask_b16 v0, v2, v4, s[4:5]", |l| if l.carry { l.b & 0xffff } else { l.a & 0xffff }),
     ("v_cndmask_b32 v0, v2, v4, vcc", |l| if l.carry { l.b } else { l.a }),
     ("v_cndmask_b32 v0, v2, v4, s[4:5]", |l| if l.carry { l.b } else { l.a }),
     ("v_mbcnt_lo_u32_b32 v0, v2, v4", |l| l.b.wrapping_add((0..l.number.min(32)).map(|bit| l.a >> bit & 1).sum())),
@@ -302,8 +316,8 @@ const OTHERS: &[Whole<u64>] = &[
     ("v_lshl_add_u64 v[0:1], v[2:3], 4, v[6:7]", |l| (l.a << 4).wrapping_add(l.c)),
     ("v_qsad_pk_u16_u8 v[0:1], v[2:3], v4, v[6:7]", |l| sliding(l, false)),
     ("v_mqsad_pk_u16_u8 v[0:1], v[2:3], v4, v[6:7]", |l| sliding(l, true)),
-    ("v_mqsad_u32_u8 v[8:11], v[2:3], v4, v[4:7]; v_pk_mov_b32 v[0:1], v[8:9], v[8:9] op_sel:[0,1]", |l| wide_sliding(l, 0, l.b)),
-    ("v_mqsad_u32_u8 v[8:11], v[2:3], v4, v[4:7]; v_pk_mov_b32 v[0:1], v[10:11], v[10:11] op_sel:[0,1]", |l| wide_sliding(l, 2, l.c)),
+    ("v_mqsad_u32_u8 v[8:11], v[2:3], v4, v[4:7]; v_lshrrev_b64 v[0:1], 0, v[8:9]", |l| wide_sliding(l, 0, l.b)),
+    ("v_mqsad_u32_u8 v[8:11], v[2:3], v4, v[4:7]; v_lshrrev_b64 v[0:1], 0, v[10:11]", |l| wide_sliding(l, 2, l.c)),
     ("v_pk_mov_b32 v[0:1], v[2:3], v[4:5] op_sel:[1,0]", |l| l.a >> 32 | l.b << 32),
     ("v_pk_mov_b32 v[0:1], v[0:1], v[0:1] op_sel:[1,0]", |l| l.old.rotate_left(32)),
     ("v_swap_b32 v0, v2; v_sub_u32 v0, v0, v2", |l| l.a.wrapping_sub(l.old)),
@@ -319,7 +333,7 @@ const CARRYING: &[Whole<i128>] = &[
     ("v_addc_co_u32 v0, s[2:3], v2, v4, s[4:5]", |l| low(l.a) + low(l.b) + i128::from(l.carry)),
     ("v_subb_co_u32 v0, s[2:3], v2, v4, s[4:5]", |l| low(l.a) - low(l.b) - i128::from(l.carry)),
     ("v_subbrev_co_u32 v0, s[2:3], v2, v4, s[4:5]", |l| low(l.b) - low(l.a) - i128::from(l.carry)),
-    ("v_addc_co_u32 v0, vcc, v2, v4, vcc; s_mov_b64 s[2:3], vcc", |l| low(l.a) + low(l.b) + i128::from(l.carry)),
+    ("v_addc_co_u32 v0, vcc, v2, v4, vcc; s_and_b64 s[2:3], vcc, exec", |l| low(l.a) + low(l.b) + i128::from(l.carry)),
     ("v_mad_u64_u32 v[0:1], s[2:3], v2, v4, v[6:7]", |l| low(l.a) * low(l.b) + i128::from(l.c)),
     ("v_mad_i64_i32 v[0:1], s[2:3], v2, v4, v[6:7]", |l| i128::from(l.a as i32) * i128::from(l.b as i32) + i128::from(l.c as i64)),
 ];
@@ -327,7 +341,7 @@ const CARRYING: &[Whole<i128>] = &[
 /// Each test's name for integers and for floats, and the orders in which it holds. `None` is
 /// unordered.
 #[rustfmt::skip]
-const TESTS: [(&str, &str, &[Option<Ordering>]); 16] = [
+pub const TESTS: [(&str, &str, &[Option<Ordering>]); 16] = [
     ("f", "f", &[]),
     ("lt", "lt", &[Some(Less)]),
     ("eq", "eq", &[Some(Equal)]),

@@ -8,6 +8,7 @@ use softgpu_isa::sreg;
 use crate::case::Case;
 use crate::format::Format;
 use crate::machine::{DEFAULT_MODE, Machine};
+use crate::spelling::{generation, is_rdna, writes_low_half};
 
 /// What one lane holds beforehand.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +21,8 @@ pub struct Lane {
     pub carry: bool,
     /// `s[8:9]`.
     pub scalar: u64,
+    /// 9, 10, 11 or 12.
+    pub generation: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -59,15 +62,18 @@ impl Shape {
             _ => 0,
         };
         let writes_exec = source.starts_with("v_cmpx");
+        let is_half = writes_low_half(&source);
         Case::random(source, 3, move |machine| {
             let (lanes, exec) = (self.fill(machine), machine.choose_exec());
             machine.finish();
+            let is_rdna = is_rdna(machine.target);
+            let kept = if is_half && is_rdna { 0xffff_0000 } else { 0 };
             let mut conditions = 0;
             for lane in lanes {
                 let mut expected = lane.old;
                 if exec >> lane.number & 1 == 1 {
                     let (value, condition) = expect(lane);
-                    expected = value & written | lane.old & !written;
+                    expected = value & written | lane.old & (!written | kept);
                     conditions |= u64::from(condition) << lane.number;
                 }
                 let actual = machine.pair(0, lane.number);
@@ -77,7 +83,12 @@ impl Shape {
                     self.mode
                 );
             }
-            let differences = machine.wave.sgpr_pair(2) ^ conditions;
+            let differences = machine.wave.sgpr_pair(2)
+                ^ if writes_exec && is_rdna {
+                    0
+                } else {
+                    conditions
+                };
             assert!(
                 differences == 0,
                 "wrong condition from {:x?}",
@@ -119,6 +130,7 @@ impl Shape {
                 c,
                 carry: mask >> number & 1 == 1,
                 scalar,
+                generation: generation(machine.target),
             }
         })
     }

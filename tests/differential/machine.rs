@@ -1,9 +1,10 @@
 //! One wave and some memory, with no driver or runtime.
 #![allow(unsafe_code)]
 
-use softgpu_isa::{Arch, Device, Env, Exit, Interpreter, Simd, Span, Watch, Wave};
+use softgpu_isa::{Device, Env, Exit, Interpreter, Simd, Span, Target, Watch, Wave};
 
 use crate::random::Random;
+use crate::spelling::generation;
 
 pub const CODE: u64 = 0x1000;
 /// The data straddles a multiple of 4 GiB, so that addresses differ in their high halves.
@@ -18,7 +19,7 @@ pub const SHADER_CLOCK: u64 = 0x4444_5555_6666;
 /// MODE as HIP sets it: nearest, with denormals, IEEE and DX10_CLAMP.
 pub const DEFAULT_MODE: u32 = 0x3f0;
 
-const S_ENDPGM: u32 = 0xbf81_0000;
+pub const DOORBELL: u32 = 77;
 
 /// Bytes on each side of memory that nothing may write.
 const MARGIN: usize = 1024;
@@ -70,6 +71,7 @@ impl Memory {
 }
 
 pub struct Machine {
+    pub target: Target,
     pub interpreter: Interpreter,
     pub wave: Wave,
     pub code: Vec<u32>,
@@ -80,10 +82,11 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn new(arch: Arch, simd: Simd, seed: u64) -> Self {
+    pub fn new(target: Target, simd: Simd, seed: u64) -> Self {
         let mut random = Random(seed);
         Self {
-            interpreter: Interpreter::with_simd(arch, simd).unwrap(),
+            target,
+            interpreter: Interpreter::with_simd(target.arch, simd).unwrap(),
             wave: Wave::new(0, 0),
             code: Vec::new(),
             data: Memory::new(DATA_BYTES, &mut random),
@@ -95,11 +98,22 @@ impl Machine {
 
     /// Puts a new wave, with every lane active, at the start of `code`.
     pub fn load(&mut self, code: &[u32]) {
-        self.code = [code, &[S_ENDPGM]].concat();
-        self.wave = Wave::new(16, 8);
+        let s_endpgm = if generation(self.target) < 11 {
+            0xbf81_0000
+        } else {
+            0xbfb0_0000
+        };
+        self.code = [code, &[s_endpgm]].concat();
+        self.restart(16, 8);
+        self.watches = [None; 4];
+    }
+
+    /// Starts the code again, on a new wave that has so many registers.
+    pub fn restart(&mut self, vgprs: usize, agprs: usize) {
+        self.wave = Wave::new(vgprs, agprs);
+        self.wave.set_lanes(self.target.lanes);
         (self.wave.pc, self.wave.mode) = (CODE, DEFAULT_MODE);
         self.wave.set_exec(u64::MAX);
-        self.watches = [None; 4];
     }
 
     pub fn run_for(&mut self, budget: u32) -> Exit {
@@ -121,6 +135,7 @@ impl Machine {
             lds: self.lds.bytes(),
             shared_base: SHARED_BASE,
             private_base: PRIVATE_BASE,
+            doorbell: DOORBELL,
             watches: &self.watches,
         };
         self.interpreter.flush_tlb();
@@ -141,16 +156,16 @@ impl Machine {
     /// Activates all lanes, some, a few, or one, and gives the mask.
     pub fn choose_exec(&mut self) -> u64 {
         let (some, others) = (self.random.next(), self.random.next());
-        let exec = self.random.pick(&[
-            u64::MAX,
-            u64::MAX,
+        let (all, lane) = (self.wave.all_lanes(), some % self.target.lanes as u64);
+        self.wave.set_exec(self.random.pick(&[
+            all,
+            all,
             some,
             some | others,
-            u64::MAX >> (some % 64),
-            1 << (some % 64),
-        ]);
-        self.wave.set_exec(exec);
-        exec
+            all >> lane,
+            1 << lane,
+        ]));
+        self.wave.exec()
     }
 
     pub fn pair(&self, register: usize, lane: usize) -> u64 {

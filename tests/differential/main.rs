@@ -13,6 +13,7 @@ mod case;
 mod control;
 mod cross_lane;
 mod decoding;
+mod encodings;
 mod float;
 mod float8;
 mod format;
@@ -28,9 +29,12 @@ mod memory_forms;
 mod modifiers;
 mod programs;
 mod random;
+mod rdna;
 mod scalar;
+mod scalar_float;
 mod sequences;
 mod spaces;
+mod spelling;
 
 /// How many times the usual amount of random testing to do.
 fn scale() -> u32 {

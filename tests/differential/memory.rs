@@ -189,7 +189,7 @@ type Update = fn(Operands) -> u64;
 #[rustfmt::skip]
 pub const ATOMICS: [(&str, &str, usize, Update); 16] = [
     ("wrxchg_b", "swap", 1, |o| o.x),
-    ("", "cmpswap", 2, |o| if o.old == o.y { o.x } else { o.old }),
+    ("cmpstore_b", "cmpswap", 2, |o| if o.old == o.y { o.x } else { o.old }),
     ("cmpst_b", "", 2, |o| if o.old == o.x { o.y } else { o.old }),
     ("add_u", "add", 1, |o| o.old.wrapping_add(o.x)),
     ("sub_u", "sub", 1, |o| o.old.wrapping_sub(o.x)),
@@ -235,7 +235,7 @@ fn atomic(
             space.instruction(&format!("{stem}_rtn_{suffix}"), Some(&result), Some(&data)),
             true,
         ));
-        if !name.starts_with("wr") {
+        if !name.starts_with("wr") && !name.starts_with("condx") {
             forms.push((space.instruction(name, None, Some(&data)), false));
         }
     } else {
@@ -328,15 +328,25 @@ fn float_atomics(cases: &mut Vec<Case>, space: &'static Space) {
             },
         );
     }
-    for format in if in_lds { &[F32, F64][..] } else { &[F64] } {
+    for format in &[F32, F64] {
+        let wide = if *format == F64 { "_x2" } else { "" };
         let (bytes, value) = (format.bits() as usize / 8, |bits: u128| {
             format.value(bits as u64)
         });
-        for (name, larger) in [("min", false), ("max", true)] {
+        let names = [("min", false), ("max", true)]
+            .into_iter()
+            .flat_map(|(name, larger)| {
+                let older = (!in_lds).then(|| format!("f{name}{wide}"));
+                older
+                    .into_iter()
+                    .chain([format!("{name}_f{}", format.bits())])
+                    .map(move |name| (name, larger))
+            });
+        for (name, larger) in names {
             atomic(
                 cases,
                 space,
-                &format!("{name}_f{}", 8 * bytes),
+                &name,
                 (bytes, 1, *format),
                 move |old, data, _| {
                     if value(data).total_cmp(&value(old)).is_gt() == larger {
@@ -347,6 +357,24 @@ fn float_atomics(cases: &mut Vec<Case>, space: &'static Space) {
                 },
             );
         }
+        let name = if in_lds {
+            format!("cmpstore_f{}", 8 * bytes)
+        } else {
+            format!("fcmpswap{wide}")
+        };
+        atomic(
+            cases,
+            space,
+            &name,
+            (bytes, 2, *format),
+            move |old, data, _| {
+                if value(old) == value(data >> (8 * bytes)) {
+                    data
+                } else {
+                    old
+                }
+            },
+        );
         if in_lds {
             atomic(
                 cases,
@@ -365,12 +393,32 @@ fn float_atomics(cases: &mut Vec<Case>, space: &'static Space) {
     }
 }
 
+fn subtractions(cases: &mut Vec<Case>, space: &'static Space) {
+    let rows: [(&str, Update); 3] = [
+        ("sub_clamp_u32", |o| o.old.max(o.x) - o.x),
+        ("csub", |o| o.old.max(o.x) - o.x),
+        ("cond_sub_u32", |o| {
+            if o.old >= o.x { o.old - o.x } else { o.old }
+        }),
+    ];
+    // LDS and flat memory never had the older name.
+    for (name, update) in rows
+        .into_iter()
+        .filter(|row| row.0 != "csub" || matches!(space.prefix, "global" | "buffer"))
+    {
+        atomic(cases, space, name, (4, 1, Integer), move |old, data, _| {
+            apply(update, 4, old, data)
+        });
+    }
+}
+
 pub fn cases() -> Vec<Case> {
     let mut cases = Vec::new();
     for space in spaces::SHARED.iter().chain([&LDS]) {
         loads_and_stores(&mut cases, space);
         integer_atomics(&mut cases, space);
         float_atomics(&mut cases, space);
+        subtractions(&mut cases, space);
     }
     spaces::OTHERS
         .iter()
@@ -382,6 +430,22 @@ pub fn cases() -> Vec<Case> {
         "wrap_b32",
         (4, 2, Integer),
         move |old, data, _| apply(wrap, 4, old, data),
+    );
+    atomic(
+        &mut cases,
+        &LDS,
+        "condxchg32_b64",
+        (8, 1, Integer),
+        |old, data, _| {
+            let word = |at: u32| {
+                if data >> (at + 31) & 1 == 1 {
+                    data >> at & 0x7fff_ffff
+                } else {
+                    old >> at & 0xffff_ffff
+                }
+            };
+            word(0) | word(32) << 32
+        },
     );
     crate::memory_forms::add_cases(&mut cases);
     cases

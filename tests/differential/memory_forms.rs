@@ -100,6 +100,18 @@ fn lds_by_lane(cases: &mut Vec<Case>) {
             0
         }),
     ));
+    let global = |lane: usize| move |byte| (spaces::SHARED[0].place)(lane, 8 + 4 * lane + byte);
+    cases.push(with_m0(
+        "global_load_dword_addtid v8, s[4:5] offset:8".into(),
+        Box::new(move |model, lane, _| model.read(4, global(lane))),
+    ));
+    cases.push(with_m0(
+        "global_store_dword_addtid v2, s[4:5] offset:8".into(),
+        Box::new(move |model, lane, _| {
+            model.write(4, global(lane), 12 * lane as u128);
+            0
+        }),
+    ));
     for (name, step) in [("ds_append", 1), ("ds_consume", -1)] {
         cases.push(with_m0(
             format!("{name} v8 offset:8"),
@@ -168,6 +180,10 @@ fn scalar_access(
     Case::random(source, 8, move |machine| {
         spaces::prepare(machine);
         machine.wave.set_sgpr_pair(4, DATA + spaces::SCRATCH as u64);
+        machine
+            .wave
+            .set_sgpr_pair(2, DATA + spaces::SCRATCH as u64 - 3 * 64);
+        machine.wave.sgpr[1] = 3;
         let (mut model, place) = (Model::of(machine), |byte| {
             Place::Data(spaces::SCRATCH + 24 + byte)
         });
@@ -199,8 +215,16 @@ fn scalars(cases: &mut Vec<Case>) {
             .rev()
             .fold(0, |all, &word| all << 32 | u128::from(word))
     };
-    for (prefix, address) in [("s", "s[4:5], s6 offset:8"), ("s_buffer", "s[8:11], 24")] {
+    for (prefix, address) in [
+        ("s", "s[4:5], s6 offset:8"),
+        ("s_buffer", "s[8:11], 24"),
+        ("s_scratch", "s[2:3], s1 offset:24"),
+    ] {
+        let is_scratch = prefix == "s_scratch";
         for (words, suffix) in [(1, ""), (2, "x2"), (4, "x4"), (8, "x8"), (16, "x16")] {
+            if is_scratch && words > 4 {
+                continue;
+            }
             let operands = format!("dword{suffix} {}, {address}", range('s', 20, 4 * words));
             cases.push(scalar_access(
                 format!("{prefix}_load_{operands}"),
@@ -216,6 +240,28 @@ fn scalars(cases: &mut Vec<Case>) {
                     model.write(4 * words, place, joined(registers))
                 }));
             }
+        }
+        if is_scratch {
+            continue;
+        }
+        for (name, bytes, signed) in [
+            ("u8", 1, false),
+            ("i8", 1, true),
+            ("u16", 2, false),
+            ("i16", 2, true),
+            ("b96", 12, false),
+        ] {
+            let source = format!("{prefix}_load_{name} {}, {address}", range('s', 20, bytes));
+            cases.push(scalar_access(source, move |model, place, registers| {
+                let (value, spare) = (model.read(bytes, place), 128 - 8 * bytes);
+                let value = if signed {
+                    ((value << spare) as i128 >> spare) as u128
+                } else {
+                    value
+                };
+                (0..bytes.div_ceil(4))
+                    .for_each(|word| registers[word] = (value >> (32 * word)) as u32);
+            }));
         }
         for (_, name, operands, update) in ATOMICS.into_iter().filter(|row| !row.1.is_empty()) {
             for (bytes, suffix) in [(4, ""), (8, "_x2")] {

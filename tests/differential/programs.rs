@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use softgpu_isa::{Arch, Simd};
+use softgpu_isa::Simd;
 
 use crate::format::Format;
 use crate::random::Random;
@@ -39,16 +39,29 @@ fn compile(tool: &Path, source: &Path, options: &[&str], output: PathBuf) -> Pat
     output
 }
 
-/// An architecture, and the ROCm that compiles for it and runs it.
-type Target = (Arch, &'static str);
+/// A chip, the ROCm that compiles for it and runs it, and the compiler's options for its waves.
+type Target = (&'static str, &'static str, &'static str);
 
-/// The last is left to the long run.
-const TARGETS: [Target; 5] = [
-    (Arch::Gfx90a, "6.3"),
-    (Arch::Gfx942, "6.3"),
-    (Arch::Gfx942, "7.2"),
-    (Arch::Gfx950, "7.2"),
-    (Arch::Gfx90a, "7.2"),
+const WAVE64: &str = "-mwavefrontsize64 -mcumode";
+
+/// The short form takes only the first few.
+const TARGETS: [Target; 16] = [
+    ("gfx90a", "6.3", ""),
+    ("gfx1201", "7.2", ""),
+    ("gfx950", "7.2", ""),
+    ("gfx1030", "6.3", WAVE64),
+    ("gfx1100", "6.3", ""),
+    ("gfx942", "6.3", ""),
+    ("gfx942", "7.2", ""),
+    ("gfx90a", "7.2", ""),
+    ("gfx1030", "6.3", ""),
+    ("gfx1030", "7.2", ""),
+    ("gfx1101", "6.3", WAVE64),
+    ("gfx1100", "7.2", ""),
+    ("gfx1151", "7.2", ""),
+    ("gfx1151", "7.2", WAVE64),
+    ("gfx1201", "6.3", ""),
+    ("gfx1201", "7.2", WAVE64),
 ];
 
 fn tool(rocm: &str, name: &str) -> PathBuf {
@@ -58,15 +71,16 @@ fn tool(rocm: &str, name: &str) -> PathBuf {
     }
 }
 
-fn object_in(folder: &Path, (arch, rocm): Target, level: &str) -> PathBuf {
-    folder.join(format!("{}-{rocm}{level}.co", arch.name()))
+fn object_in(folder: &Path, (arch, rocm, waves): Target, level: &str) -> PathBuf {
+    folder.join(format!("{arch}-{rocm}{}{level}.co", waves.replace(' ', "")))
 }
 
-fn code_object(folder: &Path, source: &Path, (arch, rocm): Target, level: &str) -> PathBuf {
-    let target = format!("--offload-arch={}", arch.name());
+fn code_object(folder: &Path, source: &Path, target: Target, level: &str) -> PathBuf {
+    let (arch, rocm, waves) = target;
+    let arch = format!("--offload-arch={arch}");
     let options = [
         level,
-        &target,
+        &arch,
         "--genco",
         "--no-gpu-bundle-output",
         "-nogpuinc",
@@ -74,8 +88,8 @@ fn code_object(folder: &Path, source: &Path, (arch, rocm): Target, level: &str) 
     compile(
         &tool(rocm, "hipcc"),
         source,
-        &options,
-        object_in(folder, (arch, rocm), level),
+        &Vec::from_iter(options.into_iter().chain(waves.split_whitespace())),
+        object_in(folder, target, level),
     )
 }
 
@@ -108,7 +122,7 @@ fn compare(targets: &[Target], folder: &Path, source: &Path, names: &[String], i
         )
     });
     let expected: String = names.iter().map(|name| format!("ok {name}\n")).collect();
-    for &(arch, rocm) in targets {
+    for &target @ (arch, rocm, _) in targets {
         let build = if rocm == "6.3" {
             common::build_hip
         } else {
@@ -118,7 +132,7 @@ fn compare(targets: &[Target], folder: &Path, source: &Path, names: &[String], i
             Path::new(FOLDER).join("compare.hip"),
             &["--offload-host-only"],
         );
-        let objects = LEVELS.map(|level| code_object(folder, source, (arch, rocm), level));
+        let objects = LEVELS.map(|level| code_object(folder, source, target, level));
         for simd in Simd::available() {
             let mut command = common::command();
             command.env("WAVEPROBE_SOFT_SIMD", simd.name());
@@ -127,7 +141,7 @@ fn compare(targets: &[Target], folder: &Path, source: &Path, names: &[String], i
                 "--rocm",
                 rocm,
                 "--gpu",
-                &format!("soft:{}", arch.name()),
+                &format!("soft:{arch}"),
                 "--",
             ]);
             command.arg(&runner).arg(folder.join("input"));
@@ -137,7 +151,7 @@ fn compare(targets: &[Target], folder: &Path, source: &Path, names: &[String], i
             let output = common::finish(&mut command).succeeds().stdout;
             assert!(
                 output == expected.repeat(2),
-                "{arch:?}, ROCm {rocm}, {simd:?}, at {LEVELS:?}, in {folder:?}:\n{output}"
+                "{target:?}, {simd:?}, at {LEVELS:?}, in {folder:?}:\n{output}"
             );
         }
     }
@@ -167,7 +181,7 @@ fn generated_programs_agree_with_the_host_bit_for_bit() {
         fs::write(&source, format!("#include \"generated.h\"\n{programs}")).unwrap();
         let names: Vec<_> = seeds.map(|seed| format!("program_{seed}")).collect();
         let formats = [Format::Integer, Format::F32, Format::F64, Format::F16];
-        let targets = &TARGETS[..common::scale(4, TARGETS.len())];
+        let targets = &TARGETS[..common::scale(5, TARGETS.len())];
         compare(
             targets,
             &folder,
@@ -197,11 +211,11 @@ fn stacks_spills_and_the_maths_library_agree_with_the_host() {
         &names.map(String::from),
         &inputs(0, 2 * crate::scale(), &[Format::F32, Format::F64]),
     );
-    for &(arch, rocm) in targets {
+    for &target @ (arch, rocm, _) in targets.iter().filter(|target| target.0.starts_with("gfx9")) {
         let mut objdump = Command::new(tool(rocm, "llvm-objdump"));
         objdump
             .arg("--disassemble-symbols=register_pressure")
-            .arg(object_in(&folder, (arch, rocm), "-O3"));
+            .arg(object_in(&folder, target, "-O3"));
         assert!(
             common::finish(&mut objdump)
                 .succeeds()

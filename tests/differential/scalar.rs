@@ -6,6 +6,7 @@ use softgpu_isa::status::SCC;
 
 use crate::case::{Case, check_all};
 use crate::format::Format;
+use crate::spelling::is_rdna;
 
 /// The state beforehand, with each value cut to the row's width.
 #[derive(Clone, Copy, Debug)]
@@ -134,6 +135,11 @@ const ROWS: &[Row] = &[
     ("s_pack_ll_b32_b16 D, A, B", |s| (s.a & 0xffff | s.b << 16, s.scc)),
     ("s_pack_lh_b32_b16 D, A, B", |s| (s.a & 0xffff | s.b >> 16 << 16, s.scc)),
     ("s_pack_hh_b32_b16 D, A, B", |s| (s.a >> 16 | s.b >> 16 << 16, s.scc)),
+    ("s_pack_hl_b32_b16 D, A, B", |s| (s.a >> 16 | s.b << 16, s.scc)),
+    ("s_add_nc_u64 D, A, B", |s| ((u128::from(s.a) + u128::from(s.b)) as u64, s.scc)),
+    ("s_sub_nc_u64 D, A, B", |s| ((i128::from(s.a) - i128::from(s.b)) as u64, s.scc)),
+    ("s_mul_u64 D, A, B", |s| ((u128::from(s.a) * u128::from(s.b)) as u64, s.scc)),
+    ("s_mov_b32 m0, 0x20004; s_movrelsd_2_b32 s0, s0; s_mov_b32 D, A", |s| (s.b, s.scc)),
     ("s_movk_i32 D, 0x8001", |s| (0xffff_8001, s.scc)),
     ("s_cmovk_i32 D, 0x8001", |s| (if s.scc { 0xffff_8001 } else { s.old }, s.scc)),
     ("s_addk_i32 D, 0x8001", |s| overflow(s.signed(s.old) - 0x7fff)),
@@ -244,7 +250,11 @@ fn case(template: &str, expect: impl Fn(State) -> (u64, bool, u64) + 'static) ->
             ..state
         };
         let ((value, scc, exec), wave) = (expect(state), &machine.wave);
-        let actual = (wave.sgpr_pair(0), wave.status & SCC != 0, wave.exec());
+        let actual = (
+            wave.sgpr_pair(0),
+            wave.status & SCC != 0,
+            wave.sgpr_pair(softgpu_isa::sreg::EXEC),
+        );
         assert_eq!(
             actual,
             (value & written | old & !written, scc, exec),
@@ -267,28 +277,31 @@ pub fn cases() -> Vec<Case> {
         }
     }
     for (name, function) in EXEC_ROWS {
-        for operand in ["A", "D", "-1"] {
-            cases.push(case(&format!("s_{name}_b64 D, {operand}"), move |s| {
-                let source = if operand == "A" {
-                    s.a
-                } else if operand == "D" {
-                    s.old
-                } else {
-                    u64::MAX
+        for (operand, bits) in ["A", "D", "-1"]
+            .into_iter()
+            .flat_map(|operand| [(operand, 32), (operand, 64)])
+        {
+            cases.push(case(&format!("s_{name}_b{bits} D, {operand}"), move |s| {
+                let source = match operand {
+                    "A" => s.a,
+                    "D" => s.old,
+                    _ => u64::MAX,
                 };
-                let exec = function(source, s.exec);
-                (
-                    if name.ends_with("saveexec") {
-                        s.exec
-                    } else {
-                        exec
-                    },
-                    exec != 0,
-                    exec,
-                )
+                let exec = s.cut(function(source, s.exec));
+                let result = if name.ends_with("saveexec") {
+                    s.exec
+                } else {
+                    exec
+                };
+                (result, exec != 0, s.exec ^ s.cut(s.exec) | exec)
             }));
         }
     }
+    let null = case(
+        "s_mov_b32 m0, 5; s_or_b64 null, A, null; s_cselect_b64 D, B, null",
+        |s| (if s.a != 0 { s.b } else { 0 }, s.a != 0, s.exec),
+    );
+    cases.push(null.only(is_rdna));
     for (name, test) in TESTS {
         let mut add = |template: String, values: fn(State) -> (i64, i64)| {
             cases.push(case(&template, move |s| {

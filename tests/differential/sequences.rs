@@ -82,7 +82,9 @@ impl Operation {
         match self.kind {
             Kind::ToScalar => return wave.sgpr[self.mask_out] = before.vgprs()[a].0[5],
             Kind::ScalarSum => return wave.sgpr[self.mask_out] = word.wrapping_add(9),
-            Kind::FlipExec => return wave.set_exec(before.exec() ^ mask),
+            Kind::FlipExec => {
+                return wave.set_sgpr_pair(sreg::EXEC, before.sgpr_pair(sreg::EXEC) ^ mask);
+            }
             _ => {}
         }
         let mut conditions = 0;
@@ -104,7 +106,8 @@ impl Operation {
             conditions |= ((exact >> (32 * words) & 1) as u64) << lane;
         }
         if let Kind::Add | Kind::AddWithCarry | Kind::MultiplyAdd | Kind::Less = self.kind {
-            wave.set_sgpr_pair(self.mask_out, conditions);
+            let kept = before.sgpr_pair(self.mask_out) & !wave.all_lanes();
+            wave.set_sgpr_pair(self.mask_out, conditions | kept);
         }
     }
 }

@@ -3,12 +3,15 @@
 use softgpu_isa::sreg;
 
 use crate::machine::{DATA, Machine, PRIVATE_BASE, SHARED_BASE};
+use crate::spelling::generation;
 
 /// An index into the machine's data or its LDS.
 #[derive(Clone, Copy)]
 pub enum Place {
     Data(usize),
     Lds(usize),
+    /// A lane, and an offset in its scratch.
+    Private(usize, usize),
 }
 
 /// The address is in `v[2:3]`. Each lane reaches some `offset`, of at most [`Space::extent`].
@@ -29,15 +32,26 @@ pub const RECORDS: usize = 0x600;
 
 /// Sets the scalar registers that the spaces name.
 pub fn prepare(machine: &mut Machine) {
-    let wave = &mut machine.wave;
-    let swizzled = [1 << 31, u32::MAX, 3 << 21 | 1 << 23];
+    let (wave, lanes) = (&mut machine.wave, machine.target.lanes as u32);
+    let generation = generation(machine.target);
+    // OOB_SELECT, for a raw buffer, a structured one, and no check.
+    let [raw, structured, unchecked] =
+        [3, 1, 2].map(|select| u32::from(generation > 9) * (select << 28));
+    let swizzled = [
+        1 << if generation < 11 { 31 } else { 30 },
+        u32::MAX,
+        (1 + lanes / 32) << 21 | 1 << 23 | unchecked,
+    ];
     wave.set_sgpr_pair(4, DATA + NEAR_BOUNDARY as u64);
     wave.sgpr[6] = 16;
-    wave.sgpr[7] = 16 * 64;
-    wave.set_sgpr_pair(sreg::FLAT_SCRATCH, DATA + SCRATCH as u64);
+    wave.sgpr[7] = 16 * lanes;
+    match generation {
+        9 => wave.set_sgpr_pair(sreg::FLAT_SCRATCH, DATA + SCRATCH as u64),
+        _ => wave.scratch_base = DATA + SCRATCH as u64,
+    }
     let descriptors = [
-        (8, [0, RECORDS as u32, 0]),
-        (12, [32 << 16, 50, 0]),
+        (8, [0, RECORDS as u32, raw]),
+        (12, [32 << 16, 50, structured]),
         (16, swizzled),
     ];
     for (first, [high, records, flags]) in descriptors {
@@ -48,11 +62,6 @@ pub fn prepare(machine: &mut Machine) {
 
 fn global(_: usize, offset: usize) -> Place {
     Place::Data(NEAR_BOUNDARY + offset)
-}
-
-/// The lanes' words are interleaved.
-fn private(lane: usize, offset: usize) -> Place {
-    Place::Data(SCRATCH + offset / 4 * 256 + lane * 4 + offset % 4)
 }
 
 const fn space(
@@ -96,13 +105,13 @@ pub static SHARED: [Space; 6] = [
 
 #[rustfmt::skip]
 pub static OTHERS: [Space; 7] = [
-    space("buffer", ["v2", ", s[8:11], s6 offen offset:4"], |_, at| at as u64, |_, at| Place::Data(SCRATCH + 20 + at)).within(RECORDS - 32),
-    small(space("buffer", ["v2", ", s[16:19], s7 offen offset:4"], |_, at| at as u64, |lane, at| private(lane, at + 20))),
-    fixed(space("buffer", ["off", ", s[16:19], s7 offset:12"], |_, _| 0, |lane, at| private(lane, at + 28))),
-    small(space("flat", ["v[2:3]", " offset:4"], |_, at| PRIVATE_BASE + at as u64, |lane, at| private(lane, at + 4))),
-    small(space("scratch", ["v2", ", off offset:-4"], |_, at| at as u64 + 4, private)),
-    small(space("scratch", ["v2", ", s6 offset:4"], |_, at| at as u64, |lane, at| private(lane, at + 20))),
-    fixed(space("scratch", ["off", ", s6 offset:6"], |_, _| 0, |lane, at| private(lane, at + 22))),
+    space("buffer", ["v2", ", s[8:11], s6 offen offset:4"], |_, at| at as u64, |_, at| Place::Data(SCRATCH + 20 + at)).within(RECORDS - 48),
+    small(space("buffer", ["v2", ", s[16:19], s7 offen offset:4"], |_, at| at as u64, |lane, at| Place::Private(lane, at + 20))),
+    fixed(space("buffer", ["off", ", s[16:19], s7 offset:12"], |_, _| 0, |lane, at| Place::Private(lane, at + 28))),
+    small(space("flat", ["v[2:3]", " offset:4"], |_, at| PRIVATE_BASE + at as u64, |lane, at| Place::Private(lane, at + 4))),
+    small(space("scratch", ["v2", ", off offset:-4"], |_, at| at as u64 + 4, Place::Private)),
+    small(space("scratch", ["v2", ", s6 offset:4"], |_, at| at as u64, |lane, at| Place::Private(lane, at + 20))),
+    fixed(space("scratch", ["off", ", s6 offset:6"], |_, _| 0, |lane, at| Place::Private(lane, at + 22))),
 ];
 
 pub static LDS: Space = space(
@@ -157,6 +166,7 @@ impl Space {
 pub struct Model {
     data: Vec<u8>,
     lds: Vec<u8>,
+    lanes: usize,
 }
 
 impl Model {
@@ -164,6 +174,7 @@ impl Model {
         Self {
             data: machine.data.bytes().to_vec(),
             lds: machine.lds.bytes().to_vec(),
+            lanes: machine.target.lanes,
         }
     }
 
@@ -171,6 +182,10 @@ impl Model {
         match place {
             Place::Data(index) => &mut self.data[index],
             Place::Lds(index) => &mut self.lds[index],
+            // The lanes' words are interleaved.
+            Place::Private(lane, at) => {
+                &mut self.data[SCRATCH + (at / 4 * self.lanes + lane) * 4 + at % 4]
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 mod bindings;
 mod dist;
 mod fuzz;
+mod opcodes;
 mod test;
 mod workspace;
 
@@ -20,7 +21,8 @@ usage: cargo xtask COMMAND
   dist               build the release archive
   dist PROGRAM DIR   pack a program that is built already, into DIR
   bindings           regenerate the crates under ffi/
-  bindings --check   fail if they differ from what the headers give";
+  bindings --check   fail if they differ from what the headers give
+  opcodes LLVM-MC    regenerate the software GPU's opcode numbers, with LLVM 22's llvm-mc";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -34,6 +36,7 @@ fn main() -> ExitCode {
         ["dist", program, folder] => dist::pack(program.as_ref(), folder.as_ref()),
         ["bindings"] => workspace::set_up().and_then(|prefix| bindings::write(&prefix)),
         ["bindings", "--check"] => workspace::set_up().and_then(|prefix| bindings::check(&prefix)),
+        ["opcodes", llvm_mc] => opcodes::write(llvm_mc.as_ref()),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);

@@ -78,14 +78,21 @@ fn blend(old: u32, new: u32, mask: u32) -> u32 {
 
 /// Copies the lanes of an [`expand`]ed mask, or all lanes if there is none.
 #[inline(always)]
-pub(crate) fn write(to: &mut Lanes, from: &Lanes, active: Option<&Lanes>) {
+pub(crate) fn write<const W: usize>(to: &mut [u32; W], from: &[u32; W], active: Option<&Lanes>) {
     let Some(active) = active else {
         *to = *from;
         return;
     };
-    for lane in 0..LANES {
-        to.0[lane] = blend(to.0[lane], from.0[lane], active.0[lane]);
+    for lane in 0..W {
+        to[lane] = blend(to[lane], from[lane], active.0[lane]);
     }
+}
+
+/// Whether a kernel must mask what it writes. It leaves the upper half alone if no lane of it is
+/// active, so a full wave of 32 needs no mask either.
+#[inline(always)]
+pub(crate) fn is_partial(exec: u64) -> bool {
+    exec.wrapping_add(1) & !(1 << HALF) != 0
 }
 
 /// A result with other words.
@@ -112,6 +119,8 @@ pub(crate) struct Target<'a> {
     pub(crate) arrays: [*mut Lanes; 2],
     /// The lanes to write, unless that is all.
     pub(crate) active: Option<&'a Lanes>,
+    /// Whether any lane from 32 on is active.
+    pub(crate) has_upper: bool,
 }
 
 impl Target<'_> {
@@ -169,7 +178,28 @@ impl Target<'_> {
         }
     }
 
-    /// [`Self::fill`] for each half of the wave, which suits a function with several results.
+    /// [`Self::fill`] for each half of the wave that is needed.
+    ///
+    /// # Safety
+    ///
+    /// The same. `T` must not be a shortcut.
+    #[inline(always)]
+    pub(crate) unsafe fn fill_needed<T: Output>(
+        self,
+        simd: Simd,
+        function: impl Fn(usize) -> T + Copy,
+    ) -> Option<u64> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let low = self.fill::<T, HALF>(0, simd, function)?;
+            match self.has_upper {
+                true => Some(low | self.fill::<T, HALF>(HALF, simd, function)?),
+                false => Some(low),
+            }
+        }
+    }
+
+    /// [`Self::fill_needed`] in the form that suits a function with several results.
     ///
     /// # Safety
     ///
@@ -188,8 +218,7 @@ impl Target<'_> {
         // SAFETY: the caller's promise.
         unsafe {
             let Some(active) = self.active else {
-                let low = all.fill::<T, HALF>(0, simd, function)?;
-                return Some(low | all.fill::<T, HALF>(HALF, simd, function)?);
+                return all.fill_needed(simd, function);
             };
             let [low, high] = self.arrays;
             let blended = std::convert::identity(
@@ -208,8 +237,7 @@ impl Target<'_> {
                     )
                 },
             );
-            let low = all.fill::<_, HALF>(0, simd, blended)?;
-            Some(low | all.fill::<_, HALF>(HALF, simd, blended)?)
+            all.fill_needed(simd, blended)
         }
     }
 

@@ -64,7 +64,7 @@ impl Block {
                 pc: at,
                 next: at.wrapping_add(4 * count as u64),
             };
-            builder.lower(Instruction::decode(arch, &own[..count]), own[0], site);
+            builder.lower(&own[..count], site);
             words.extend_from_slice(&own[..count]);
             marks.push(Mark {
                 steps: builder.step_count() as u16,
@@ -105,17 +105,19 @@ impl Block {
     }
 }
 
+/// The words of the instruction at `pc`, and their number.
 fn fetch_instruction(
     arch: Arch,
     pc: u64,
     fetch: &mut impl FnMut(u64) -> Option<u32>,
-) -> Result<([u32; 2], usize), u64> {
-    let first = fetch(pc).ok_or(pc)?;
-    if Instruction::word_count(arch, first) == 1 {
-        return Ok(([first, 0], 1));
+) -> Result<([u32; Instruction::MAX_WORDS], usize), u64> {
+    let (mut words, mut count) = ([0; Instruction::MAX_WORDS], 0);
+    while count < Instruction::word_count(arch, &words[..count]) {
+        let address = pc.wrapping_add(4 * count as u64);
+        words[count] = fetch(address).ok_or(address)?;
+        count += 1;
     }
-    let address = pc.wrapping_add(4);
-    Ok(([first, fetch(address).ok_or(address)?], 2))
+    Ok((words, count))
 }
 
 pub(crate) struct Cache {

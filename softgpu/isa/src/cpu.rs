@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::{Ordering, compiler_fence};
 
 use crate::apply::expand;
+use crate::arch::Generation;
 use crate::operand::Special;
 use crate::tlb::Tlb;
 use crate::{Access, Device, Env, Exit, Lanes, Simd, Watch, Wave, mode, sreg, status};
@@ -142,16 +143,13 @@ impl Active {
         &self.lanes
     }
 
-    /// `exec` as lanes, unless they are all active.
+    /// `exec` as lanes.
     #[inline(always)]
-    pub(crate) fn of(&mut self, exec: u64) -> Option<&Lanes> {
-        if exec == u64::MAX {
-            return None;
-        }
+    pub(crate) fn of(&mut self, exec: u64) -> &Lanes {
         if exec != self.exec {
             (self.exec, self.lanes) = (exec, expand(exec));
         }
-        Some(&self.lanes)
+        &self.lanes
     }
 }
 
@@ -171,8 +169,12 @@ pub(crate) struct Cpu<'a> {
     pub(crate) watches: Option<&'a [Option<Watch>; 4]>,
     /// TRAPSTS bits that the current instruction has raised.
     pub(crate) raised: u32,
-    /// A lane mask that is in no register: a constant operand, or EXEC during a DPP instruction.
+    /// A lane mask that is a constant operand.
     pub(crate) spare_mask: u64,
+    /// EXEC, while an instruction runs on other lanes than its.
+    pub(crate) saved_exec: u64,
+    pub(crate) doorbell: u32,
+    pub(crate) generation: Generation,
     pub(crate) active: &'a mut Active,
     pub(crate) exit: Exit,
     /// Why a step stopped its block, and that step's address.
@@ -191,7 +193,7 @@ impl<'a> Cpu<'a> {
         tlb: &'a mut Tlb,
         pool: &'a mut [Lanes],
         active: &'a mut Active,
-        simd: Simd,
+        (generation, simd): (Generation, Simd),
     ) -> Self {
         assert!(pool.len() >= pool::CONSTANTS);
         let vgprs = wave.vector.as_mut_ptr();
@@ -224,6 +226,9 @@ impl<'a> Cpu<'a> {
                 .then_some(env.watches),
             raised: 0,
             spare_mask: 0,
+            saved_exec: 0,
+            doorbell: env.doorbell,
+            generation,
             active,
             exit: Exit::Budget,
             stopped: None,
@@ -236,6 +241,15 @@ impl<'a> Cpu<'a> {
         self.banks[Bank::Vgprs as usize].addr() as u64
     }
 
+    /// The address of the wave's scratch.
+    #[inline(always)]
+    pub(crate) fn scratch_base(&self) -> u64 {
+        match self.generation {
+            Generation::Gfx9 => self.wave.sgpr_pair(sreg::FLAT_SCRATCH),
+            _ => self.wave.scratch_base,
+        }
+    }
+
     /// STATUS, with SCC, EXECZ and VCCZ up to date.
     #[inline]
     pub(crate) fn status(&self) -> u32 {
@@ -243,7 +257,7 @@ impl<'a> Cpu<'a> {
         self.wave.status & !(status::SCC | status::EXECZ | status::VCCZ)
             | u32::from(self.scc)
             | bit_if_zero(self.wave.exec(), status::EXECZ)
-            | bit_if_zero(self.wave.sgpr_pair(sreg::VCC), status::VCCZ)
+            | bit_if_zero(self.wave.mask(sreg::VCC), status::VCCZ)
     }
 
     /// Notes an access that is about to start, in case it is abandoned.
@@ -288,15 +302,17 @@ impl<'a> Cpu<'a> {
         unsafe { &mut *self.address(slot).cast() }
     }
 
-    /// The same, with the lanes to write: see [`Active::of`].
+    /// The same, with the lanes to write, unless that is all.
     #[inline(always)]
     pub(crate) fn group_and_active<const N: usize>(
         &mut self,
         slot: Slot,
     ) -> (&mut [Lanes; N], Option<&Lanes>) {
         let group = std::ptr::from_mut(self.group_mut(slot));
+        let exec = self.wave.exec();
+        let active = (exec != self.wave.all_lanes()).then(|| self.active.of(exec));
         // SAFETY: `self` stays borrowed, and `active` is in no bank.
-        (unsafe { &mut *group }, self.active.of(self.wave.exec()))
+        (unsafe { &mut *group }, active)
     }
 
     /// Runs of registers and of the pool's arrays, each given by its start and its length.
@@ -338,13 +354,13 @@ impl<'a> Cpu<'a> {
         }
     }
 
-    /// The value of a slot that names a scalar pair, or [`Slot::SPARE_MASK`].
+    /// The value of a slot that names a mask, or [`Slot::SPARE_MASK`].
     #[inline]
     pub(crate) fn mask(&self, slot: Slot) -> u64 {
         if slot == Slot::SPARE_MASK {
             self.spare_mask
         } else {
-            self.wave.sgpr_pair(slot.index() & 126)
+            self.wave.mask(slot.index())
         }
     }
 
@@ -356,7 +372,7 @@ impl<'a> Cpu<'a> {
             Special::SharedLimit => self.shared_base | 0xffff_ffff,
             Special::PrivateBase => self.private_base,
             Special::PrivateLimit => self.private_base | 0xffff_ffff,
-            Special::Vccz => (self.wave.sgpr_pair(sreg::VCC) == 0).into(),
+            Special::Vccz => (self.wave.mask(sreg::VCC) == 0).into(),
             Special::Execz => (self.wave.exec() == 0).into(),
             Special::Scc => self.scc.into(),
         }

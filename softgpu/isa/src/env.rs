@@ -82,6 +82,8 @@ pub struct Env<'a> {
     pub shared_base: u64,
     /// The base of the 4 GiB aperture through which flat addresses reach scratch.
     pub private_base: u64,
+    /// The queue's doorbell, which `s_sendmsg_rtn_b32` reads.
+    pub doorbell: u32,
     /// The address watches.
     pub watches: &'a [Option<Watch>; 4],
 }

@@ -19,6 +19,19 @@ pub enum GwsOp {
     SemaReleaseAll,
 }
 
+/// One of gfx12's instructions for the workgroup's barrier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BarrierOp {
+    /// `s_barrier_signal`.
+    Signal,
+    /// `s_barrier_signal_isfirst`, which says in SCC whether no other wave has signalled.
+    SignalIsFirst,
+    /// `s_barrier_wait`.
+    Wait,
+    /// `s_get_barrier_state`, into this scalar register.
+    GetState(u8),
+}
+
 /// Why [`run`](crate::Interpreter::run) returned.
 ///
 /// "pc **on**" means that the pc is the instruction's own address, and running again repeats it.
@@ -27,7 +40,7 @@ pub enum GwsOp {
 /// # Single steps
 ///
 /// An ordinary instruction of a wave that [`is_stepping`](crate::Wave::is_stepping) gives
-/// [`Step`](Self::Step); so does `s_sleep`. When the device itself completes a `Barrier`, a `Gws`
+/// [`Step`](Self::Step); so does `s_sleep`. When the device itself completes a barrier, a `Gws`
 /// or a `SendMsg` for such a wave, it owes the wave that trap. `Watch` and `AluException` take its
 /// place. `s_rfe_b64` is never a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +54,8 @@ pub enum Exit {
         /// The instruction's length in bytes.
         len: u8,
     },
+    /// A part of a split barrier. pc **on**; add 4 to pass it.
+    SplitBarrier(BarrierOp),
     /// A GWS instruction, which executes whatever EXEC holds. pc **on**; add `len` to pass it.
     Gws {
         /// The operation.
@@ -67,7 +82,7 @@ pub enum Exit {
     /// `s_sendmsg`, or `s_sendmsghalt`, which has also set HALT. pc **after**. M0 is in the wave,
     /// and the device writes any reply there.
     SendMsg {
-        /// The whole immediate; the message is in bits 3:0.
+        /// The whole immediate; the message is in bits 3:0, and from gfx11 in bits 7:0.
         message: u16,
     },
     /// `s_rfe_b64`. PRIV is clear, and the pc is the return address. HALT may now be in effect.

@@ -100,7 +100,7 @@ impl Interpreter {
                 &mut self.tlb,
                 self.pool.arrays(),
                 &mut self.active,
-                self.simd,
+                (self.arch.facts().generation, self.simd),
             );
             let (run, cache) = (RUN_CACHED[self.simd as usize], &mut self.cache);
             // SAFETY: `with_simd` has checked that the host has the path, and steps own nothing.

@@ -1,7 +1,7 @@
-//! Lane kernels: a function of one lane, applied to all 64 on the host's vector unit.
+//! Lane kernels: a function of one lane, applied to a whole wave on the host's vector unit.
 //!
 //! [`kernel!`] turns a closure into one handler for each SIMD path. A kernel computes
-//! every lane, and writes the active ones.
+//! every lane, but for an upper half that is idle, and writes the active ones.
 
 use crate::lane::{Input, LaneFn, Output};
 use crate::step::{Handler, kernel_handlers};

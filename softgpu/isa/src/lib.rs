@@ -7,11 +7,11 @@
 //!
 //! Every instruction completes before the next one starts, so wait counts and hazards do not exist.
 //!
-//! Code passes through four stages: `table` has a row for each opcode, `decode` splits words into
+//! Code passes through four stages: `table` gives each opcode its meaning, `decode` splits words into
 //! fields, `lower` turns an instruction into steps, and `cache` keeps those steps by block. A `step`
 //! is a lane `kernel`, a bitwise scalar operation or a closure.
 //!
-//! Imports point one way: `interpreter`, `cache`, `lower`, `decode` and `product`, `table`, `kernel`,
+//! Imports point one way: `interpreter`, `cache`, `lower`, `decode`, `product` and `wmma`, `table`, `kernel`,
 //! `step` and `memory`, then `cpu`, and last the modules of plain values.
 #![allow(
     clippy::cast_possible_truncation,
@@ -35,18 +35,21 @@ mod operand;
 mod product;
 mod simd;
 mod softfloat;
+mod split;
 mod step;
 mod table;
 mod tlb;
 mod transfer;
 mod wave;
 mod wide;
+mod wmma;
 
-pub use arch::Arch;
+pub use arch::{Arch, Target};
 pub use decode::Instruction;
 pub use env::{Access, Device, Env, Span, Watch, WatchMode};
-pub use exit::{Exit, GwsOp};
+pub use exit::{BarrierOp, Exit, GwsOp};
 pub use guard::abandon_access;
 pub use interpreter::Interpreter;
 pub use simd::Simd;
+pub use split::SplitRegister;
 pub use wave::{LANES, Lanes, Wave, mode, sreg, status, trapsts};

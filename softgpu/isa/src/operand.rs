@@ -1,6 +1,8 @@
 //! Operand types, source encodings, and the values of constants.
 
+use crate::arch::{Generation, Target};
 use crate::softfloat::Format;
+use crate::sreg;
 
 /// How an instruction reads or writes one operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,6 +12,7 @@ pub(crate) enum Ty {
     U16,
     I16,
     F16,
+    Bf16,
     U32,
     I32,
     F32,
@@ -22,7 +25,7 @@ pub(crate) enum Ty {
     F16x2,
     /// Two 32-bit values in a register pair.
     F32x2,
-    /// One bit for each lane, in a scalar pair.
+    /// One bit for each lane, in a scalar pair or, for 32 lanes, one register.
     Mask,
 }
 
@@ -42,7 +45,7 @@ impl Ty {
     }
 
     pub(crate) const fn is_half(self) -> bool {
-        matches!(self, Self::U16 | Self::I16 | Self::F16)
+        matches!(self, Self::U16 | Self::I16 | Self::F16 | Self::Bf16)
     }
 
     pub(crate) const fn is_integer(self) -> bool {
@@ -53,6 +56,7 @@ impl Ty {
     pub(crate) const fn format(self) -> Option<Format> {
         match self {
             Self::F16 => Some(Format::F16),
+            Self::Bf16 => Some(Format::BF16),
             Self::F32 => Some(Format::F32),
             Self::F64 => Some(Format::F64),
             _ => None,
@@ -63,7 +67,7 @@ impl Ty {
     #[inline]
     pub(crate) fn extend(self, bits: u64) -> i128 {
         match self {
-            Self::U16 | Self::F16 => (bits as u16).into(),
+            Self::U16 | Self::F16 | Self::Bf16 => (bits as u16).into(),
             Self::I16 => (bits as i16).into(),
             Self::I32 => (bits as i32).into(),
             Self::I64 => (bits as i64).into(),
@@ -103,7 +107,7 @@ pub(crate) enum Special {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operand {
     Absent,
-    /// An index into the scalar file.
+    /// An index into the scalar file: see [`sreg`].
     Scalar(u8),
     Vgpr(u8),
     Agpr(u8),
@@ -130,48 +134,71 @@ pub(crate) const INLINE_FLOATS: [f64; 9] = [
 /// The source encoding that stands for the word after the instruction.
 pub(crate) const LITERAL: u32 = 255;
 
-impl Operand {
+impl Target {
+    /// The registers that an operand of type `ty` occupies.
+    pub(crate) fn registers(self, ty: Ty) -> usize {
+        match ty {
+            Ty::Mask => self.mask_registers(),
+            _ => ty.registers(),
+        }
+    }
+
     /// Decodes a source field of up to nine bits; `None` if the encoding is reserved.
-    pub(crate) fn source(code: u32, ty: Ty, literal: Option<u32>) -> Option<Self> {
+    pub(crate) fn source(self, code: u32, ty: Ty, literal: Option<u32>) -> Option<Operand> {
         Some(match code {
-            _ if ty == Ty::Void => Self::Absent,
-            0..=127 => Self::scalar(code, ty.registers())?,
-            128..=192 => Self::Integer((code - 128) as i8),
-            193..=208 => Self::Integer(-((code - 192) as i8)),
-            235 => Self::Special(Special::SharedBase),
-            236 => Self::Special(Special::SharedLimit),
-            237 => Self::Special(Special::PrivateBase),
-            238 => Self::Special(Special::PrivateLimit),
-            240..=248 => Self::Float((code - 240) as u8),
-            251 => Self::Special(Special::Vccz),
-            252 => Self::Special(Special::Execz),
-            253 => Self::Special(Special::Scc),
-            LITERAL => Self::Literal(literal?),
-            256.. if ty != Ty::Mask => Self::Vgpr(code as u8),
+            _ if ty == Ty::Void => Operand::Absent,
+            0..=127 => self.scalar(code, self.registers(ty))?,
+            128..=192 => Operand::Integer((code - 128) as i8),
+            193..=208 => Operand::Integer(-((code - 192) as i8)),
+            235 => Operand::Special(Special::SharedBase),
+            236 => Operand::Special(Special::SharedLimit),
+            237 => Operand::Special(Special::PrivateBase),
+            238 => Operand::Special(Special::PrivateLimit),
+            240..=248 => Operand::Float((code - 240) as u8),
+            251 => Operand::Special(Special::Vccz),
+            252 => Operand::Special(Special::Execz),
+            253 => Operand::Special(Special::Scc),
+            LITERAL => Operand::Literal(literal?),
+            256.. if ty != Ty::Mask => Operand::Vgpr(code as u8),
             _ => return None,
         })
     }
 
-    /// `count` scalar registers from `index`, if they all exist. Encoding 125 is reserved, and a
-    /// group starts at an even one.
-    pub(crate) fn scalar(index: u32, count: usize) -> Option<Self> {
-        let range = index as usize..index as usize + count;
+    /// `count` scalar registers from encoding `code`, if they all exist.
+    pub(crate) fn scalar(self, code: u32, count: usize) -> Option<Operand> {
         match count {
-            0 => Some(Self::Absent),
-            2.. if index % 2 == 1 => None,
-            _ => (range.end <= 128 && !range.contains(&125)).then_some(Self::Scalar(index as u8)),
+            0 => Some(Operand::Absent),
+            _ => self.scalar_index(code, count).map(Operand::Scalar),
         }
     }
+
+    /// The index of the first of them. A group starts at an even one, but `null` stands for any number.
+    pub(crate) fn scalar_index(self, code: u32, count: usize) -> Option<u8> {
+        let swaps = self.generation() >= Generation::Gfx11 && code as usize | 1 == sreg::NULL;
+        let index = code as usize ^ usize::from(swaps);
+        let exists = match count {
+            0 => true,
+            _ if index == sreg::NULL => self.generation() != Generation::Gfx9,
+            2.. if index % 2 == 1 => false,
+            _ => index + count <= 128 && !(index..index + count).contains(&sreg::NULL),
+        };
+        exists.then_some(index as u8)
+    }
+}
+
+impl Operand {
+    pub(crate) const NULL: Self = Self::Scalar(sreg::NULL as u8);
 
     /// The bits that a constant gives an operand of type `ty`.
     pub(crate) fn constant(self, ty: Ty) -> Option<u64> {
         Some(match (self, ty) {
-            (Self::Absent, _) => 0,
+            (Self::Absent | Self::NULL, _) => 0,
             (Self::Integer(value), _) if ty.is_wide() => i64::from(value) as u64,
             (Self::Integer(value), _) => u64::from(i32::from(value) as u32),
             (Self::Float(index), _) => {
                 let format = match ty {
                     Ty::F16 | Ty::F16x2 => Format::F16,
+                    Ty::Bf16 => Format::BF16,
                     Ty::U64 | Ty::I64 | Ty::F64 | Ty::Mask => Format::F64,
                     _ => Format::F32,
                 };

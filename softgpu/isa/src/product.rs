@@ -127,6 +127,7 @@ fn unpack(product: &Product, cpu: &mut Cpu<'_>, input: usize, first: Slot) {
             words = permuted.insert(Lanes(lanes.map(|lane| words.0[usize::from(lane) % LANES])));
         }
         *cpu.lanes_mut(first.plus(item)) = match element {
+            Element::I4 => unreachable!("only WMMA has these"),
             Element::I8 => map(words, |word| (word >> low) as i8 as u32),
             Element::Float8(values) => map(words, |word| {
                 values[usize::from((word >> low) as u8)].to_bits()

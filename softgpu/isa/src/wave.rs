@@ -4,7 +4,7 @@
 //! them into a new wave, loses nothing.
 #![allow(unsafe_code)]
 
-/// Lanes in a wave.
+/// The most lanes in a wave. A wave of 32 uses the first half of each register.
 pub const LANES: usize = 64;
 
 /// One vector register.
@@ -15,6 +15,17 @@ pub struct Lanes(pub [u32; LANES]);
 impl Lanes {
     /// Zero in every lane.
     pub const ZERO: Self = Self([0; LANES]);
+
+    /// The lanes of a wave of `W`.
+    #[inline(always)]
+    pub(crate) fn first<const W: usize>(&self) -> &[u32; W] {
+        &self.0.as_chunks().0[0]
+    }
+
+    #[inline(always)]
+    pub(crate) fn first_mut<const W: usize>(&mut self) -> &mut [u32; W] {
+        &mut self.0.as_chunks_mut().0[0]
+    }
 }
 
 /// The lanes whose bits are set in `mask`, in rising order.
@@ -33,12 +44,13 @@ pub(crate) fn first_lane(mask: u64) -> usize {
     mask.trailing_zeros() as usize % LANES
 }
 
-/// Indices into [`Wave::sgpr`], which are the operand encodings. `s0` to `s101` are 0 to 101.
+/// Indices into [`Wave::sgpr`], which are gfx10's operand encodings. On gfx9 `s101` is the last
+/// plain register, and on later chips `s105`.
 pub mod sreg {
-    /// The low half of FLAT_SCRATCH, the address of the wave's scratch. A gfx90a kernel sets it
-    /// itself; on gfx942 the device does, at launch.
+    /// On gfx9, the low half of FLAT_SCRATCH, the address of the wave's scratch. A gfx90a kernel sets
+    /// it itself; on gfx942 the device does, at launch.
     pub const FLAT_SCRATCH: usize = 102;
-    /// The low half of XNACK_MASK.
+    /// On gfx9, the low half of XNACK_MASK.
     pub const XNACK_MASK: usize = 104;
     /// The low half of VCC.
     pub const VCC: usize = 106;
@@ -46,6 +58,8 @@ pub mod sreg {
     pub const TTMP0: usize = 108;
     /// M0.
     pub const M0: usize = 124;
+    /// Takes what is written to `null`, and is never read.
+    pub const NULL: usize = 125;
     /// The low half of EXEC.
     pub const EXEC: usize = 126;
 }
@@ -70,6 +84,8 @@ pub mod status {
     pub const HALT: u32 = 1 << 13;
     /// The wave is valid. The device's.
     pub const VALID: u32 = 1 << 16;
+    /// From gfx11, the wave has given its VGPRs back. The device's.
+    pub const NO_VGPRS: u32 = 1 << 24;
 }
 
 /// Fields of [`Wave::mode`].
@@ -118,7 +134,8 @@ pub mod trapsts {
     pub const ILLEGAL_INST: u32 = 1 << 11;
 }
 
-/// One wave's registers.
+/// One wave's registers. gfx12 shows the same state in other ones: see
+/// [`SplitRegister`](crate::SplitRegister).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Wave {
     /// The scalar file, indexed by operand encoding: see [`sreg`].
@@ -141,13 +158,19 @@ pub struct Wave {
     pub lds_alloc: u32,
     /// XCC_ID, on gfx942. The device's.
     pub xcc_id: u32,
+    /// From gfx10, the address of the wave's scratch. A gfx10 kernel sets it itself.
+    pub scratch_base: u64,
+    /// The bits of gfx12's STATE_PRIV that STATUS has no place for.
+    pub state_priv: u32,
+    /// A bit for each lane from 32 on that the wave has.
+    upper_lanes: u32,
     /// The VGPRs, then the AGPRs.
     pub(crate) vector: Vec<Lanes>,
     pub(crate) vgpr_count: usize,
 }
 
 impl Wave {
-    /// A wave with every register zero. `vgprs` is the kernel's ACCUM_OFFSET, and `agprs` the rest
+    /// A wave of 64 lanes, with every register zero. `vgprs` is the kernel's ACCUM_OFFSET, and `agprs` the rest
     /// of its allocation.
     pub fn new(vgprs: usize, agprs: usize) -> Self {
         Self {
@@ -161,6 +184,9 @@ impl Wave {
             gpr_alloc: 0,
             lds_alloc: 0,
             xcc_id: 0,
+            scratch_base: 0,
+            state_priv: 0,
+            upper_lanes: u32::MAX,
             vector: vec![Lanes::ZERO; vgprs + agprs],
             vgpr_count: vgprs,
         }
@@ -178,6 +204,23 @@ impl Wave {
         };
     }
 
+    /// The number of lanes: 32 or 64.
+    #[inline]
+    pub fn lanes(&self) -> usize {
+        32 + (self.upper_lanes & 32) as usize
+    }
+
+    /// Gives the wave 32 lanes, or 64.
+    pub fn set_lanes(&mut self, lanes: usize) {
+        self.upper_lanes = if lanes == LANES { u32::MAX } else { 0 };
+    }
+
+    /// A bit for each lane.
+    #[inline]
+    pub fn all_lanes(&self) -> u64 {
+        u64::from(self.upper_lanes) << 32 | u64::from(u32::MAX)
+    }
+
     /// The architectural vector registers.
     pub fn vgprs(&self) -> &[Lanes] {
         &self.vector[..self.vgpr_count]
@@ -193,7 +236,7 @@ impl Wave {
         &self.vector[self.vgpr_count..]
     }
 
-    /// The VGPRs and then the AGPRs, 256 bytes each, as in the context save area.
+    /// The VGPRs and then the AGPRs, 256 bytes each.
     #[inline]
     pub fn vector_bytes(&self) -> &[u8] {
         let len = size_of_val(self.vector.as_slice());
@@ -224,16 +267,25 @@ impl Wave {
         self.sgpr[index..index + 2].copy_from_slice(&[value as u32, (value >> 32) as u32]);
     }
 
+    /// The mask of lanes that starts at scalar register `index`. Its halves are read apart, as a load
+    /// would stall after a narrower store.
+    #[inline]
+    pub(crate) fn mask(&self, index: usize) -> u64 {
+        let high = self.sgpr[(index + 1) % 128] & self.upper_lanes;
+        u64::from(self.sgpr[index % 128]) | u64::from(high) << 32
+    }
+
     /// The mask of active lanes.
     #[inline]
     pub fn exec(&self) -> u64 {
-        self.sgpr_pair(sreg::EXEC)
+        self.mask(sreg::EXEC)
     }
 
-    /// Sets the mask of active lanes.
+    /// Sets the mask of active lanes. A wave of 32 leaves the high half of EXEC alone.
     #[inline]
     pub fn set_exec(&mut self, mask: u64) {
-        self.set_sgpr_pair(sreg::EXEC, mask);
+        let all = self.all_lanes();
+        self.set_sgpr_pair(sreg::EXEC, mask & all | self.sgpr_pair(sreg::EXEC) & !all);
     }
 
     /// Whether HALT is in effect: it is set, and the wave is not in the trap handler.

@@ -51,6 +51,22 @@ architectures! {
         max_cus_per_xcc: 64,
         pairs_cus: false,
     },
+    /// MI350.
+    Gfx950 => Row {
+        name: "gfx950",
+        max_cus: 256,
+        max_xccs: 8,
+        max_cus_per_xcc: 64,
+        pairs_cus: false,
+    },
+    /// Radeon RX 6900.
+    Gfx1030 => Row {
+        name: "gfx1030",
+        max_cus: 80,
+        max_xccs: 1,
+        max_cus_per_xcc: 80,
+        pairs_cus: true,
+    },
     /// Radeon RX 7900.
     Gfx1100 => Row {
         name: "gfx1100",
@@ -59,13 +75,29 @@ architectures! {
         max_cus_per_xcc: 96,
         pairs_cus: true,
     },
-    /// MI350.
-    Gfx950 => Row {
-        name: "gfx950",
-        max_cus: 256,
-        max_xccs: 8,
+    /// Radeon RX 7800.
+    Gfx1101 => Row {
+        name: "gfx1101",
+        max_cus: 60,
+        max_xccs: 1,
+        max_cus_per_xcc: 60,
+        pairs_cus: true,
+    },
+    /// Strix Halo, as a GPU with memory of its own.
+    Gfx1151 => Row {
+        name: "gfx1151",
+        max_cus: 40,
+        max_xccs: 1,
+        max_cus_per_xcc: 40,
+        pairs_cus: true,
+    },
+    /// Radeon RX 9070.
+    Gfx1201 => Row {
+        name: "gfx1201",
+        max_cus: 64,
+        max_xccs: 1,
         max_cus_per_xcc: 64,
-        pairs_cus: false,
+        pairs_cus: true,
     },
 }
 

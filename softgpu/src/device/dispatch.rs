@@ -10,11 +10,11 @@
 use softgpu_isa::Wave;
 
 use super::Gpu;
+use super::barrier::Signal;
 use super::execute::{Context, Slice};
 use super::gws::Ticket;
-use super::kernel::{Kernel, Position, waves_in};
+use super::kernel::{Kernel, Position};
 use super::placement::Change;
-use super::save::Aliases;
 
 /// The instructions in a time slice, and in the longest seeded one.
 const SLICE: u32 = 1024;
@@ -41,8 +41,8 @@ const SPARE_GROUPS: usize = 256;
 pub(super) enum State {
     Ready,
     Halted,
-    /// At an `s_barrier` of this length.
-    AtBarrier(u8),
+    /// At `s_barrier` or `s_barrier_wait`.
+    AtBarrier,
     /// At a GWS instruction of this length.
     AtGws(Ticket, u8),
     Ended,
@@ -64,10 +64,16 @@ pub(super) struct Slot {
     pub(super) last_sleep: u64,
     /// Whether its last slice only polled.
     pub(super) polling: bool,
-    pub(super) aliases: Aliases,
+    pub(super) signal: Signal,
+    /// See [`Saved::kept`](super::generation::Saved::kept).
+    pub(super) kept_words: [u32; 4],
 }
 
 impl Slot {
+    pub(super) fn is_born(&self) -> bool {
+        self.unborn.is_none()
+    }
+
     /// Gives the wave its first registers, if it has none. It gets the memory of the wave that ended
     /// last, so that a grid of short waves stays in the host's cache.
     pub(super) fn bring_to_life(&mut self, kernel: &Kernel, gpu: &mut Gpu) {
@@ -124,10 +130,15 @@ impl Dispatch {
     /// `cu_mask` has a bit for each compute unit that the dispatch may use.
     pub(super) fn new(kernel: Kernel, gpu: &Gpu, cu_mask: &[u32]) -> Self {
         let shape = gpu.shape;
-        let allowed = |cu: &u32| {
-            let word = cu_mask.get(*cu as usize / 32);
-            word.is_some_and(|word| word >> (cu % 32) & 1 != 0)
+        let is_set = |cu: u32| {
+            cu_mask
+                .get(cu as usize / 32)
+                .is_some_and(|word| word >> (cu % 32) & 1 != 0)
         };
+        // The driver enables both halves of a workgroup processor if either is asked for.
+        let partner = u32::from(gpu.chip.pairs_cus);
+        let allowed =
+            |&cu: &u32| cu % kernel.needs.cus == 0 && (is_set(cu) || is_set(cu ^ partner));
         let of_xcc = |xcc| {
             (xcc..shape.cus)
                 .step_by(shape.xccs as usize)
@@ -225,7 +236,7 @@ impl Dispatch {
             gpu.units
                 .change_group(change, group.cu, needs, group.slots.len());
             for slot in group.live() {
-                gpu.units.change_wave(change, group.cu, slot.simd, needs);
+                gpu.units.change_wave(change, slot.simd, needs);
             }
         }
     }
@@ -284,7 +295,10 @@ impl Dispatch {
     /// the next compute unit that has room.
     fn start_group(&mut self, gpu: &mut Gpu, id: [u32; 3]) -> bool {
         let needs = self.kernel.needs;
-        let waves = waves_in(self.kernel.launch.size_of(id));
+        let waves = self
+            .kernel
+            .registers
+            .waves_in(self.kernel.launch.size_of(id));
         let Some((cus, next)) = self.cus.get_mut(self.next_xcc) else {
             return false;
         };
@@ -319,8 +333,11 @@ impl Dispatch {
             let wave = old
                 .next()
                 .map_or_else(|| Box::new(Wave::new(0, 0)), |slot| slot.wave);
-            let unborn = Some((position, gpu.units.hardware_id(cu, simd)));
-            gpu.units.change_wave(Change::Take, cu, simd, needs);
+            let hw_id = gpu
+                .generation()
+                .hardware_id(gpu, simd, gpu.units.next_slot(simd));
+            let unborn = Some((position, hw_id));
+            gpu.units.change_wave(Change::Take, simd, needs);
             Slot {
                 state: State::Ready,
                 wave,
@@ -330,7 +347,8 @@ impl Dispatch {
                 kept: None,
                 last_sleep: 0,
                 polling: false,
-                aliases: Aliases::default(),
+                signal: Signal::None,
+                kept_words: [0; 4],
             }
         };
         group.slots = (0..waves).zip(simds).map(start).collect();

@@ -51,10 +51,8 @@ impl Dispatch {
             Exit::Budget | Exit::ReturnFromTrap => {}
             Exit::Halted => slot.state = State::Halted,
             Exit::End => self.end(context, group, index),
-            Exit::Barrier { len } => {
-                slot.state = State::AtBarrier(len);
-                self.release_barrier(context, group);
-            }
+            Exit::Barrier { .. } => self.barrier(context, group, index),
+            Exit::SplitBarrier(op) => self.split_barrier(context, group, index, op),
             Exit::Gws {
                 op,
                 resource,
@@ -65,9 +63,9 @@ impl Dispatch {
             Exit::Trap { id } => trap::enter(gpu, wave, id),
             Exit::Step | Exit::Watch | Exit::AluException => trap::after_instruction(gpu, wave),
             Exit::MemoryFault { address, access } => {
-                trap::page_fault(gpu, wave, PageFault { address, access });
+                trap::page_fault(gpu, wave, context.memory, PageFault { address, access });
             }
-            Exit::ApertureViolation { .. } => trap::violation(gpu, wave),
+            Exit::ApertureViolation { .. } => trap::violation(gpu, wave, context.memory),
             Exit::IllegalInstruction { .. } => trap::enter(gpu, wave, 0),
             Exit::Unimplemented { mnemonic, pc } => gpu.config.fail(format_args!(
                 "the instruction {mnemonic} at {pc:#x} is not implemented"
@@ -90,11 +88,10 @@ impl Dispatch {
             lds: &mut group.lds,
             shared_base: LDS_BASE,
             private_base: SCRATCH_BASE,
+            doorbell: context.doorbell,
             watches: &context.gpu.debug.watches,
         };
-        let interpreter = context.gpu.interpreter.as_mut();
-        let interpreter =
-            interpreter.expect("only a GPU with an instruction set starts dispatches");
+        let interpreter = &mut context.gpu.interpreter;
         while_interpreting(|| interpreter.run(&mut group.slots[index].wave, &mut env, budget))
     }
 
@@ -126,7 +123,7 @@ impl Dispatch {
         context.gpu.config.fail("the trap handler does not return");
     }
 
-    fn end(&mut self, context: &mut Context<'_>, group_index: usize, index: usize) {
+    pub(super) fn end(&mut self, context: &mut Context<'_>, group_index: usize, index: usize) {
         let (group, needs) = (&mut self.groups[group_index], self.kernel.needs);
         let slot = &mut group.slots[index];
         slot.state = State::Ended;
@@ -135,27 +132,14 @@ impl Dispatch {
             self.free_scratch[group.xcc as usize].push(slot.scratch_slot);
         }
         let units = &mut context.gpu.units;
-        units.change_wave(Change::Release, group.cu, slot.simd, needs);
+        units.change_wave(Change::Release, slot.simd, needs);
         if group.live().next().is_none() {
             units.change_group(Change::Release, group.cu, needs, group.slots.len());
         }
         self.release_barrier(context, group_index);
     }
 
-    /// Opens a workgroup's barrier if every wave that has not ended waits at it.
-    fn release_barrier(&mut self, context: &mut Context<'_>, group: usize) {
-        let waits = |state| matches!(state, State::AtBarrier(_));
-        if !self.groups[group].live().all(|slot| waits(slot.state)) {
-            return;
-        }
-        for index in 0..self.groups[group].slots.len() {
-            if let State::AtBarrier(len) = self.groups[group].slots[index].state {
-                self.pass(context, group, index, len);
-            }
-        }
-    }
-
-    fn pass(&mut self, context: &mut Context<'_>, group: usize, index: usize, len: u8) {
+    pub(super) fn pass(&mut self, context: &mut Context<'_>, group: usize, index: usize, len: u8) {
         let slot = &mut self.groups[group].slots[index];
         slot.state = State::Ready;
         trap::pass(context.gpu, &mut slot.wave, len);
@@ -176,7 +160,7 @@ impl Dispatch {
                  cooperative launch",
                 slot.wave.pc
             ));
-            return trap::violation(context.gpu, &mut slot.wave);
+            return trap::violation(context.gpu, &mut slot.wave, context.memory);
         };
         let outcome = gws.execute(op, resource, value, slot.kept.take());
         if let Outcome::Wait(ticket) = outcome {

@@ -2,14 +2,13 @@
 //! specifies both.
 
 use kfd_sys as kfd;
-use softgpu_isa::{Wave, mode, sreg, status};
+use softgpu_isa::{Wave, mode, status};
 
+use super::generation::{Identity, Registers, Resources};
 use super::packet::{Launch, QueueError};
 use super::placement::Needs;
 use super::{Fields, Gpu, field, halves};
 use crate::memory::View;
-
-const LANES: u32 = 64;
 
 /// A kernel with preloaded arguments begins with this much code for firmware that cannot preload.
 const PRELOAD_HEADER_BYTES: u64 = 256;
@@ -42,6 +41,57 @@ pub(super) struct Position {
     pub(super) scratch_slot: u32,
 }
 
+/// A kernel descriptor.
+pub(super) struct Descriptor {
+    bytes: [u8; 64],
+    resources: Resources,
+    pub(super) registers: Registers,
+}
+
+impl Descriptor {
+    pub(super) fn read(gpu: &Gpu, address: u64, memory: View<'_>) -> Result<Self, QueueError> {
+        let bytes = memory.read::<64>(address)?;
+        let [rsrc3, rsrc1, rsrc2] = [44, 48, 52].map(|offset| bytes.u32_at(offset));
+        let resources = Resources {
+            rsrc1,
+            rsrc2,
+            rsrc3,
+            properties: bytes.u16_at(56),
+        };
+        let registers = gpu
+            .generation()
+            .registers(resources)
+            .map_err(invalid_registers)?;
+        Ok(Self {
+            bytes,
+            resources,
+            registers,
+        })
+    }
+
+    fn needs(&self, gpu: &Gpu, launch: &Launch) -> Needs {
+        let (chip, registers) = (gpu.chip, self.registers);
+        let vector_registers = (registers.vgprs + registers.agprs) * registers.lanes / chip.lanes;
+        Needs {
+            vector_registers: vector_registers.next_multiple_of(chip.vector_registers.1),
+            scalar_registers: if chip.pairs_cus { 0 } else { registers.sgprs },
+            lds_bytes: launch.lds_bytes.next_multiple_of(gpu.rules().lds_granule),
+            cus: 1 + u32::from(chip.pairs_cus) * field(self.resources.rsrc1, 29, 1),
+        }
+    }
+}
+
+fn invalid_registers(reason: String) -> QueueError {
+    QueueError::Packet(kfd::EC_QUEUE_PACKET_DISPATCH_REGISTER_INVALID, reason)
+}
+
+impl Registers {
+    /// The number of waves in a workgroup of `size`.
+    pub(super) fn waves_in(&self, size: [u32; 3]) -> u32 {
+        size.iter().product::<u32>().div_ceil(self.lanes)
+    }
+}
+
 /// What the waves of one dispatch share.
 #[derive(Debug)]
 pub(super) struct Kernel {
@@ -49,11 +99,10 @@ pub(super) struct Kernel {
     /// Present if the dispatch has private memory.
     pub(super) scratch: Option<Scratch>,
     pub(super) needs: Needs,
-    /// How many of the vector registers are not AGPRs.
-    pub(super) vgprs: u32,
+    pub(super) registers: Registers,
     entry: u64,
     mode: u32,
-    resources: u32,
+    resources: Resources,
     user_sgprs: Vec<u32>,
     ring_slot: u32,
 }
@@ -61,36 +110,34 @@ pub(super) struct Kernel {
 impl Kernel {
     pub(super) fn load(
         gpu: &Gpu,
-        launch: Launch,
+        (launch, descriptor): (Launch, Descriptor),
         origin: Origin,
         scratch: Scratch,
         memory: View<'_>,
     ) -> Result<Self, QueueError> {
-        let descriptor = memory.read::<64>(launch.descriptor)?;
-        let [rsrc3, rsrc1, rsrc2] = [44, 48, 52].map(|offset| descriptor.u32_at(offset));
-        let properties = descriptor.u16_at(56);
-        let preload = u32::from(descriptor.u16_at(58));
-
-        let needs = Needs {
-            vector_registers: (field(rsrc1, 0, 6) + 1) * 8,
-            scalar_registers: (field(rsrc1, 7, 3) + 1) * 16,
-            lds_bytes: launch.lds_bytes.next_multiple_of(gpu.rules().lds_granule),
-        };
-        let vgprs = (field(rsrc3, 0, 6) + 1) * 4;
-        let waves = waves_in(launch.group_size);
-        if vgprs > needs.vector_registers || !gpu.units.can_ever_fit(needs, waves) {
-            return Err(QueueError::Packet(
-                kfd::EC_QUEUE_PACKET_DISPATCH_REGISTER_INVALID,
-                format!(
-                    "no compute unit holds {waves} waves of {} SGPRs and {} vector registers, \
-                     {vgprs} of them VGPRs",
-                    needs.scalar_registers, needs.vector_registers
-                ),
-            ));
+        let needs = descriptor.needs(gpu, &launch);
+        let Descriptor {
+            bytes,
+            resources,
+            registers,
+        } = descriptor;
+        let Resources {
+            rsrc1,
+            rsrc2,
+            properties,
+            ..
+        } = resources;
+        let preload = u32::from(bytes.u16_at(58));
+        let waves = registers.waves_in(launch.group_size);
+        if !gpu.units.can_ever_fit(needs, waves) {
+            let count = registers.vgprs + registers.agprs;
+            return Err(invalid_registers(format!(
+                "no compute unit holds {waves} waves of {count} vector registers"
+            )));
         }
-
         let optional: [&[u32]; 7] = [
-            &scratch.descriptor,
+            &gpu.generation()
+                .scratch_descriptor(scratch.descriptor, registers.lanes),
             &halves(origin.packet),
             &halves(origin.queue),
             &halves(launch.arguments),
@@ -102,7 +149,7 @@ impl Kernel {
             .zip(optional)
             .filter(|(bit, _)| properties >> bit & 1 != 0);
         let mut user_sgprs: Vec<u32> = wanted.flat_map(|(_, words)| words).copied().collect();
-        let mut entry = launch.descriptor.wrapping_add(descriptor.u64_at(16));
+        let mut entry = launch.descriptor.wrapping_add(bytes.u64_at(16));
         if field(preload, 0, 7) != 0 && gpu.config.asked.preload != Some(false) {
             entry = entry.wrapping_add(PRELOAD_HEADER_BYTES);
             for word in (field(preload, 7, 9)..).take(field(preload, 0, 7) as usize) {
@@ -117,14 +164,10 @@ impl Kernel {
             launch,
             scratch: (launch.private_bytes > 0).then_some(scratch),
             needs,
-            vgprs,
+            registers,
             entry,
-            mode: field(rsrc1, 12, 8)
-                | (field(rsrc1, 21, 1) * mode::DX10_CLAMP)
-                | (field(rsrc1, 23, 1) * mode::IEEE)
-                | (field(rsrc1, 26, 1) * mode::FP16_OVFL)
-                | exceptions << mode::EXCP_EN_SHIFT,
-            resources: rsrc2,
+            mode: gpu.generation().mode(rsrc1) | exceptions << mode::EXCP_EN_SHIFT,
+            resources,
             user_sgprs,
             ring_slot: origin.ring_slot,
         })
@@ -132,27 +175,34 @@ impl Kernel {
 
     /// Makes `wave` a new one, at the kernel's first instruction.
     pub(super) fn start(&self, wave: &mut Wave, gpu: &Gpu, at: Position) {
-        let agprs = self.needs.vector_registers - self.vgprs;
-        wave.reset(self.vgprs as usize, agprs as usize);
+        let Registers {
+            lanes,
+            vgprs,
+            agprs,
+            ..
+        } = self.registers;
+        wave.reset(vgprs as usize, agprs as usize);
+        wave.set_lanes(lanes as usize);
         let size = self.launch.size_of(at.group);
+        let waves = self.registers.waves_in(size);
         wave.pc = self.entry;
         wave.mode = self.mode;
         wave.status = status::VALID | status::TRAP_EN;
-        if waves_in(size) > 1 {
+        if waves > 1 {
             wave.status |= status::IN_TG;
         }
         wave.xcc_id = at.xcc;
         wave.lds_alloc = (self.needs.lds_bytes / 256) << 12;
-        self.set_sgprs(wave, gpu, at, waves_in(size));
-        self.set_work_items(wave, size, at.wave * LANES);
-        if gpu.sets_ttmps() {
-            self.set_ttmps(wave, gpu, at);
-        } else {
-            wave.sgpr[sreg::TTMP0..][8..11].fill(LEFT_OVER);
-        }
-        if !gpu.sets_ttmps() || !gpu.rules().clears_wave_id {
-            wave.sgpr[sreg::TTMP0..][4..6].fill(LEFT_OVER);
-        }
+        self.set_sgprs(wave, gpu, at, waves);
+        self.set_work_items(wave, gpu, size, at.wave * lanes);
+        let identity = Identity {
+            group: at.group,
+            groups: self.launch.groups(),
+            wave: at.wave,
+            ring_slot: self.ring_slot,
+        };
+        gpu.generation()
+            .identify(wave, gpu, self.resources, identity);
         apply_debug_registers(wave, gpu);
     }
 
@@ -165,14 +215,15 @@ impl Kernel {
             let earlier_slots = u64::from(at.xcc) * u64::from(scratch.slots_per_xcc);
             let xcc = earlier_slots * u64::from(scratch.bytes_per_wave);
             let address = scratch.base.wrapping_add(xcc).wrapping_add(offset);
-            wave.set_sgpr_pair(sreg::FLAT_SCRATCH, address);
+            gpu.generation().set_scratch(wave, address);
         }
 
-        let enabled = |bit| field(self.resources, bit, 1) != 0;
+        let enabled = |bit| field(self.resources.rsrc2, bit, 1) != 0;
+        let has_ids = gpu.generation().has_group_sgprs();
         let system = [
-            (enabled(7), at.group[0]),
-            (enabled(8), at.group[1]),
-            (enabled(9), at.group[2]),
+            (enabled(7) && has_ids, at.group[0]),
+            (enabled(8) && has_ids, at.group[1]),
+            (enabled(9) && has_ids, at.group[2]),
             (enabled(10), u32::from(at.wave == 0) << 31 | waves),
             (enabled(0) && !architected, halves(offset)[0]),
         ];
@@ -186,11 +237,12 @@ impl Kernel {
         }
     }
 
-    /// Packs the work-item ids into v0, ten bits each, and enables the lanes that have one.
-    fn set_work_items(&self, wave: &mut Wave, size: [u32; 3], first: u32) {
-        let lanes = (size.iter().product::<u32>() - first).min(LANES);
-        wave.set_exec(u64::MAX >> (LANES - lanes));
-        let mask = (1 << (10 * (field(self.resources, 11, 2).min(2) + 1))) - 1;
+    /// Gives each lane its work-item id, and enables the lanes that have one.
+    fn set_work_items(&self, wave: &mut Wave, gpu: &Gpu, size: [u32; 3], first: u32) {
+        let lanes = (size.iter().product::<u32>() - first).min(self.registers.lanes);
+        wave.set_exec(u64::MAX >> (u64::BITS - lanes));
+        let axes = field(self.resources.rsrc2, 11, 2).min(2) + 1;
+        let mask = (1 << (10 * axes)) - 1;
         let (mut row, mut x) = (first / size[0], first % size[0]);
         let mut rest = &mut wave.vgprs_mut()[0].0[..lanes as usize];
         while !rest.is_empty() {
@@ -202,19 +254,14 @@ impl Kernel {
             }
             (row, x) = (row + 1, 0);
         }
-    }
-
-    fn set_ttmps(&self, wave: &mut Wave, gpu: &Gpu, at: Position) {
-        let ttmp = &mut wave.sgpr[sreg::TTMP0..];
-        ttmp[8..11].copy_from_slice(&at.group);
-        ttmp[11] = at.wave;
-        let (register, bit) = gpu.rules().ring_slot_at;
-        ttmp[register] |= field(self.ring_slot, 0, 25) << bit;
+        if !gpu.rules().packs_work_items {
+            let packed = wave.vgprs()[0].0;
+            for (axis, register) in (0..axes).zip(wave.vgprs_mut()) {
+                register.0 = packed.map(|id| field(id, 10 * axis, 10));
+            }
+        }
     }
 }
-
-/// What an earlier wave has left in a trap temporary that the hardware does not set.
-const LEFT_OVER: u32 = 0x0bad_7717;
 
 fn apply_debug_registers(wave: &mut Wave, gpu: &Gpu) {
     if gpu.debug.replace_exceptions {
@@ -226,9 +273,4 @@ fn apply_debug_registers(wave: &mut Wave, gpu: &Gpu) {
         kfd::KFD_DBG_TRAP_WAVE_LAUNCH_MODE_DEBUG => wave.mode |= mode::DEBUG_EN,
         _ => {}
     }
-}
-
-/// The number of waves in a workgroup of `size`.
-pub(super) fn waves_in(size: [u32; 3]) -> u32 {
-    size.iter().product::<u32>().div_ceil(LANES)
 }

@@ -2,8 +2,10 @@
 //!
 //! The driver calls in with its lock held. The hardware answers only by queuing an [`Interrupt`].
 
+mod barrier;
 mod dispatch;
 mod execute;
+mod generation;
 mod gws;
 mod kernel;
 mod packet;
@@ -22,6 +24,7 @@ use crate::chip::{Chip, Shape, WaveRules};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::memory::{AddressSpace, PageFault, View};
+use generation::Generation;
 use placement::ComputeUnits;
 
 pub(crate) use queue::{Queue, Ring};
@@ -72,18 +75,15 @@ pub(crate) struct Gpu {
     /// Workgroups that have ended. Their memory serves the next ones.
     spare: Vec<dispatch::Workgroup>,
     last_ended: Box<Wave>,
-    interpreter: Option<Interpreter>,
+    interpreter: Interpreter,
     tlb_epoch: u64,
 }
 
 impl Gpu {
     pub(crate) fn new(config: Arc<Config>, index: u32) -> Result<Self, String> {
         let (chip, shape) = (config.chip(index), config.shape(index));
-        let isa = chip.waves.as_ref().map(|rules| rules.isa);
-        let mut interpreter = isa.map(Interpreter::new).transpose()?;
-        if let Some(interpreter) = &mut interpreter {
-            interpreter.keep_stale_code(config.asked.icache == Some(InstructionCache::Stale));
-        }
+        let mut interpreter = Interpreter::new(chip.waves.isa)?;
+        interpreter.keep_stale_code(config.asked.icache == Some(InstructionCache::Stale));
         Ok(Self {
             chip,
             shape,
@@ -93,7 +93,7 @@ impl Gpu {
             runtime_wants_ttmps: false,
             debug: DebugRegisters::default(),
             interrupts: Vec::new(),
-            units: ComputeUnits::new(shape, chip.lds_bytes),
+            units: ComputeUnits::new(chip, shape.cus),
             spare: Vec::new(),
             last_ended: Box::new(Wave::new(0, 0)),
             interpreter,
@@ -105,27 +105,22 @@ impl Gpu {
     /// This GPU's view of `space`. Waves run only under a view, so none meets a stale translation.
     pub(crate) fn view<'a>(&mut self, space: &'a AddressSpace) -> View<'a> {
         if std::mem::replace(&mut self.tlb_epoch, space.epoch()) != space.epoch() {
-            self.flush_tlb();
+            self.interpreter.flush_tlb();
         }
         space.view(self.index, self.clock)
     }
 
     fn rules(&self) -> &'static WaveRules {
-        let rules = self.chip.waves.as_ref();
-        rules.expect("only a GPU that runs code starts dispatches")
+        &self.chip.waves
     }
 
-    fn flush_tlb(&mut self) {
-        if let Some(interpreter) = &mut self.interpreter {
-            interpreter.flush_tlb();
-        }
+    fn generation(&self) -> &'static dyn Generation {
+        generation::of(self.rules().family)
     }
 
     /// Empties the instruction cache, as a context switch and the runtime's loader do.
     fn flush_code(&mut self) {
-        if let Some(interpreter) = &mut self.interpreter {
-            interpreter.flush_code();
-        }
+        self.interpreter.flush_code();
     }
 
     fn sets_ttmps(&self) -> bool {

@@ -11,12 +11,12 @@ use kfd_sys as kfd;
 use super::dispatch::Dispatch;
 use super::execute::Context;
 use super::gws::Gws;
-use super::kernel::{Kernel, Origin, Scratch, waves_in};
+use super::kernel::{Descriptor, Kernel, Origin, Scratch};
 use super::packet::{INVALID, Launch, PACKET_BYTES, Packet, QueueError};
 use super::save::SaveArea;
 use super::signal::Signal;
 use super::{Fields, Gpu, Interrupt, field, halves};
-use crate::chip::Chip;
+
 use crate::memory::{PageFault, View};
 
 /// Offsets in `amd_queue_t`.
@@ -36,6 +36,7 @@ const USE_SCRATCH_ONCE: u32 = 1 << 4;
 
 /// Requests to the runtime, through the queue's inactive signal.
 const NEED_SCRATCH: u64 = 1;
+const FOR_WAVE32: u64 = 1024;
 const RECLAIM_SCRATCH: u64 = 512;
 
 /// A ring of packets, and the addresses of its indices.
@@ -265,37 +266,37 @@ impl Queue {
         current: Current,
         launch: Launch,
     ) -> Result<Phase, QueueError> {
-        if gpu.interpreter.is_none() {
-            gpu.config.fail(format_args!(
-                "the packet at {:#x} dispatches a kernel, but this instruction set is not \
-                 implemented; these run code: {}",
-                current.origin.packet,
-                Chip::that_run_code().join(", ")
-            ));
-        }
-        let bytes = memory.read::<192>(self.descriptor())?;
-        if launch.private_bytes > bytes.u32_at(descriptor::SCRATCH_BYTES_PER_LANE) {
-            self.inactive_signal(memory)?
-                .store(gpu, memory, NEED_SCRATCH)?;
+        // The host may have unmapped a user pointer since the last dispatch, which no ioctl tells.
+        gpu.interpreter.flush_tlb();
+        let kernel = Descriptor::read(gpu, launch.descriptor, memory)?;
+        let (lanes, bytes) = (
+            kernel.registers.lanes,
+            memory.read::<192>(self.descriptor())?,
+        );
+        // The runtime counts for a wave of 64.
+        let room = u64::from(bytes.u32_at(descriptor::SCRATCH_BYTES_PER_LANE)) * 64;
+        if u64::from(launch.private_bytes) * u64::from(lanes) > room {
+            let request = NEED_SCRATCH | (u64::from(lanes == 32) * FOR_WAVE32);
+            self.inactive_signal(memory)?.store(gpu, memory, request)?;
             return Ok(Phase::AwaitScratch(current, launch));
         }
         let tmpring = bytes.u32_at(descriptor::TMPRING_SIZE);
+        let (rules, engines) = (gpu.rules(), gpu.shape.engines_per_xcc);
         let scratch = Scratch {
             descriptor: [0, 4, 8, 12].map(|at| bytes.u32_at(descriptor::SCRATCH_DESCRIPTOR + at)),
             base: bytes.u64_at(descriptor::SCRATCH_BASE),
-            slots_per_xcc: field(tmpring, 0, 12),
-            bytes_per_wave: field(tmpring, 12, 13) * 1024,
+            slots_per_xcc: field(tmpring, 0, 12)
+                * if rules.scratch_by_engine { engines } else { 1 },
+            bytes_per_wave: field(tmpring, 12, rules.scratch_size.1) * rules.scratch_size.0,
         };
-        let waves = waves_in(launch.group_size);
+        let waves = kernel.registers.waves_in(launch.group_size);
         if launch.private_bytes > 0 && scratch.slots_per_xcc < waves {
             return Err(QueueError::Packet(
                 kfd::EC_QUEUE_PACKET_DISPATCH_WORK_GROUP_SIZE_INVALID,
                 format!("the queue's scratch does not hold a workgroup of {waves} waves"),
             ));
         }
-        // The host may have unmapped a user pointer since the last dispatch, which no ioctl tells.
-        gpu.flush_tlb();
-        let kernel = Kernel::load(gpu, launch, current.origin, scratch, memory)?;
+        let kernel = Kernel::load(gpu, (launch, kernel), current.origin, scratch, memory)?;
         let dispatch = Dispatch::new(kernel, gpu, &self.cu_mask);
         let started = memory.clock.realtime();
         Ok(Phase::Run(

@@ -3,33 +3,27 @@
 //! Each XCC has an area of its own: a header, a control stack that ends at a fixed boundary, and
 //! above that boundary one record for each wave, the first wave highest. By rising address a
 //! record holds vector registers, scalar registers, sixteen hardware registers, the trap
-//! temporaries, LDS in a workgroup's first record, and padding.
+//! temporaries, LDS in a workgroup's first record, and any padding.
 //!
 //! Restoring reads every register back, so whatever a debugger wrote takes effect.
 #![allow(unsafe_code)]
 
-use softgpu_isa::{Access, sreg};
+use softgpu_isa::{Access, sreg, status};
 
+use super::barrier::Signal;
 use super::dispatch::{Dispatch, Slot, State, Workgroup};
 use super::execute::Context;
-use super::kernel::Kernel;
-use super::{Fields, Gpu, halves};
+use super::generation::{Entry, Generation, Saved, get, put};
+use super::{Gpu, halves};
 use crate::memory::{PageFault, View};
 
 const HEADER_BYTES: usize = size_of::<kfd_sys::kfd_context_save_area_header>();
-const PADDING_BYTES: usize = 64;
 const HARDWARE_REGISTERS: usize = 16;
 const TTMPS: usize = 16;
-
-/// The SGPRs that an instruction can name as such.
-const PLAIN_SGPRS: usize = 102;
-
+/// On gfx90a.
 const S_ENDPGM: u32 = 0xbf81_0000;
-
-const STATE_WORD: u32 = 1 << 31;
-const FIRST_WAVE: u32 = 1 << 17;
-const LAST_WAVE: u32 = 1 << 16;
-const HAS_SCRATCH: u32 = 1 << 15;
+/// `s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)`.
+const RELEASE_VGPRS: u32 = 0xbfb6_0003;
 
 /// Where a queue's waves are saved.
 #[derive(Clone, Copy, Debug)]
@@ -82,14 +76,14 @@ impl SaveArea {
         let (mut stack, mut wave_bytes) = (Vec::new(), 0);
         if let Some(dispatch) = dispatch {
             stack = control_stack(gpu, dispatch, xcc);
-            wave_bytes = dispatch.saved_bytes(xcc);
+            wave_bytes = dispatch.saved_bytes(gpu, xcc);
             if HEADER_BYTES + 4 * stack.len() > boundary || boundary + wave_bytes > area.len() {
                 gpu.config.fail(format_args!(
                     "the context save area at {:#x} is too small for its queue's waves",
                     self.address
                 ));
             }
-            dispatch.for_each_record(xcc, &mut area[boundary..][..wave_bytes], Record::save);
+            dispatch.for_each_record(gpu, xcc, &mut area[boundary..][..wave_bytes], Record::save);
         }
         let stack_start = boundary - 4 * stack.len();
         put(&mut area[stack_start..boundary], &stack);
@@ -111,8 +105,9 @@ impl SaveArea {
     ) -> Result<(), PageFault> {
         for xcc in 0..gpu.shape.xccs {
             self.with_xcc(memory, xcc, |area| {
-                let records = &mut area[self.stack_bytes as usize..][..dispatch.saved_bytes(xcc)];
-                dispatch.for_each_record(xcc, records, Record::restore);
+                let records =
+                    &mut area[self.stack_bytes as usize..][..dispatch.saved_bytes(gpu, xcc)];
+                dispatch.for_each_record(gpu, xcc, records, Record::restore);
             })?;
         }
         if !gpu.rules().halts_at_end {
@@ -124,30 +119,29 @@ impl SaveArea {
 
 fn control_stack(gpu: &Gpu, dispatch: &Dispatch, xcc: u32) -> Vec<u32> {
     let kernel = &dispatch.kernel;
-    let state = STATE_WORD
-        | (kernel.needs.vector_registers / 8 - 1)
-        | (kernel.needs.scalar_registers / 16) << 6
-        | (kernel.needs.lds_bytes / gpu.rules().lds_granule) << 9
-        | (kernel.vgprs / 4 - 1) << 24;
+    let (generation, engines) = (gpu.generation(), gpu.shape.engines_per_xcc);
+    if dispatch.groups_on(xcc).next().is_none() {
+        return Vec::new();
+    }
     // Readers skip the first two words, which are a PM4 packet on hardware.
-    let mut stack = vec![0, 0, state];
-    let engines = gpu.shape.engines_per_xcc;
+    let mut stack = vec![0, 0];
+    stack.extend(generation.state_words(
+        kernel.registers,
+        kernel.needs.lds_bytes / gpu.rules().lds_granule,
+    ));
+    let per_engine = kernel
+        .scratch
+        .map(|scratch| (scratch.slots_per_xcc / engines).max(1));
     for group in dispatch.groups_on(xcc) {
-        let first = stack.len();
-        stack.extend(group.live().map(|slot| {
-            kernel.scratch.map_or(0, |scratch| {
-                let per_engine = (scratch.slots_per_xcc / engines).max(1);
-                HAS_SCRATCH
-                    | (slot.scratch_slot / per_engine) << 9
-                    | (slot.scratch_slot % per_engine)
+        let count = group.live().count();
+        stack.extend(group.live().enumerate().map(|(index, slot)| {
+            generation.wave_word(Entry {
+                is_first: index == 0,
+                is_last: index + 1 == count,
+                scratch: per_engine
+                    .map(|slots| (slot.scratch_slot / slots, slot.scratch_slot % slots)),
             })
         }));
-        let last = stack.len() - 1;
-        stack[first] |= FIRST_WAVE;
-        stack[last] |= LAST_WAVE;
-    }
-    if stack.len() == 3 {
-        stack.clear();
     }
     stack
 }
@@ -156,8 +150,14 @@ impl Dispatch {
     /// Takes every wave out of its barrier. A wave that waited is left
     /// with its pc on the instruction, and executes it again.
     pub(super) fn preempt(&mut self, context: &mut Context<'_>) {
+        if context.gpu.rules().releases_vgprs {
+            self.end_without_vgprs(context);
+        }
         for slot in self.groups.iter_mut().flat_map(|group| &mut group.slots) {
             slot.bring_to_life(&self.kernel, context.gpu);
+            if slot.signal == Signal::UntilSaved {
+                slot.signal = Signal::None;
+            }
             if let (State::AtGws(ticket, _), Some(gws)) = (slot.state, &mut context.gws) {
                 slot.kept = gws.preempt(ticket, context.gpu.config.asked.gws.unwrap_or_default());
             }
@@ -166,6 +166,25 @@ impl Dispatch {
             }
         }
         self.pause(context.gpu);
+    }
+
+    /// A wave cannot be saved without its VGPRs, so the driver's trap handler ends it. The hardware
+    /// counts them as gone once a wave is halted at the instruction that gives them back.
+    fn end_without_vgprs(&mut self, context: &mut Context<'_>) {
+        for group in 0..self.groups.len() {
+            for index in 0..self.groups[group].slots.len() {
+                let slot = &self.groups[group].slots[index];
+                let next = || context.memory.read(slot.wave.pc).map(u32::from_le_bytes);
+                let are_gone = match slot.state {
+                    State::Ended => false,
+                    State::Halted if next().is_ok_and(|word| word == RELEASE_VGPRS) => true,
+                    _ => slot.is_born() && slot.wave.status & status::NO_VGPRS != 0,
+                };
+                if are_gone {
+                    self.end(context, group, index);
+                }
+            }
+        }
     }
 
     /// Lets every wave that is halted at `s_endpgm` run it, which is why debuggers park waves.
@@ -179,7 +198,7 @@ impl Dispatch {
                 last = (slot.wave.pc, word.is_ok_and(|word| word == S_ENDPGM));
             }
             if last.1 {
-                slot.wave.status &= !softgpu_isa::status::HALT;
+                slot.wave.status &= !status::HALT;
                 slot.state = State::Ready;
             }
         }
@@ -189,16 +208,35 @@ impl Dispatch {
         self.groups.iter().filter(move |group| group.xcc == xcc)
     }
 
-    fn saved_bytes(&self, xcc: u32) -> usize {
-        let wave = record_bytes(&self.kernel);
+    /// The bytes of a wave's vector registers, of its SGPRs, and of its whole record without LDS.
+    fn record_bytes(&self, gpu: &Gpu) -> [usize; 3] {
+        let registers = self.kernel.registers;
+        let vectors = 4 * (registers.lanes * (registers.vgprs + registers.agprs)) as usize;
+        let sgprs = 4 * registers.sgprs as usize;
+        [
+            vectors,
+            sgprs,
+            vectors + sgprs + 4 * (HARDWARE_REGISTERS + TTMPS) + gpu.generation().padding(),
+        ]
+    }
+
+    fn saved_bytes(&self, gpu: &Gpu, xcc: u32) -> usize {
+        let [.., wave] = self.record_bytes(gpu);
         let group = |group: &Workgroup| group.live().count() * wave + group.lds.len();
         self.groups_on(xcc).map(group).sum()
     }
 
-    fn for_each_record(&mut self, xcc: u32, mut rest: &mut [u8], action: fn(Record<'_>)) {
-        let size = record_bytes(&self.kernel);
-        let sgprs = self.kernel.needs.scalar_registers as usize;
+    fn for_each_record(
+        &mut self,
+        gpu: &Gpu,
+        xcc: u32,
+        mut rest: &mut [u8],
+        action: fn(Record<'_>),
+    ) {
+        let ([vector_bytes, sgpr_bytes, size], generation) =
+            (self.record_bytes(gpu), gpu.generation());
         for group in self.groups.iter_mut().filter(|group| group.xcc == xcc) {
+            let barrier = group.barrier_state();
             let mut lds = group.lds.as_mut_slice();
             for slot in group
                 .slots
@@ -207,14 +245,16 @@ impl Dispatch {
             {
                 let bytes;
                 (rest, bytes) = rest.split_at_mut(rest.len() - size - lds.len());
-                let (vectors, bytes) = bytes.split_at_mut(slot.wave.vector_bytes().len());
-                let (scalars, bytes) = bytes.split_at_mut(4 * sgprs);
+                let (vectors, bytes) = bytes.split_at_mut(vector_bytes);
+                let (sgprs, bytes) = bytes.split_at_mut(sgpr_bytes);
                 let (hardware, bytes) = bytes.split_at_mut(4 * HARDWARE_REGISTERS);
                 let (ttmps, bytes) = bytes.split_at_mut(4 * TTMPS);
                 action(Record {
+                    generation,
                     slot,
+                    barrier,
                     vectors,
-                    scalars,
+                    sgprs,
                     hardware,
                     ttmps,
                     saved_lds: &mut bytes[..lds.len()],
@@ -225,109 +265,81 @@ impl Dispatch {
     }
 }
 
-/// The size of a wave's record, without LDS.
-fn record_bytes(kernel: &Kernel) -> usize {
-    let words = kernel.needs.scalar_registers as usize + HARDWARE_REGISTERS + TTMPS;
-    256 * kernel.needs.vector_registers as usize + 4 * words + PADDING_BYTES
-}
-
-/// On hardware, FLAT_SCRATCH and VCC are other names for SGPRs near the end of a wave's
-/// allocation, and a kernel that does not use one may use those SGPRs. The interpreter keeps them
-/// apart, so a save merges them: whichever name changed since the last save holds the value. These
-/// are the four words as they were then.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Aliases([u32; 4]);
-
-impl Aliases {
-    /// Each word's own index, and that of the SGPR that it shares in an allocation of `sgprs`.
-    fn pairs(sgprs: usize) -> [(usize, usize); 4] {
-        let end = sgprs.min(sreg::TTMP0);
-        [
-            (sreg::FLAT_SCRATCH, end - 6),
-            (sreg::FLAT_SCRATCH + 1, end - 5),
-            (sreg::VCC, end - 2),
-            (sreg::VCC + 1, end - 1),
-        ]
-    }
-}
-
 /// One wave, and the parts of its record.
 struct Record<'a> {
+    generation: &'static dyn Generation,
     slot: &'a mut Slot,
+    barrier: u32,
     /// Empty but for a workgroup's first wave.
     lds: &'a mut [u8],
     vectors: &'a mut [u8],
-    scalars: &'a mut [u8],
+    sgprs: &'a mut [u8],
     hardware: &'a mut [u8],
     ttmps: &'a mut [u8],
     saved_lds: &'a mut [u8],
 }
 
+/// The bytes of a register in a wave, and of one of 32 lanes in its record.
+const ROW: usize = 256;
+const HALF_ROW: usize = ROW / 2;
+
 impl Record<'_> {
     fn save(record: Record<'_>) {
-        let (wave, sgprs) = (&mut *record.slot.wave, record.scalars.len() / 4);
-        for ((named, plain), last) in Aliases::pairs(sgprs).into_iter().zip(record.slot.aliases.0) {
-            if wave.sgpr[named] != last {
-                wave.sgpr[plain] = wave.sgpr[named];
-            }
-        }
-        let ([pc_low, pc_high], sgpr) = (halves(wave.pc), &wave.sgpr);
-        let hardware = [
-            sgpr[sreg::M0],
-            pc_low,
-            pc_high,
-            sgpr[sreg::EXEC],
-            sgpr[sreg::EXEC + 1],
-            wave.status,
-            wave.trapsts,
-            sgpr[sreg::XNACK_MASK],
-            sgpr[sreg::XNACK_MASK + 1],
-            wave.mode,
-        ];
-        record.vectors.copy_from_slice(wave.vector_bytes());
-        put(record.scalars, &sgpr[..sreg::TTMP0]);
+        let (wave, mut hardware) = (&mut *record.slot.wave, [0; HARDWARE_REGISTERS]);
+        hardware[0] = wave.sgpr[sreg::M0];
+        hardware[1..3].copy_from_slice(&halves(wave.pc));
+        hardware[3..5].copy_from_slice(&wave.sgpr[sreg::EXEC..]);
+        let saved = Saved {
+            sgprs: record.sgprs,
+            hardware: &mut hardware,
+            kept: &mut record.slot.kept_words,
+            barrier: record.barrier,
+        };
+        record.generation.save(wave, saved);
         put(record.hardware, &hardware);
-        put(record.ttmps, &sgpr[sreg::TTMP0..][..TTMPS]);
+        put(record.ttmps, &wave.sgpr[sreg::TTMP0..][..TTMPS]);
         record.saved_lds.copy_from_slice(record.lds);
+        if wave.lanes() == 64 {
+            return record.vectors.copy_from_slice(wave.vector_bytes());
+        }
+        let rows = wave.vector_bytes().as_chunks::<ROW>().0;
+        for (saved, row) in record
+            .vectors
+            .as_chunks_mut::<HALF_ROW>()
+            .0
+            .iter_mut()
+            .zip(rows)
+        {
+            saved.copy_from_slice(&row[..HALF_ROW]);
+        }
     }
 
     fn restore(record: Record<'_>) {
-        let (wave, sgprs) = (&mut *record.slot.wave, record.scalars.len() / 4);
-        wave.vector_bytes_mut().copy_from_slice(record.vectors);
-        get(record.scalars, &mut wave.sgpr[..PLAIN_SGPRS]);
-        for ((named, plain), last) in Aliases::pairs(sgprs)
-            .into_iter()
-            .zip(&mut record.slot.aliases.0)
-        {
-            *last = record.scalars.u32_at(4 * plain);
-            wave.sgpr[named] = *last;
-        }
-        let hardware = &*record.hardware;
-        wave.sgpr[sreg::M0] = hardware.u32_at(0);
-        wave.pc = hardware.u64_at(4) & 0xffff_ffff_ffff;
-        wave.set_exec(hardware.u64_at(12));
-        wave.status = hardware.u32_at(20) & !softgpu_isa::status::PRIV;
-        wave.trapsts = hardware.u32_at(24);
-        wave.set_sgpr_pair(sreg::XNACK_MASK, hardware.u64_at(28));
-        wave.mode = hardware.u32_at(36);
+        let (wave, mut hardware) = (&mut *record.slot.wave, [0; HARDWARE_REGISTERS]);
+        get(record.hardware, &mut hardware);
+        wave.sgpr[sreg::M0] = hardware[0];
+        wave.pc = u64::from(hardware[1]) | u64::from(hardware[2] & 0xffff) << 32;
+        wave.sgpr[sreg::EXEC..].copy_from_slice(&hardware[3..5]);
+        let saved = Saved {
+            sgprs: record.sgprs,
+            hardware: &mut hardware,
+            kept: &mut record.slot.kept_words,
+            barrier: record.barrier,
+        };
+        record.generation.restore(wave, saved);
+        // The handler that restores a wave cannot write these.
+        wave.status &= !(status::PRIV | status::NO_VGPRS);
         get(record.ttmps, &mut wave.sgpr[sreg::TTMP0..][..TTMPS]);
         record.lds.copy_from_slice(record.saved_lds);
         if wave.is_halted() {
             record.slot.state = State::Halted;
         }
-    }
-}
-
-/// Copies as many of `words` as fit.
-fn put(bytes: &mut [u8], words: &[u32]) {
-    for (bytes, word) in bytes.as_chunks_mut().0.iter_mut().zip(words) {
-        *bytes = word.to_le_bytes();
-    }
-}
-
-/// Fills as many of `words` as `bytes` holds.
-fn get(bytes: &[u8], words: &mut [u32]) {
-    for (bytes, word) in bytes.as_chunks().0.iter().zip(words) {
-        *word = u32::from_le_bytes(*bytes);
+        if wave.lanes() == 64 {
+            return wave.vector_bytes_mut().copy_from_slice(record.vectors);
+        }
+        let rows = wave.vector_bytes_mut().as_chunks_mut::<ROW>().0;
+        for (saved, row) in record.vectors.as_chunks::<HALF_ROW>().0.iter().zip(rows) {
+            row[..HALF_ROW].copy_from_slice(saved);
+        }
     }
 }

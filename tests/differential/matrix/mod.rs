@@ -1,14 +1,15 @@
 //! Matrix instructions, element by element. Their shapes come from LLVM's names and operands.
 
 mod reference;
+mod wmma;
 
-use softgpu_isa::{Arch, Exit, Lanes, Wave};
+use softgpu_isa::{Arch, Exit, Lanes, Target};
 
 use crate::case::{Case, check_all};
 use crate::format::Format;
+use crate::llvm;
 use crate::machine::{DEFAULT_MODE, Machine};
 use crate::random::Random;
-use crate::{decoding, llvm};
 
 /// The registers in each of the two files. Operands count the AGPRs from here.
 const FILE: usize = 96;
@@ -167,9 +168,8 @@ impl Opcode {
                 .0
                 .fill_with(|| (0..8).fold(0, |word, _| word << 4 | random.pick(&pairs)));
         }
-        let pc = machine.wave.pc;
-        machine.wave = Wave::new(FILE, FILE);
-        (machine.wave.pc, machine.wave.mode) = (pc, mode);
+        machine.restart(FILE, FILE);
+        machine.wave.mode = mode;
         let words: Vec<_> = file.iter().map(|register| register.0).collect();
         machine
             .wave
@@ -217,13 +217,15 @@ fn random_element(random: &mut Random, ty: &str, tiny: bool) -> u64 {
 }
 
 fn opcodes(arch: Arch) -> Vec<Opcode> {
-    let names = decoding::implemented(arch).into_iter();
+    let names = arch
+        .opcodes()
+        .filter_map(|(name, runs)| runs.then_some(name));
     let readings: Vec<_> = names
         .filter(|name| name.contains("mfma"))
         .flat_map(Opcode::readings)
         .collect();
     let lines: Vec<_> = readings.iter().map(|opcode| opcode.text(PLAIN)).collect();
-    let words = llvm::assemble_each(arch, &lines);
+    let words = llvm::assemble_each(Target { arch, lanes: 64 }, &lines);
     let accepted = readings.into_iter().zip(words);
     accepted
         .filter_map(|(opcode, words)| words.map(|_| opcode))
@@ -267,8 +269,8 @@ fn variants(arch: Arch, opcode: Opcode, number: usize) -> Vec<(Operands, u32)> {
 }
 
 pub fn cases() -> Vec<Case> {
-    let mut cases = Vec::new();
-    for arch in Arch::ALL {
+    let mut cases = wmma::cases();
+    for arch in [Arch::Gfx90a, Arch::Gfx942, Arch::Gfx950] {
         for (number, opcode) in opcodes(arch).into_iter().enumerate() {
             let variants = variants(arch, opcode, number).into_iter();
             cases.extend(variants.map(|(operands, mode)| opcode.case(operands, arch, mode)));

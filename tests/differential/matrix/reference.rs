@@ -139,7 +139,7 @@ impl Opcode {
     }
 }
 
-fn value_of(arch: Arch, ty: &str, flushes: bool, bits: u64) -> f64 {
+pub fn value_of(arch: Arch, ty: &str, flushes: bool, bits: u64) -> f64 {
     match (ty, format_of(ty)) {
         ("i8", _) => (bits as i8).into(),
         ("fp8" | "bf8", _) => Byte::of(arch, ty).value(bits as u8),

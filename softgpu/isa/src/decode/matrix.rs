@@ -1,8 +1,11 @@
-//! The encoding of matrix instructions, VOP3P-MAI.
+//! The encodings of matrix instructions.
 
-use super::{bit, bits, byte, vector_register};
+use super::vector::{VectorFields, packed_modifiers};
+use super::{Words, bit, bits, byte, vector_register};
+use crate::arch::Target;
 use crate::operand::Operand;
 use crate::table::matrix::Matrix;
+use crate::table::wmma::Wmma;
 
 #[derive(Clone, Copy)]
 pub(crate) struct MatrixFields {
@@ -16,11 +19,14 @@ pub(crate) struct MatrixFields {
     pub(crate) blgp: u8,
 }
 
-pub(super) fn decode(row: &Matrix, first: u32, second: u32) -> Option<MatrixFields> {
+pub(super) fn decode(
+    target: Target,
+    row: &Matrix,
+    [first, second, _]: Words,
+) -> Option<MatrixFields> {
     let results_in_agprs = bit(first, 15);
     let source =
-        |low: u32, in_agprs| match Operand::source(bits(second, low + 8, low), row.result(), None)?
-        {
+        |low: u32, in_agprs| match target.source(bits(second, low + 8, low), row.result(), None)? {
             Operand::Vgpr(index) => Some(vector_register(index, in_agprs)),
             Operand::Scalar(_) => None,
             constant => (low == 18 && !row.sparse).then_some(constant),
@@ -35,5 +41,24 @@ pub(super) fn decode(row: &Matrix, first: u32, second: u32) -> Option<MatrixFiel
         cbsz: bits(first, 10, 8) as u8,
         abid: bits(first, 14, 11) as u8,
         blgp: if row.sparse { 0 } else { byte(second, 29) },
+    })
+}
+
+pub(super) fn decode_wmma(
+    target: Target,
+    row: &Wmma,
+    [first, second, _]: Words,
+) -> Option<VectorFields> {
+    let source = |low: u32| match target.source(bits(second, low + 8, low), row.result, None)? {
+        register @ Operand::Vgpr(_) => Some(register),
+        constant @ (Operand::Integer(_) | Operand::Float(_)) if low == 18 && !row.sparse => {
+            Some(constant)
+        }
+        _ => None,
+    };
+    Some(VectorFields {
+        dst: Operand::Vgpr(byte(first, 0)),
+        src: [source(0)?, source(9)?, source(18)?],
+        ..packed_modifiers(first, second)
     })
 }

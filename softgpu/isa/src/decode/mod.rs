@@ -1,23 +1,25 @@
 //! Splits instruction words into a row of the table and its operands.
 
+mod format;
 pub(crate) mod matrix;
+pub(crate) mod memory;
 mod print;
+pub(crate) mod scalar;
 pub(crate) mod vector;
 
-use crate::arch::{Arch, FlatFlag};
-use crate::operand::{LITERAL, Operand, Ty};
-use crate::table::memory::Smem;
-use crate::table::scalar::{Action, Scalar};
+use crate::arch::{Arch, Target};
+use crate::operand::Operand;
 use crate::table::{Op, Row, Space, Table};
-use crate::transfer::Transfer;
 use matrix::MatrixFields;
+use memory::{DsFields, MemoryFields};
+use scalar::{ScalarFields, SmemFields};
 use vector::VectorFields;
 
 /// One decoded instruction. It displays in LLVM's syntax.
 #[derive(Clone, Copy)]
 pub struct Instruction {
     pub(crate) row: &'static Row,
-    arch: Arch,
+    target: Target,
     space: Space,
     pub(crate) fields: Fields,
 }
@@ -27,6 +29,9 @@ pub(crate) enum Fields {
     Scalar(ScalarFields),
     Smem(SmemFields),
     Vector(VectorFields),
+    /// The row of a dual instruction's first half, and the fields of both. The second has the
+    /// instruction's row.
+    Dual(&'static Row, [VectorFields; 2]),
     Matrix(MatrixFields),
     Ds(DsFields),
     Memory(MemoryFields),
@@ -34,74 +39,8 @@ pub(crate) enum Fields {
     Ignored,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct ScalarFields {
-    pub(crate) dst: u8,
-    pub(crate) src: [Operand; 2],
-    /// The immediate of SOPK and SOPP; the second source field of SOPC.
-    pub(crate) immediate: u16,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct SmemFields {
-    pub(crate) data: u8,
-    pub(crate) base: u8,
-    pub(crate) scalar_offset: Operand,
-    pub(crate) offset: Option<i32>,
-    /// GLC: an atomic returns the old value.
-    pub(crate) returns: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct DsFields {
-    pub(crate) address: u8,
-    pub(crate) data: [Operand; 2],
-    pub(crate) dst: Operand,
-    pub(crate) offset: u16,
-    pub(crate) gds: bool,
-}
-
-impl DsFields {
-    /// A GWS instruction's data is in the address field, but can be an AGPR.
-    pub(crate) fn gws_data(&self) -> Operand {
-        vector_register(self.address, matches!(self.dst, Operand::Agpr(_)))
-    }
-}
-
-/// How a vector memory instruction forms its addresses. A `u8` is a register.
-#[derive(Clone, Copy)]
-pub(crate) enum Addressing {
-    Flat {
-        pair: u8,
-    },
-    /// `vector` is a pair if there is no `base`, and otherwise a 32-bit offset.
-    Global {
-        vector: u8,
-        base: Option<u8>,
-    },
-    Scratch {
-        vector: Option<u8>,
-        scalar: Option<u8>,
-    },
-    Buffer {
-        descriptor: u8,
-        index: Option<u8>,
-        vector: Option<u8>,
-        scalar: Operand,
-    },
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct MemoryFields {
-    pub(crate) addressing: Addressing,
-    pub(crate) offset: i32,
-    pub(crate) data: Operand,
-    pub(crate) dst: Operand,
-    /// GLC: an atomic returns the old value.
-    pub(crate) returns: bool,
-    /// A load's result goes to LDS.
-    pub(crate) to_lds: bool,
-}
+/// An instruction's words, with zeros after them.
+type Words = [u32; Instruction::MAX_WORDS];
 
 /// Bits `high` down to `low` of `word`.
 #[inline]
@@ -127,240 +66,85 @@ fn vector_register(index: u8, accumulation: bool) -> Operand {
     }
 }
 
-/// The opcode space and opcode of an instruction's first word.
-fn classify(word: u32) -> Option<(Space, u32)> {
-    Some(match word >> 23 {
-        0x000..=0x0ff => (Space::Vop3, vector::short_opcode(word)),
-        0x100..=0x15f => (Space::Sop2, bits(word, 29, 23)),
-        0x160..=0x17c => (Space::Sopk, bits(word, 27, 23)),
-        0x17d => (Space::Sop1, bits(word, 15, 8)),
-        0x17e => (Space::Sopc, bits(word, 22, 16)),
-        0x17f => (Space::Sopp, bits(word, 22, 16)),
-        0x1a7 => (Space::Vop3p, bits(word, 22, 16)),
-        _ => match word >> 26 {
-            0x30 => (Space::Smem, bits(word, 25, 18)),
-            0x34 => (Space::Vop3, bits(word, 25, 16)),
-            0x36 => (Space::Ds, bits(word, 24, 17)),
-            0x37 => {
-                let spaces = [Space::Flat, Space::Scratch, Space::Global];
-                (
-                    *spaces.get(bits(word, 15, 14) as usize)?,
-                    bits(word, 24, 18),
-                )
-            }
-            0x38 => (Space::Mubuf, bits(word, 24, 18)),
-            0x3a => (Space::Mtbuf, bits(word, 18, 15)),
-            0x3c => (Space::Mimg, bits(word, 24, 18)),
-            _ => return None,
-        },
-    })
+/// The low `count` bits of `word`, as a signed number.
+fn signed(word: u32, count: u32) -> i32 {
+    (word << (32 - count)) as i32 >> (32 - count)
 }
 
-fn look_up(arch: Arch, word: u32) -> Option<(Space, &'static Row)> {
-    let (space, opcode) = classify(word)?;
-    Some((space, Table::of(arch).get(space, opcode)?))
+fn padded(words: &[u32]) -> Words {
+    std::array::from_fn(|index| words.get(index).copied().unwrap_or(0))
+}
+
+/// The space, the row and the length.
+fn look_up(arch: Arch, [first, second, _]: Words) -> Option<(Space, &'static Row, usize)> {
+    let generation = arch.facts().generation;
+    let (space, opcode) = format::classify(generation, first, second)?;
+    let row = Table::of(arch).get(space, opcode)?;
+    Some((
+        space,
+        row,
+        format::length(generation, space, row.op, [first, second]),
+    ))
 }
 
 impl Instruction {
-    /// The length, 1 or 2 words, of the instruction that starts with `first`.
-    pub fn word_count(arch: Arch, first: u32) -> usize {
-        let Some((space, row)) = look_up(arch, first) else {
-            return 1;
-        };
-        let is_literal = |ty, low| ty != Ty::Void && u32::from(byte(first, low)) == LITERAL;
-        let long = match (space, row.op) {
-            (Space::Sop2 | Space::Sopc, Op::Scalar(scalar)) => {
-                is_literal(scalar.src[0], 0) || is_literal(scalar.src[1], 8)
-            }
-            (Space::Sop1, Op::Scalar(scalar)) => is_literal(scalar.src[0], 0),
-            (_, Op::Scalar(scalar)) => matches!(scalar.action, Action::SetRegisterToLiteral),
-            (_, Op::Vector(vector)) if !bit(first, 31) => vector::short_is_extended(&vector, first),
-            _ => first >> 30 == 3,
-        };
-        1 + usize::from(long)
+    /// The most words that [`Self::word_count`] gives.
+    pub const MAX_WORDS: usize = 3;
+
+    /// The length of the instruction that starts with `words`. If that is more than there are, the
+    /// next word may show that it is longer still.
+    pub fn word_count(arch: Arch, words: &[u32]) -> usize {
+        let found = look_up(arch, padded(words)).filter(|_| !words.is_empty());
+        found.map_or(1, |(.., length)| length)
     }
 
     /// Decodes the instruction at the start of `words`; `None` if there is none.
-    pub fn decode(arch: Arch, words: &[u32]) -> Option<Self> {
-        let first = *words.first()?;
-        let (space, row) = look_up(arch, first)?;
-        let second = match Self::word_count(arch, first) {
-            1 => None,
-            _ => Some(*words.get(1)?),
-        };
+    pub fn decode(target: Target, words: &[u32]) -> Option<Self> {
+        let (space, row, length) = look_up(target.arch, padded(words))?;
+        let words = padded(words.get(..length)?);
+        let literal = (length > 1).then_some(words[1]);
         let fields = match row.op {
-            Op::Scalar(scalar) => Fields::Scalar(decode_scalar(space, scalar, first, second)?),
-            Op::Smem(smem) => Fields::Smem(decode_smem(smem, first, second?)?),
-            Op::Vector(row) => Fields::Vector(vector::decode(space, &row, first, second)?),
-            Op::Matrix(row) => Fields::Matrix(matrix::decode(&row, first, second?)?),
-            Op::Ds(_) => Fields::Ds(decode_ds(first, second?)),
+            Op::Scalar(row) => {
+                Fields::Scalar(scalar::decode(target, space, row, words[0], literal)?)
+            }
+            Op::Smem(row) => Fields::Smem(scalar::decode_smem(target, row, words)?),
+            Op::Vector(second) if space == Space::Vopd => {
+                let first = Table::of(target.arch).get(space, bits(words[0], 25, 22))?;
+                let Op::Vector(first_op) = first.op else {
+                    return None;
+                };
+                Fields::Dual(
+                    first,
+                    vector::decode_dual(target, [&first_op, &second], words)?,
+                )
+            }
+            Op::Vector(row) => Fields::Vector(vector::decode(target, space, &row, words)?),
+            Op::Matrix(row) => Fields::Matrix(matrix::decode(target, &row, words)?),
+            Op::Wmma(row) => Fields::Vector(matrix::decode_wmma(target, &row, words)?),
+            Op::Ds(_) => Fields::Ds(memory::decode_ds(target, words)),
             Op::Memory(_) if space == Space::Mubuf => {
-                Fields::Memory(decode_buffer(first, second?)?)
+                Fields::Memory(memory::decode_buffer(target, words)?)
             }
-            Op::Memory(_) => Fields::Memory(decode_flat(arch, space, first, second?)?),
-            Op::LoadToLds(_) => {
-                let fields = decode_flat(arch, space, first, second?)?;
-                Fields::Memory(MemoryFields {
-                    to_lds: true,
-                    ..fields
-                })
+            Op::Memory(_) | Op::ByLane(_) | Op::LoadToLds(_) => {
+                Fields::Memory(memory::decode_flat(target, space, row.op, words)?)
             }
-            Op::Fence | Op::Missing => Fields::Ignored,
+            Op::Fence | Op::Illegal | Op::Missing => Fields::Ignored,
         };
         Some(Self {
             row,
-            arch,
+            target,
             space,
             fields,
         })
     }
 
-    /// LLVM's name for the opcode, without a suffix for the encoding.
+    /// LLVM's name for the opcode, without a suffix for the encoding. For a dual instruction, it is that of the second half.
     pub fn mnemonic(&self) -> &'static str {
-        &self.row.name
+        self.row.name
     }
 
     /// Whether the interpreter executes this opcode.
     pub fn is_implemented(&self) -> bool {
         !matches!(self.row.op, Op::Missing)
     }
-}
-
-fn decode_scalar(
-    space: Space,
-    row: &Scalar,
-    word: u32,
-    literal: Option<u32>,
-) -> Option<ScalarFields> {
-    let dst = bits(word, 22, 16);
-    Operand::scalar(dst, row.dst.registers())?;
-    let source =
-        |index: usize, low| Operand::source(byte(word, low).into(), row.src[index], literal);
-    let register = |index: usize| Operand::scalar(dst, row.src[index].registers());
-    let constant = Operand::Literal(word & 0xffff);
-    let src = match space {
-        Space::Sop2 | Space::Sopc => [source(0, 0)?, source(1, 8)?],
-        Space::Sop1 => [source(0, 0)?, register(1)?],
-        _ => [
-            literal.map(Operand::Literal).or_else(|| register(0))?,
-            constant,
-        ],
-    };
-    let immediate = if space == Space::Sopc {
-        byte(word, 8).into()
-    } else {
-        word as u16
-    };
-    Some(ScalarFields {
-        dst: dst as u8,
-        src,
-        immediate,
-    })
-}
-
-fn decode_smem(row: Smem, first: u32, second: u32) -> Option<SmemFields> {
-    let (data, base) = (bits(first, 12, 6), 2 * bits(first, 5, 0));
-    let (data_registers, base_registers) = match row {
-        Smem::Access { transfer, buffer } => (data_registers(transfer), if buffer { 4 } else { 2 }),
-        Smem::ShaderClock | Smem::RealTime => (2, 0),
-        Smem::Fence => (0, 0),
-    };
-    Operand::scalar(data, data_registers)?;
-    Operand::scalar(base, base_registers)?;
-    let has_immediate = bit(first, 17);
-    let scalar_offset = match (bit(first, 14), has_immediate) {
-        (true, _) => Operand::scalar(bits(second, 31, 25), 1)?,
-        (false, false) => Operand::scalar(bits(second, 6, 0), 1)?,
-        (false, true) => Operand::Absent,
-    };
-    Some(SmemFields {
-        data: data as u8,
-        base: base as u8,
-        scalar_offset,
-        offset: has_immediate.then_some((second as i32) << 11 >> 11),
-        returns: bit(first, 16),
-    })
-}
-
-/// The registers in an operand that holds both what goes to memory and what comes back.
-pub(crate) fn data_registers(transfer: Transfer) -> usize {
-    transfer.registers() * transfer.operands().max(1)
-}
-
-fn decode_ds(first: u32, second: u32) -> DsFields {
-    let register = |low| vector_register(byte(second, low), bit(first, 25));
-    DsFields {
-        address: byte(second, 0),
-        data: [register(8), register(16)],
-        dst: register(24),
-        offset: first as u16,
-        gds: bit(first, 16),
-    }
-}
-
-fn decode_flat(arch: Arch, space: Space, first: u32, second: u32) -> Option<MemoryFields> {
-    const OFF: u32 = 0x7f;
-    let vector = byte(second, 0);
-    let scalar = |count| match bits(second, 22, 16) {
-        OFF => Some(None),
-        index => Operand::scalar(index, count).map(|_| Some(index as u8)),
-    };
-    let (flag, meaning) = (bit(first, 13), arch.facts().flat_flag);
-    let addressing = match space {
-        Space::Flat => Addressing::Flat { pair: vector },
-        Space::Global => Addressing::Global {
-            vector,
-            base: scalar(2)?,
-        },
-        _ => {
-            let scalar = scalar(1)?;
-            let has_vector = match meaning {
-                FlatFlag::HasScratchVgpr => flag,
-                FlatFlag::LoadsToLds => scalar.is_none(),
-            };
-            Addressing::Scratch {
-                vector: has_vector.then_some(vector),
-                scalar,
-            }
-        }
-    };
-    let register = |low| vector_register(byte(second, low), bit(second, 23));
-    let signed = (first as i32) << 19 >> 19;
-    Some(MemoryFields {
-        addressing,
-        offset: if space == Space::Flat {
-            signed & 0xfff
-        } else {
-            signed
-        },
-        data: register(8),
-        dst: register(24),
-        returns: bit(first, 16),
-        to_lds: flag && meaning == FlatFlag::LoadsToLds,
-    })
-}
-
-fn decode_buffer(first: u32, second: u32) -> Option<MemoryFields> {
-    let descriptor = 4 * bits(second, 20, 16);
-    Operand::scalar(descriptor, 4)?;
-    let (address, has_index) = (byte(second, 0), bit(first, 13));
-    let vector = if bit(first, 12) {
-        Some(address.checked_add(has_index.into())?)
-    } else {
-        None
-    };
-    let data = vector_register(byte(second, 8), bit(second, 23));
-    Some(MemoryFields {
-        addressing: Addressing::Buffer {
-            descriptor: descriptor as u8,
-            index: has_index.then_some(address),
-            vector,
-            scalar: Operand::source(byte(second, 24).into(), Ty::U32, None)?,
-        },
-        offset: bits(first, 11, 0) as i32,
-        data,
-        dst: data,
-        returns: bit(first, 14),
-        to_lds: bit(first, 16),
-    })
 }

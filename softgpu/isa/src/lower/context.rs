@@ -7,9 +7,10 @@ use crate::{Wave, mode, sreg};
 pub(crate) struct Context {
     pub(crate) mode: u32,
     /// While VGPR indexing is on, the low half of M0; otherwise zero.
-    pub(crate) indexing: u32,
+    pub(crate) indexing: u16,
     /// The wave's VGPRs and AGPRs.
-    pub(crate) allocation: [u32; 2],
+    pub(crate) allocation: [u16; 2],
+    pub(crate) lanes: u16,
 }
 
 impl Context {
@@ -17,12 +18,13 @@ impl Context {
     pub(crate) fn of(wave: &Wave) -> Self {
         let indexing = match wave.mode & mode::GPR_IDX_EN {
             0 => 0,
-            _ => wave.sgpr[sreg::M0] & 0xffff,
+            _ => wave.sgpr[sreg::M0] as u16,
         };
         Self {
             mode: wave.mode & !mode::DEBUG_EN,
             indexing,
-            allocation: [wave.vgpr_count, wave.vector.len() - wave.vgpr_count].map(|n| n as u32),
+            allocation: [wave.vgpr_count, wave.vector.len() - wave.vgpr_count].map(|n| n as u16),
+            lanes: wave.lanes() as u16,
         }
     }
 }

@@ -1,11 +1,15 @@
 //! Lowers matrix instructions. They ignore EXEC and the rounding mode.
 
 use super::{Builder, Lowered, Refusal, Registers};
+use crate::cpu::Cpu;
 use crate::decode::matrix::MatrixFields;
+use crate::decode::vector::VectorFields;
 use crate::operand::{Operand, Ty};
 use crate::product::{Addend, Input, Product};
 use crate::step::Step;
 use crate::table::matrix::{Element, Matrix};
+use crate::table::wmma::Wmma;
+use crate::wmma::Tile;
 use crate::{LANES, mode};
 
 type Permutation = Option<[u8; LANES]>;
@@ -68,7 +72,8 @@ impl Builder<'_> {
             }
             constant => Addend::Uniform(self.source(constant, row.result())?),
         };
-        let flushes_halves = row.inputs[0].bits() == 16 && self.arch.facts().matrix.flushes_halves;
+        let flushes_halves =
+            row.inputs[0].bits() == 16 && self.target.facts().matrix.flushes_halves;
         let flushes_singles =
             matches!(row.inputs[0], Element::F32) && self.float_mode().flushes_input(Ty::F32);
         let product = Product {
@@ -89,10 +94,45 @@ impl Builder<'_> {
         Ok(())
     }
 
+    pub(super) fn wmma(&mut self, row: &Wmma, fields: &VectorFields) -> Lowered {
+        if self.context.mode & mode::FP16_OVFL != 0 {
+            return Err(Refusal::Unimplemented);
+        }
+        let (lanes, [a, b, c]) = (self.target.lanes, fields.src);
+        let (results, is_uniform) = (row.result_registers(lanes), !matches!(c, Operand::Vgpr(_)));
+        let tile = Tile {
+            row: *row,
+            dst: self.register(fields.dst, results)?,
+            src: [
+                self.register(a, row.input_registers(0, lanes))?,
+                self.register(b, row.input_registers(1, lanes))?,
+                match is_uniform {
+                    true => self.source(c, row.result)?,
+                    false => self.register(c, if row.sparse { 1 } else { results })?,
+                },
+            ],
+            is_uniform,
+            neg: fields.neg,
+            neg_hi: fields.neg_hi,
+            choice: usize::from(if row.sparse {
+                fields.op_sel
+            } else {
+                fields.op_sel >> 2
+            }),
+            clamp: fields.clamp,
+        };
+        let action = move |cpu: &mut Cpu<'_>| {
+            tile.run(cpu);
+            Ok(())
+        };
+        self.push(Step::other::<false, _>(action), Registers::NONE);
+        Ok(())
+    }
+
     /// Saturation, exceptions and register indexing are not. Nor is a `blgp` that AMD's manual and its
     /// calculator disagree on.
     fn is_modelled(&self, row: &Matrix, fields: &MatrixFields) -> bool {
-        let facts = &self.arch.facts().matrix;
+        let facts = &self.target.facts().matrix;
         let takes_blgp = match row.inputs[0] {
             Element::F64 => facts.negates_doubles,
             Element::F32 => true,

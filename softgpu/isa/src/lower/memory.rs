@@ -5,12 +5,13 @@ use std::sync::atomic::{Ordering, fence};
 use super::uniform::{Read, Source};
 use super::{Builder, Lowered, Refusal, Registers};
 use crate::cpu::{Cpu, Slot, pool};
-use crate::decode::{Addressing, DsFields, MemoryFields, SmemFields};
+use crate::decode::memory::{Addressing, DsFields, MemoryFields};
+use crate::decode::scalar::SmemFields;
 use crate::memory::{self, Descriptor, Region, Request, Stream};
 use crate::operand::{Operand, Ty};
 use crate::step::Step;
-use crate::table::integer::{AND, MOVE, SHIFT_ADD};
-use crate::table::memory::{Ds, Smem};
+use crate::table::integer::{AND, MOVE, SHIFT_ADD, SHIFT_LEFT};
+use crate::table::memory::{Base, Ds, Smem};
 use crate::transfer::{Transfer, load, store};
 use crate::wave::first_lane;
 use crate::{Exit, GwsOp, sreg};
@@ -24,25 +25,32 @@ impl Builder<'_> {
     pub(super) fn smem(&mut self, row: Smem, fields: &SmemFields) -> Lowered {
         let (data, base) = (usize::from(fields.data), usize::from(fields.base));
         match row {
+            Smem::Probe(_) | Smem::Prefetch(_) | Smem::Discard => {}
             Smem::Fence => self.fence(),
+            _ if data == sreg::NULL || base == sreg::NULL => return Err(Refusal::Unimplemented),
             Smem::RealTime => {
                 self.step(move |cpu| cpu.wave.set_sgpr_pair(data, cpu.device.realtime()))
             }
             Smem::ShaderClock => {
                 self.step(move |cpu| cpu.wave.set_sgpr_pair(data, cpu.device.shader_clock()));
             }
-            Smem::Access { transfer, buffer } => {
+            Smem::Access {
+                transfer,
+                base: kind,
+            } => {
                 let scalar = Source::new(fields.scalar_offset, Ty::U32)?;
                 let (immediate, returns) = (i64::from(fields.offset.unwrap_or(0)), fields.returns);
-                let site = self.site;
+                let (site, buffer) = (self.site, kind == Base::Descriptor);
+                let unit = if kind == Base::Scratch { 64 } else { 1 };
+                let aligned = !(transfer.bytes().min(4) as u64 - 1);
                 let action = move |cpu: &mut Cpu<'_>| {
                     cpu.attempt(site.pc, transfer.access());
-                    let offset = scalar.read(cpu).wrapping_add_signed(immediate) & !3;
+                    let offset = (scalar.read(cpu) * unit).wrapping_add_signed(immediate) & aligned;
                     let (start, size) = match buffer {
-                        true => Descriptor::read(cpu.wave, base).extent(),
+                        true => Descriptor::read(cpu, base).extent(),
                         false => (cpu.wave.sgpr_pair(base), u64::MAX),
                     };
-                    let address = start.wrapping_add(offset) & !3;
+                    let address = start.wrapping_add(offset) & aligned;
                     let room = if buffer {
                         size.saturating_sub(offset)
                     } else {
@@ -80,7 +88,7 @@ impl Builder<'_> {
 
     pub(super) fn memory(&mut self, transfer: Transfer, fields: &MemoryFields) -> Lowered {
         let (count, offset) = (transfer.registers(), fields.offset);
-        let (widest, m0_bits) = self.arch.facts().lds_loads;
+        let (widest, m0_bits) = self.target.facts().lds_loads;
         let data = self.register(fields.data, count * transfer.operands())?;
         let dst = match transfer {
             Transfer::Load { .. } if fields.to_lds && count != 2 && 4 * count <= widest => {
@@ -122,11 +130,19 @@ impl Builder<'_> {
                     base: cpu.wave.sgpr_pair(base.into()).wrapping_add(displacement),
                 });
             }
+            Addressing::ByLane { base } => {
+                let base = Source::new(base.map_or(Operand::Absent, Operand::Scalar), Ty::U64)?;
+                let lanes = [self.constant(2u32), Slot::pool(pool::LANE_NUMBERS)];
+                let address = self.compute(SHIFT_LEFT, &lanes);
+                self.access(request(address), move |cpu| Region::Global {
+                    base: base.read(cpu).wrapping_add(displacement),
+                });
+            }
             Addressing::Scratch { vector, scalar } => {
                 let address = self.optional_vgpr(vector);
                 let scalar = Source::new(scalar.map_or(Operand::Absent, Operand::Scalar), Ty::U32)?;
                 self.access(request(address), move |cpu| Region::Private {
-                    base: cpu.wave.sgpr_pair(sreg::FLAT_SCRATCH),
+                    base: cpu.scratch_base(),
                     offset: (scalar.read(cpu) as u32).wrapping_add_signed(offset),
                 });
             }
@@ -140,7 +156,7 @@ impl Builder<'_> {
                 let index = index.map(|index| self.vgpr(index, 1));
                 let scalar = Source::new(scalar, Ty::U32)?;
                 self.access(request(address), move |cpu| {
-                    let descriptor = Descriptor::read(cpu.wave, descriptor.into());
+                    let descriptor = Descriptor::read(cpu, descriptor.into());
                     descriptor.region(scalar.read(cpu), index, offset as u32)
                 });
             }
@@ -191,10 +207,12 @@ impl Builder<'_> {
         let offset = u32::from(fields.offset);
         match row {
             Ds::Gws { op, has_data } => return self.gws(op, has_data, fields),
-            // These architectures have no global data share.
+            // The driver gives a process no global data share.
             _ if fields.gds => return Err(Refusal::Unimplemented),
             Ds::Nothing => {}
-            Ds::Swizzle | Ds::Permute | Ds::BackwardPermute => return self.permute(row, fields),
+            Ds::Swizzle | Ds::Permute | Ds::BackwardPermute { .. } => {
+                return self.permute(row, fields);
+            }
             Ds::Access {
                 mut transfer,
                 returns,

@@ -7,12 +7,15 @@
 //! allocation: [`Builder::kernel`] is the only way to add one.
 
 mod context;
+mod control;
 mod cross_lane;
+mod hardware;
 mod matrix;
 mod memory;
 mod modifiers;
 mod peephole;
 mod precise;
+mod relative;
 mod scalar;
 mod uniform;
 mod vector;
@@ -28,7 +31,7 @@ use crate::kernel::Kernel;
 use crate::operand::{Operand, Ty};
 use crate::step::{Call, MaskOut, Place, Step, Steps};
 use crate::table::Op;
-use crate::{Arch, Exit, Instruction, LANES, Lanes, Simd, mode, sreg};
+use crate::{Arch, Exit, Instruction, LANES, Lanes, Simd, Target, mode, sreg};
 
 /// The pool starts afresh beyond this many arrays, which is 4 MB.
 const POOL_LIMIT: usize = 1 << 14;
@@ -115,7 +118,7 @@ type Lowered = Result<(), Refusal>;
 
 /// Lowers the instructions of one block.
 pub(crate) struct Builder<'a> {
-    arch: Arch,
+    target: Target,
     simd: Simd,
     context: Context,
     pool: &'a mut Pool,
@@ -131,14 +134,22 @@ pub(crate) struct Builder<'a> {
     next_temporary: usize,
     /// The scalar registers whose broadcast copies may be out of date after the steps so far.
     stale: Registers,
+    /// A VGPR that the first half of a dual instruction has written, and a copy of what it held.
+    overwritten: Option<(u8, Slot)>,
 }
 
 impl<'a> Builder<'a> {
     pub(crate) fn new(arch: Arch, simd: Simd, context: Context, pool: &'a mut Pool) -> Self {
         Self {
-            arch,
+            target: Target {
+                arch,
+                lanes: context.lanes.into(),
+            },
             simd,
-            context,
+            context: Context {
+                mode: context.mode & arch.facts().mode_bits,
+                ..context
+            },
             pool,
             steps: Vec::new(),
             peephole: Peephole::default(),
@@ -149,6 +160,7 @@ impl<'a> Builder<'a> {
             mnemonic: "",
             next_temporary: pool::TEMPORARIES,
             stale: Registers::ANY,
+            overwritten: None,
         }
     }
 
@@ -164,8 +176,10 @@ impl<'a> Builder<'a> {
         Steps::new(self.steps, self.peephole.finish())
     }
 
-    /// Adds the steps of `instruction`, whose first word is `word`.
-    pub(crate) fn lower(&mut self, instruction: Option<Instruction>, word: u32, site: Site) {
+    /// Adds the steps of the instruction that has these `words`.
+    pub(crate) fn lower(&mut self, words: &[u32], site: Site) {
+        let (instruction, word) = (Instruction::decode(self.target, words), words[0]);
+        self.overwritten = None;
         (self.site, self.next_temporary) = (site, pool::TEMPORARIES);
         self.instructions += 1;
         // Any write to M0 would change the context.
@@ -191,11 +205,17 @@ impl<'a> Builder<'a> {
             (Op::Scalar(row), Fields::Scalar(fields)) => self.scalar(row, fields),
             (Op::Smem(row), Fields::Smem(fields)) => self.smem(row, fields),
             (Op::Missing, _) => Err(Refusal::Unimplemented),
+            (Op::Illegal, _) => Err(Refusal::Illegal),
             _ if skips_vectors => Ok(()),
             (Op::Vector(row), Fields::Vector(fields)) => self.vector(&row, fields),
             (Op::Matrix(row), Fields::Matrix(fields)) => self.matrix(&row, fields),
+            (Op::Vector(second), Fields::Dual(first, halves)) => match first.op {
+                Op::Vector(first) => self.dual([&first, &second], halves),
+                _ => Err(Refusal::Illegal),
+            },
+            (Op::Wmma(row), Fields::Vector(fields)) => self.wmma(&row, fields),
             (Op::Ds(row), Fields::Ds(fields)) => self.ds(row, fields),
-            (Op::Memory(row) | Op::LoadToLds(row), Fields::Memory(fields)) => {
+            (Op::Memory(row) | Op::ByLane(row) | Op::LoadToLds(row), Fields::Memory(fields)) => {
                 self.memory(row, fields)
             }
             (Op::Fence, _) => {
@@ -255,6 +275,16 @@ impl<'a> Builder<'a> {
         self.fallible(move |cpu| cpu.stop(exit, pc));
     }
 
+    /// Where the condition of an instruction with this destination goes.
+    fn mask_out(&self, register: u8) -> MaskOut {
+        let is_narrow = self.target.lanes < LANES || usize::from(register) == sreg::NULL;
+        MaskOut {
+            register,
+            is_narrow,
+            ..MaskOut::default()
+        }
+    }
+
     /// Adds a kernel that writes no mask.
     fn apply(&mut self, kernel: Kernel, dst: Slot, src: &[Slot]) {
         self.kernel(kernel, dst, src, MaskOut::default());
@@ -278,6 +308,14 @@ impl<'a> Builder<'a> {
             .if_same
             .filter(|_| slots[1] == slots[2])
             .unwrap_or(&kernel);
+        let kernel = match kernel.quiet {
+            Some(paths) if usize::from(mask_out.register) == sreg::NULL => Kernel {
+                paths,
+                has_condition: false,
+                ..kernel
+            },
+            _ => kernel,
+        };
         let paths = match kernel.if_uniform {
             Some((source, paths)) if slots[1 + usize::from(source)].is_uniform() => paths,
             _ => kernel.paths,
@@ -351,7 +389,7 @@ impl<'a> Builder<'a> {
     /// Where the next step finds any source, with a value in every lane.
     fn source(&mut self, operand: Operand, ty: Ty) -> Result<Slot, Refusal> {
         match (operand, operand.constant(ty)) {
-            (Operand::Scalar(index), _) if ty == Ty::Mask => Ok(Slot::scalar(index.into())),
+            (Operand::Scalar(index), None) if ty == Ty::Mask => Ok(Slot::scalar(index.into())),
             _ if ty == Ty::Mask => {
                 let source = Source::new(operand, ty)?;
                 self.step(move |cpu| cpu.spare_mask = source.read(cpu));
@@ -370,7 +408,10 @@ impl<'a> Builder<'a> {
                 });
                 Ok(slot)
             }
-            _ => self.register(operand, ty.registers()),
+            _ => match self.overwritten {
+                Some((index, copy)) if operand == Operand::Vgpr(index) => Ok(copy),
+                _ => self.register(operand, ty.registers()),
+            },
         }
     }
 }

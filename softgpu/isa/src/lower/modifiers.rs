@@ -1,12 +1,14 @@
 //! Lowers what selects and modifies a vector instruction's sources and its result.
 
 use super::{Builder, Refusal};
+use crate::arch::Generation;
 use crate::cpu::Slot;
 use crate::decode::vector::{Encoding, Unused, VectorFields};
 use crate::operand::Ty;
 use crate::table::integer::{
     AND, FIELD, INSERT, MOVE, PACK_HALVES, SHIFT_LEFT, SHIFT_RIGHT, SIGNED_FIELD, XOR,
 };
+use crate::table::vector::{Vector, flag};
 
 pub(super) fn has(modifier: u8, index: usize) -> bool {
     modifier >> index & 1 == 1
@@ -16,14 +18,25 @@ impl Builder<'_> {
     /// Source `index`, after DPP, selection and sign modifiers.
     pub(super) fn modified_source(
         &mut self,
+        row: &Vector,
         fields: &VectorFields,
         index: usize,
-        ty: Ty,
     ) -> Result<Slot, Refusal> {
+        let ty = row.src[index];
         let mut slot = self.source(fields.src[index], ty)?;
+        if matches!(ty, Ty::Void | Ty::Mask) {
+            return Ok(slot);
+        }
+        if index == 0 {
+            slot = self.begin_dpp(fields, slot, ty)?;
+        }
         match fields.encoding {
-            _ if matches!(ty, Ty::Void | Ty::Mask) => return Ok(slot),
-            Encoding::Dpp(dpp) if index == 0 => slot = self.begin_dpp(dpp, slot, ty)?,
+            Encoding::Long
+                if row.has(flag::BYTE_SOURCE) && self.target.generation() == Generation::Gfx12 =>
+            {
+                let by = self.constant(8 * fields.source_byte());
+                slot = self.compute(SHIFT_RIGHT, &[by, slot]);
+            }
             Encoding::Sdwa(_) if ty.is_wide() => return Err(Refusal::Illegal),
             Encoding::Sdwa(sdwa) if index < 2 => {
                 if let Some((offset, width)) = sdwa.src[index].field() {
@@ -36,7 +49,9 @@ impl Builder<'_> {
                     slot = self.compute(kernel, &src);
                 }
             }
-            Encoding::Long if ty.is_half() => slot = self.half(slot, ty, has(fields.op_sel, index)),
+            Encoding::Short | Encoding::Long if ty.is_half() => {
+                slot = self.half(slot, ty, has(fields.op_sel, index))
+            }
             Encoding::Packed if matches!(ty, Ty::F16x2 | Ty::I16x2) => {
                 let half = if ty == Ty::F16x2 { Ty::F16 } else { Ty::U16 };
                 let halves =
@@ -82,7 +97,7 @@ impl Builder<'_> {
     pub(super) fn with_sign(&mut self, slot: Slot, ty: Ty, abs: bool, neg: bool) -> Slot {
         let sign = match ty {
             _ if !abs && !neg => return slot,
-            Ty::F16 => 0x8000,
+            Ty::F16 | Ty::Bf16 => 0x8000,
             Ty::F16x2 => 0x8000_8000,
             Ty::F32 | Ty::F64 => 0x8000_0000u32,
             _ => return slot,

@@ -42,7 +42,7 @@ impl Peephole {
         if !kernel.has_condition || usize::from(pair) == sreg::EXEC {
             return;
         }
-        let mask = Registers::range(pair, 2);
+        let mask = Registers::range(pair, 2 - usize::from(mask_out.is_narrow));
         let overwritten = self.unread.extract_if(.., |(other, ..)| *other == mask);
         self.substitutes
             .extend(overwritten.map(|(_, step, quiet)| (step, quiet)));

@@ -15,7 +15,7 @@ pub(super) struct FloatMode(pub(super) u32);
 
 impl FloatMode {
     fn fields(self, ty: Ty) -> u32 {
-        if matches!(ty, Ty::F16 | Ty::F64) {
+        if matches!(ty, Ty::F16 | Ty::Bf16 | Ty::F64) {
             self.0 >> 2
         } else {
             self.0

@@ -1,13 +1,13 @@
-//! Lowers the scalar ALU and program control.
+//! Lowers the scalar ALU.
 
 use super::uniform::{Read, Source};
-use super::{Builder, Lowered, Refusal, Registers};
-use crate::cpu::{Cpu, Stop};
-use crate::decode::ScalarFields;
+use super::{Builder, Lowered, Registers};
+use crate::cpu::Cpu;
+use crate::decode::scalar::ScalarFields;
 use crate::operand::{Operand, Ty};
+use crate::sreg;
 use crate::step::{Bitwise, Step, aligned};
-use crate::table::scalar::{Action, Condition, Scalar};
-use crate::{Arch, Exit, mode, sreg, status};
+use crate::table::scalar::{Action, Scalar};
 
 /// `function` as a step that needs no closure, unless an operand is special.
 fn bitwise(
@@ -17,7 +17,7 @@ fn bitwise(
 ) -> Option<Bitwise> {
     let at = |x: u64, y: u64| function(x & a.mask | a.constant, y & b.mask | b.constant);
     let (none, first, second, both) = (at(0, 0), at(!0, 0), at(0, !0), at(!0, !0));
-    a.special.or(b.special).is_none().then_some(Bitwise {
+    (a.special.or(b.special).is_none() && !dst.is_null()).then_some(Bitwise {
         terms: [
             none,
             first ^ none,
@@ -40,17 +40,24 @@ fn bitwise(
 }
 
 #[derive(Clone, Copy)]
-struct Destination {
-    index: u8,
-    wide: bool,
+pub(super) struct Destination {
+    pub(super) index: u8,
+    pub(super) wide: bool,
 }
 
 impl Destination {
+    #[inline(always)]
+    fn is_null(self) -> bool {
+        usize::from(self.index) == sreg::NULL
+    }
+
     /// Gives what was written.
     #[inline(always)]
-    fn write(self, cpu: &mut Cpu<'_>, value: u64) -> u64 {
+    pub(super) fn write(self, cpu: &mut Cpu<'_>, value: u64) -> u64 {
         if self.wide {
-            cpu.wave.set_sgpr_pair(aligned(self.index), value);
+            if !self.is_null() {
+                cpu.wave.set_sgpr_pair(aligned(self.index), value);
+            }
             value
         } else {
             cpu.wave.sgpr[usize::from(self.index % 128)] = value as u32;
@@ -67,7 +74,11 @@ impl Builder<'_> {
         };
         let a = Source::new(fields.src[0], row.src[0])?;
         let b = Source::new(fields.src[1], row.src[1])?;
-        let exec = Source::new(Operand::Scalar(sreg::EXEC as u8), Ty::U64)?;
+        // As much of EXEC as the instruction is wide.
+        let exec = Source::new(
+            Operand::Scalar(sreg::EXEC as u8),
+            if dst.wide { Ty::U64 } else { Ty::U32 },
+        )?;
         let direct = match row.action {
             Action::Move => bitwise(|a, _| a, dst, [a, b]).map(|step| Bitwise {
                 sets_scc: false,
@@ -99,11 +110,11 @@ impl Builder<'_> {
             Action::SaveExec(function) | Action::WriteExec(function) => {
                 let saves_old = matches!(row.action, Action::SaveExec(_));
                 self.step(move |cpu| {
-                    let old = cpu.wave.exec();
+                    let old = exec.read(cpu);
                     let new = function(a.read(cpu), old);
                     dst.write(cpu, if saves_old { old } else { new });
-                    cpu.wave.set_exec(new);
-                    cpu.scc = new != 0;
+                    let index = sreg::EXEC as u8;
+                    cpu.scc = Destination { index, ..dst }.write(cpu, new) != 0;
                 });
             }
             Action::Nothing => {}
@@ -112,13 +123,11 @@ impl Builder<'_> {
                 let next = self.site.next;
                 self.step(move |cpu| _ = dst.write(cpu, next));
             }
-            Action::MoveFromRelative | Action::MoveToRelative => {
-                return self.move_relative(row, fields, a, dst);
+            Action::MoveRelative(relative) => {
+                return self.scalar_relative(relative, fields.src[0], a, dst);
             }
-            Action::GetRegister => {
-                let field = HardwareField::new(self.arch, fields.immediate)?;
-                self.step(move |cpu| _ = dst.write(cpu, field.get(cpu).into()));
-            }
+            Action::GetRegister => return self.get_register(fields.immediate, dst),
+            Action::Ask => return self.ask(fields.immediate, dst),
             _ => return self.control(row, fields, [a, b], dst),
         }
         Ok(())
@@ -145,247 +154,5 @@ impl Builder<'_> {
             _ => return false,
         }
         true
-    }
-
-    fn branch_target(&self, immediate: u16) -> u64 {
-        self.site
-            .next
-            .wrapping_add_signed(4 * i64::from(immediate as i16))
-    }
-
-    /// The block goes on after a branch that may not be taken.
-    fn branch(&mut self, condition: Condition, wanted: bool, immediate: u16) {
-        let target = self.branch_target(immediate);
-        self.ends_block |= matches!(condition, Condition::All(0));
-        match condition {
-            Condition::Scc => self.branch_if(target, move |cpu| cpu.scc == wanted),
-            Condition::All(bits) => {
-                self.branch_if(target, move |cpu| {
-                    (cpu.wave.status & bits == bits) == wanted
-                });
-            }
-            Condition::None(bits) => {
-                self.branch_if(target, move |cpu| (cpu.wave.status & bits == 0) == wanted);
-            }
-            Condition::Zero(pair) => {
-                self.branch_if(target, move |cpu| (cpu.wave.sgpr_pair(pair) == 0) == wanted);
-            }
-        }
-    }
-
-    fn branch_if(&mut self, target: u64, taken: impl Fn(&Cpu<'_>) -> bool + Send + 'static) {
-        let done = self.instructions;
-        let action = move |cpu: &mut Cpu<'_>| {
-            if !taken(cpu) {
-                return Ok(());
-            }
-            cpu.wave.pc = target;
-            Err(Stop::Branch(done))
-        };
-        self.push(Step::other::<true, _>(action), Registers::NONE);
-    }
-
-    /// M0 is added to the number of the source or of the destination. As on hardware, a source out
-    /// of range reads `s0`, and a write out of range is dropped.
-    fn move_relative(
-        &mut self,
-        row: &Scalar,
-        fields: &ScalarFields,
-        source: Source,
-        dst: Destination,
-    ) -> Lowered {
-        let offset = move |cpu: &Cpu<'_>, base: u8| {
-            let index = cpu.wave.sgpr[sreg::M0].checked_add(base.into())?;
-            (index < sreg::TTMP0 as u32 - u32::from(dst.wide)).then_some(index as u8)
-        };
-        match (row.action, fields.src[0]) {
-            (Action::MoveToRelative, _) => self.step(move |cpu| {
-                if let Some(index) = offset(cpu, dst.index) {
-                    Destination { index, ..dst }.write(cpu, source.read(cpu));
-                }
-            }),
-            (_, Operand::Scalar(base)) => self.step(move |cpu| {
-                dst.write(
-                    cpu,
-                    cpu.wave.sgpr_pair(offset(cpu, base).unwrap_or(0).into()),
-                );
-            }),
-            _ => return Err(Refusal::Illegal),
-        }
-        Ok(())
-    }
-
-    /// Instructions that jump, stop the wave or change the context.
-    fn control(
-        &mut self,
-        row: &Scalar,
-        fields: &ScalarFields,
-        [a, b]: [Source; 2],
-        dst: Destination,
-    ) -> Lowered {
-        let (pc, next, immediate) = (self.site.pc, self.site.next, fields.immediate);
-        self.ends_block = true;
-        match row.action {
-            Action::Jump | Action::Call => {
-                let to = if row.src[0] == Ty::Void {
-                    Source::constant(self.branch_target(immediate))
-                } else {
-                    a
-                };
-                let links = row.dst != Ty::Void;
-                self.step(move |cpu| {
-                    cpu.wave.pc = to.read(cpu);
-                    if links {
-                        dst.write(cpu, next);
-                    }
-                });
-            }
-            Action::ReturnFromTrap => self.fallible(move |cpu| {
-                cpu.wave.status &= !status::PRIV;
-                // The pc has 48 bits; the handler leaves the trap id above them.
-                cpu.stop(Exit::ReturnFromTrap, a.read(cpu) & ((1 << 48) - 1))
-            }),
-            Action::SetRegister | Action::SetRegisterToLiteral => {
-                let field = HardwareField::new(self.arch, immediate)?;
-                self.step(move |cpu| field.set(cpu, a.read(cpu) as u32));
-            }
-            Action::SetVskip => self.step(move |cpu| {
-                let skips = a.read(cpu) >> (b.read(cpu) % 32) & 1;
-                replace(&mut cpu.wave.mode, mode::VSKIP, mode::VSKIP * skips as u32);
-            }),
-            Action::IndexingOn => self.step(move |cpu| {
-                let value = a.read(cpu) as u32 & 0xff | u32::from(immediate) << 12;
-                replace(&mut cpu.wave.sgpr[sreg::M0], 0xf0ff, value);
-                cpu.wave.mode |= mode::GPR_IDX_EN;
-            }),
-            Action::IndexingOff => self.step(|cpu| cpu.wave.mode &= !mode::GPR_IDX_EN),
-            Action::IndexingIndex => self.step(move |cpu| {
-                let index = a.read(cpu) as u32;
-                replace(&mut cpu.wave.sgpr[sreg::M0], 0xff, index);
-            }),
-            Action::IndexingMode => self.step(move |cpu| {
-                replace(
-                    &mut cpu.wave.sgpr[sreg::M0],
-                    0xf000,
-                    u32::from(immediate) << 12,
-                );
-            }),
-            Action::InvalidateCode => self.step(|cpu| cpu.tlb.distrust_code()),
-            Action::End => self.exit(Exit::End, pc),
-            Action::Barrier => self.exit(Exit::Barrier { len: 4 }, pc),
-            Action::SetHalt => self.step(move |cpu| {
-                replace(
-                    &mut cpu.wave.status,
-                    status::HALT,
-                    status::HALT * u32::from(immediate & 1),
-                );
-            }),
-            Action::Sleep => self.exit(
-                Exit::Sleep {
-                    duration: immediate as u8 & 0x7f,
-                },
-                next,
-            ),
-            Action::Message { halt } => {
-                if halt {
-                    self.step(|cpu| cpu.wave.status |= status::HALT);
-                }
-                self.exit(Exit::SendMsg { message: immediate }, next);
-            }
-            Action::Trap => self.exit(
-                Exit::Trap {
-                    id: immediate as u8,
-                },
-                pc,
-            ),
-            _ => unreachable!("`scalar` lowers every other action"),
-        }
-        Ok(())
-    }
-}
-
-fn replace(register: &mut u32, mask: u32, value: u32) {
-    *register = *register & !mask | value & mask;
-}
-
-#[derive(Clone, Copy)]
-enum HardwareRegister {
-    Mode,
-    Status,
-    Trapsts,
-    HwId,
-    GprAlloc,
-    LdsAlloc,
-    IbSts,
-    ShMemBases,
-    XccId,
-}
-
-/// The operand of `s_getreg_b32` and `s_setreg_b32`.
-#[derive(Clone, Copy)]
-struct HardwareField {
-    register: HardwareRegister,
-    offset: u32,
-    mask: u32,
-}
-
-impl HardwareField {
-    fn new(arch: Arch, immediate: u16) -> Result<Self, Refusal> {
-        let register = match immediate & 63 {
-            1 => HardwareRegister::Mode,
-            2 => HardwareRegister::Status,
-            3 => HardwareRegister::Trapsts,
-            4 => HardwareRegister::HwId,
-            5 => HardwareRegister::GprAlloc,
-            6 => HardwareRegister::LdsAlloc,
-            7 => HardwareRegister::IbSts,
-            15 => HardwareRegister::ShMemBases,
-            20 if arch.facts().has_xcc_id => HardwareRegister::XccId,
-            _ => return Err(Refusal::Unimplemented),
-        };
-        let offset = u32::from(immediate >> 6 & 31);
-        Ok(Self {
-            register,
-            offset,
-            mask: u32::MAX >> (31 - (immediate >> 11)) << offset,
-        })
-    }
-
-    fn get(self, cpu: &Cpu<'_>) -> u32 {
-        let wave = &*cpu.wave;
-        let whole = match self.register {
-            HardwareRegister::Mode => wave.mode,
-            HardwareRegister::Status => cpu.status(),
-            HardwareRegister::Trapsts => wave.trapsts,
-            HardwareRegister::HwId => wave.hw_id,
-            HardwareRegister::GprAlloc => wave.gpr_alloc,
-            HardwareRegister::LdsAlloc => wave.lds_alloc,
-            HardwareRegister::IbSts => wave.ib_sts,
-            HardwareRegister::ShMemBases => {
-                (cpu.shared_base >> 48 << 16 | cpu.private_base >> 48) as u32
-            }
-            HardwareRegister::XccId => wave.xcc_id,
-        };
-        (whole & self.mask) >> self.offset
-    }
-
-    /// Writes to what is read-only, or only the trap handler may write, are dropped.
-    fn set(self, cpu: &mut Cpu<'_>, value: u32) {
-        use status::{IN_BARRIER, IN_TG, PRIV, TRAP_EN, VALID};
-        cpu.wave.status = cpu.status();
-        let wave = &mut *cpu.wave;
-        let privileged = wave.status & PRIV != 0;
-        let (register, writable) = match self.register {
-            HardwareRegister::Mode => (&mut wave.mode, u32::MAX),
-            HardwareRegister::Trapsts => (&mut wave.trapsts, u32::MAX),
-            HardwareRegister::IbSts if privileged => (&mut wave.ib_sts, u32::MAX),
-            HardwareRegister::Status if privileged => (
-                &mut wave.status,
-                !(PRIV | TRAP_EN | IN_TG | IN_BARRIER | VALID),
-            ),
-            _ => return,
-        };
-        replace(register, self.mask & writable, value << self.offset);
-        cpu.scc = cpu.wave.status & status::SCC != 0;
     }
 }

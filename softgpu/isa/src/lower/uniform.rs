@@ -25,7 +25,9 @@ impl Source {
     pub(super) fn new(operand: Operand, ty: Ty) -> Result<Self, Refusal> {
         let mut source = Self::constant(0);
         match operand {
-            Operand::Scalar(index) => source.words = [index, index + u8::from(ty.is_wide())],
+            Operand::Scalar(index) if operand != Operand::NULL => {
+                source.words = [index, index + u8::from(ty.is_wide())]
+            }
             Operand::Special(special) => source.special = Some(special),
             _ => {
                 let bits = operand.constant(ty).ok_or(Refusal::Illegal)?;

@@ -8,7 +8,7 @@ use crate::cpu::{Cpu, Slot, pool};
 use crate::decode::vector::{Encoding, Sdwa, Unused, VectorFields};
 use crate::kernel::Kernel;
 use crate::operand::{Operand, Ty};
-use crate::step::{MaskOut, Step};
+use crate::step::Step;
 use crate::table::float::{FMA_F32, HALF_TO_SINGLE, SINGLE_TO_HALF, canonicalise};
 use crate::table::float_kernels::{CLAMP, FLUSH};
 use crate::table::integer::{ALIGN, INSERT, MOVE, PACK_HALVES};
@@ -17,6 +17,47 @@ use crate::{mode, sreg};
 
 impl Builder<'_> {
     pub(super) fn vector(&mut self, row: &Vector, fields: &VectorFields) -> Lowered {
+        self.operation(row, fields)?;
+        self.report_exceptions();
+        Ok(())
+    }
+
+    /// Both halves read their sources before either writes.
+    pub(super) fn dual(
+        &mut self,
+        rows: [&Vector; 2],
+        [first, second]: &[VectorFields; 2],
+    ) -> Lowered {
+        let mut overwritten = None;
+        if let Operand::Vgpr(index) = first.dst
+            && second.src.contains(&first.dst)
+        {
+            let register = self.register(first.dst, 1)?;
+            overwritten = Some((index, self.compute(MOVE, &[register])));
+        }
+        self.operation(rows[0], first)?;
+        self.overwritten = overwritten;
+        self.vector(rows[1], second)
+    }
+
+    fn report_exceptions(&mut self) {
+        if self.float_mode().traps() {
+            let site = self.site;
+            self.fallible(move |cpu| cpu.report_raised(site));
+        }
+    }
+
+    fn operation(&mut self, row: &Vector, fields: &VectorFields) -> Lowered {
+        if let Precise::BySigns(functions) = row.precise {
+            let row = row.exact(functions[usize::from(fields.neg & 3)]);
+            return self.operation(
+                &row,
+                &VectorFields {
+                    neg: fields.neg & !3,
+                    ..*fields
+                },
+            );
+        }
         // What a sign modifier does to an integer is not documented.
         let signs = fields.abs | fields.neg | fields.neg_hi;
         if (0..3).any(|index| has(signs, index) && row.src[index].is_integer()) {
@@ -37,22 +78,25 @@ impl Builder<'_> {
                 self.plain(row, &fields)?;
             }
             Form::Packed | Form::PackedMove => self.packed(row, &fields)?,
+            Form::Sliding if fields.dpp.is_some() => return Err(Refusal::Illegal),
             Form::Sliding => self.sliding(row, &fields)?,
             Form::Mixed { high } => self.mixed(row, &fields, high)?,
-            Form::ReadFirstLane | Form::ReadLane | Form::WriteLane | Form::Swap => {
+            Form::Swap => return self.swap(row.dst, &fields),
+            Form::PermuteRows { .. } | Form::PermuteHalves if fields.dpp.is_some() => {
+                return Err(Refusal::Illegal);
+            }
+            Form::PermuteRows { .. } | Form::PermuteHalves => {
+                return self.permute_rows(row.form, &fields);
+            }
+            Form::Relative(relative) => return self.vector_relative(relative, &fields),
+            Form::ReadFirstLane | Form::ReadLane | Form::WriteLane => {
                 return self.single_lane(row.form, &fields);
             }
             Form::SwapGroups(lanes) => return self.swap_groups(lanes.into(), &fields),
             Form::ClearExceptions => self.step(|cpu| cpu.wave.trapsts &= !0x7f),
             Form::Nothing => {}
         }
-        if let Encoding::Dpp(_) = fields.encoding {
-            self.end_dpp(row);
-        }
-        if self.float_mode().traps() {
-            let site = self.site;
-            self.fallible(move |cpu| cpu.report_raised(site));
-        }
+        self.end_dpp(row, &fields);
         Ok(())
     }
 
@@ -109,24 +153,17 @@ impl Builder<'_> {
 
     fn plain(&mut self, row: &Vector, fields: &VectorFields) -> Lowered {
         let mut src = [Slot::pool(0); 3];
-        for (index, ty) in row.src.into_iter().enumerate() {
-            src[index] = self.modified_source(fields, index, ty)?;
+        for (index, slot) in src.iter_mut().enumerate() {
+            *slot = self.modified_source(row, fields, index)?;
         }
         let mut operation = Operation::new(row, Slot::pool(0), src);
         (operation.clamp, operation.omod) = (fields.clamp, fields.omod);
-        operation.mask_out.register = fields.mask_dst;
-        if let Form::Compare {
-            swap,
-            invert,
-            writes_exec,
-        } = row.form
-        {
-            operation.mask_out = MaskOut {
-                invert,
-                also_exec: writes_exec,
-                ..operation.mask_out
-            };
-            return self.compare(operation, swap);
+        operation.mask_out = self.mask_out(fields.mask_dst);
+        if row.has(flag::SCALAR) {
+            return self.on_scalars(operation, fields.dst);
+        }
+        if matches!(row.form, Form::Compare { .. }) {
+            return self.compare(operation);
         }
         if let Form::CountBelow { high } = row.form {
             operation.src[2] = Slot::pool(pool::LOWER_LANES).plus(high.into());
@@ -138,7 +175,9 @@ impl Builder<'_> {
             _ if row.has(flag::BYTE_RESULT) => {
                 Some(((8 * u32::from(fields.op_sel >> 2), 8), Unused::Preserve))
             }
-            _ if row.dst.is_half() && (high || row.has(flag::KEEPS_HALF)) => {
+            _ if row.dst.is_half()
+                && (high || row.has(flag::KEEPS_HALF) || self.target.facts().keeps_halves) =>
+            {
                 Some(((16 * u32::from(high), 16), Unused::Preserve))
             }
             _ => None,
@@ -177,7 +216,40 @@ impl Builder<'_> {
         self.apply(INSERT, dst, &[sources[0], set, clear]);
     }
 
-    fn compare(&mut self, mut operation: Operation, swap: bool) -> Lowered {
+    /// Runs an operation for one lane, whatever EXEC is. Its result goes to `dst`, or else to SCC.
+    fn on_scalars(&mut self, mut operation: Operation, dst: Operand) -> Lowered {
+        let result = self.temporary(1);
+        self.step(|cpu| {
+            cpu.saved_exec = cpu.wave.exec();
+            cpu.wave.set_exec(1);
+        });
+        operation.dst = result;
+        match dst {
+            Operand::Absent => self.compare(operation)?,
+            _ => self.operate(operation)?,
+        }
+        self.step(move |cpu| {
+            cpu.wave.set_exec(cpu.saved_exec);
+            match dst {
+                Operand::Scalar(index) => {
+                    cpu.wave.sgpr[usize::from(index)] = cpu.lanes(result).0[0]
+                }
+                _ => cpu.scc = cpu.wave.sgpr[sreg::NULL] != 0,
+            }
+        });
+        Ok(())
+    }
+
+    fn compare(&mut self, mut operation: Operation) -> Lowered {
+        let Form::Compare {
+            swap,
+            invert,
+            writes_exec,
+        } = operation.row.form
+        else {
+            return Err(Refusal::Illegal);
+        };
+        (operation.mask_out.invert, operation.mask_out.also_exec) = (invert, writes_exec);
         let (ty, mode) = (operation.row.src[0], self.float_mode());
         // On a comparison, `clamp` asks only for an exception on a quiet NaN.
         operation.clamp = false;
@@ -209,8 +281,8 @@ impl Builder<'_> {
         let mut halves = [[Slot::pool(0); 3]; 2];
         for (index, ty) in row.src.into_iter().enumerate() {
             let mut slot = self.source(fields.src[index], row.whole(ty))?;
-            if let (Encoding::Dpp(dpp), 0) = (fields.encoding, index) {
-                slot = self.begin_dpp(dpp, slot, row.whole(ty))?;
+            if index == 0 {
+                slot = self.begin_dpp(fields, slot, row.whole(ty))?;
             }
             for (high, src) in [false, true].into_iter().zip(&mut halves) {
                 src[index] = match ty {
@@ -277,6 +349,9 @@ impl Builder<'_> {
         for (index, slot) in src.iter_mut().enumerate() {
             let is_half = has(fields.op_sel_hi, index);
             *slot = self.source(fields.src[index], if is_half { Ty::F16 } else { Ty::F32 })?;
+            if index == 0 {
+                *slot = self.begin_dpp(fields, *slot, Ty::F32)?;
+            }
             if is_half {
                 let half = self.half(*slot, Ty::F16, has(fields.op_sel, index));
                 *slot = self.convert(&HALF_TO_SINGLE, half)?;
@@ -321,7 +396,7 @@ impl Builder<'_> {
                 if row.has(flag::READS_VCC) {
                     // The kernel is right only where VCC is clear, which is nearly everywhere.
                     let precisely = move |cpu: &mut Cpu<'_>| {
-                        let needed = cpu.wave.sgpr_pair(sreg::VCC) & cpu.wave.exec() != 0;
+                        let needed = cpu.wave.mask(sreg::VCC) & cpu.wave.exec() != 0;
                         if needed {
                             operation.run_float(cpu, function, mode);
                         }
@@ -351,7 +426,7 @@ impl Builder<'_> {
             (_, Precise::Integer(function)) => {
                 self.step(move |cpu| operation.run_integer(cpu, function));
             }
-            (_, Precise::None) => return Err(Refusal::Unimplemented),
+            (_, Precise::None | Precise::BySigns(_)) => return Err(Refusal::Unimplemented),
         }
         Ok(())
     }

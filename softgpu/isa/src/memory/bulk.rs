@@ -4,29 +4,24 @@
 //! check, and `window` moves the data.
 #![allow(unsafe_code)]
 
-use super::region::{Region, SCRATCH_ROW, swizzle};
+use super::region::{Region, swizzle};
 use super::window::{Layout, Window};
-use super::{Attempt, Request, Stream};
+use super::{Request, Stream};
 use crate::apply::write;
 use crate::cpu::{Cpu, Slot};
-use crate::simd::for_each_path;
+
+use crate::Lanes;
 use crate::transfer::Transfer;
 use crate::wave::first_lane;
-use crate::{LANES, Lanes};
-
-pub(super) const ATTEMPT: [Attempt; 2] = for_each_path!(
-    attempt,
-    (cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Stream) -> Option<()>
-);
 
 /// The active lanes of one register.
-struct Values<'a> {
+struct Values<'a, const W: usize> {
     lanes: &'a Lanes,
     active: Option<&'a Lanes>,
     first: usize,
 }
 
-impl<'a> Values<'a> {
+impl<'a, const W: usize> Values<'a, W> {
     #[inline(always)]
     fn of(cpu: &'a mut Cpu<'_>, slot: Slot) -> Self {
         let first = first_lane(cpu.wave.exec());
@@ -43,20 +38,20 @@ impl<'a> Values<'a> {
     #[inline(always)]
     fn linear(&self, step: u32) -> Option<u32> {
         let start = self.lanes.0[self.first].checked_sub(self.first as u32 * step)?;
-        start.checked_add((LANES as u32 - 1) * step)?;
+        start.checked_add((W as u32 - 1) * step)?;
         let difference = |lane: usize| self.lanes.0[lane] ^ (start + lane as u32 * step);
         let differences = match self.active {
-            None => (0..LANES).fold(0, |all, lane| all | difference(lane)),
-            Some(active) => (0..LANES).fold(0, |all, lane| all | difference(lane) & active.0[lane]),
+            None => (0..W).fold(0, |all, lane| all | difference(lane)),
+            Some(active) => (0..W).fold(0, |all, lane| all | difference(lane) & active.0[lane]),
         };
         (differences == 0).then_some(start)
     }
 
     /// All lanes, with the first active lane's value in each inactive one.
     #[inline(always)]
-    fn filled(&self) -> Lanes {
-        let mut filled = Lanes([self.lanes.0[self.first]; LANES]);
-        write(&mut filled, self.lanes, self.active);
+    fn filled(&self) -> [u32; W] {
+        let mut filled = [self.lanes.0[self.first]; W];
+        write(&mut filled, self.lanes.first(), self.active);
         filled
     }
 }
@@ -65,7 +60,12 @@ impl<'a> Values<'a> {
 type Plan = (Layout, u64, u64);
 
 #[inline(always)]
-fn attempt(cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Stream) -> Option<()> {
+pub(super) fn attempt<const W: usize>(
+    cpu: &mut Cpu<'_>,
+    request: &Request,
+    region: &Region,
+    stream: &Stream,
+) -> Option<()> {
     let exec = cpu.wave.exec();
     if exec == 0 {
         return Some(());
@@ -77,13 +77,13 @@ fn attempt(cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Strea
             high,
             apertures,
         } => {
-            let high = Values::of(cpu, high).linear(0)?;
+            let high = Values::<W>::of(cpu, high).linear(0)?;
             narrowed = Region::of_high_half(cpu, base, high, apertures);
             &narrowed
         }
         _ => region,
     };
-    let addresses = Values::of(cpu, request.address);
+    let addresses = Values::<W>::of(cpu, request.address);
     let bytes = request.transfer.bytes();
     let mut offsets = None;
     let (layout, start, len) = match *region {
@@ -103,22 +103,26 @@ fn attempt(cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Strea
         Region::Wide { .. } | Region::Buffer { .. } => return None,
     };
     if layout == Layout::Consecutive && matches!(region, Region::Global { .. }) {
-        stream.advance(host, request.transfer.registers());
+        stream.advance::<W>(host, request.transfer.registers());
     }
-    let offsets = offsets.as_ref().unwrap_or(&Lanes::ZERO);
+    let offsets = offsets.as_ref().unwrap_or(Lanes::ZERO.first());
     let window = Window {
         host,
         layout,
         offsets,
         exec,
     };
-    // SAFETY: the plan's `len` bytes from `host` hold the access of all 64 lanes, and are checked.
+    // SAFETY: the plan's `len` bytes from `host` hold the access of all lanes, and are checked.
     unsafe { window.transfer(cpu, request) }
 }
 
 /// Fills `offsets` if the layout is scattered.
 #[inline(always)]
-fn plan_linear(addresses: &Values<'_>, bytes: usize, offsets: &mut Option<Lanes>) -> Plan {
+fn plan_linear<const W: usize>(
+    addresses: &Values<'_, W>,
+    bytes: usize,
+    offsets: &mut Option<[u32; W]>,
+) -> Plan {
     // A lone lane counts as uniform, so that its range is only its own.
     let lanes = &addresses.lanes.0;
     let may_be_uniform = addresses.active.is_some() || lanes[0] == lanes[1];
@@ -126,7 +130,7 @@ fn plan_linear(addresses: &Values<'_>, bytes: usize, offsets: &mut Option<Lanes>
         return (Layout::Uniform, address.into(), bytes as u64);
     }
     if let Some(start) = addresses.linear(bytes as u32) {
-        return (Layout::Consecutive, start.into(), (bytes * LANES) as u64);
+        return (Layout::Consecutive, start.into(), (bytes * W) as u64);
     }
     let (min, max) = rebase(offsets.insert(addresses.filled()));
     let len = u64::from(max - min) + bytes as u64;
@@ -135,43 +139,41 @@ fn plan_linear(addresses: &Values<'_>, bytes: usize, offsets: &mut Option<Lanes>
 
 /// The same for scratch, if no lane's word is split between rows.
 #[inline(always)]
-fn plan_scratch(
-    addresses: &Values<'_>,
+fn plan_scratch<const W: usize>(
+    addresses: &Values<'_, W>,
     offset: u32,
     bytes: usize,
-    offsets: &mut Option<Lanes>,
+    offsets: &mut Option<[u32; W]>,
 ) -> Option<Plan> {
     let misalignment = bytes.min(4) as u32 - 1;
-    let tail = ((bytes.div_ceil(4) - 1) * SCRATCH_ROW + bytes.min(4)) as u64;
+    let tail = ((bytes.div_ceil(4) - 1) * 4 * W + bytes.min(4)) as u64;
     if let Some(address) = addresses.linear(0) {
         let at = address.wrapping_add(offset);
-        let len = tail + SCRATCH_ROW as u64 - 4;
-        return (at & misalignment == 0).then(|| (Layout::Rows, swizzle(at, 0), len));
+        let len = tail + 4 * W as u64 - 4;
+        return (at & misalignment == 0).then(|| (Layout::Rows, swizzle(at, 0, W), len));
     }
     let offsets = offsets.insert(addresses.filled());
     let mut all_bits = 0;
-    for (lane, value) in offsets.0.iter_mut().enumerate() {
+    for (lane, value) in offsets.iter_mut().enumerate() {
         let at = value.wrapping_add(offset);
         all_bits |= at;
-        *value = swizzle(at, lane) as u32;
+        *value = swizzle(at, lane, W) as u32;
     }
     if all_bits & misalignment != 0 || all_bits >= 1 << 24 {
         return None;
     }
     let (min, max) = rebase(offsets);
-    let layout = Layout::Scattered {
-        word_stride: SCRATCH_ROW,
-    };
+    let layout = Layout::Scattered { word_stride: 4 * W };
     Some((layout, min.into(), u64::from(max - min) + tail))
 }
 
 /// Subtracts the least value from all, and gives the least and greatest as they were.
 #[inline(always)]
-fn rebase(lanes: &mut Lanes) -> (u32, u32) {
+fn rebase<const W: usize>(lanes: &mut [u32; W]) -> (u32, u32) {
     let (mut min, mut max) = (u32::MAX, 0);
-    for &value in &lanes.0 {
+    for &value in &*lanes {
         (min, max) = (min.min(value), max.max(value));
     }
-    lanes.0.iter_mut().for_each(|value| *value -= min);
+    lanes.iter_mut().for_each(|value| *value -= min);
     (min, max)
 }

@@ -287,6 +287,14 @@ pub(crate) fn scalar(
     };
     let mut words = [0; 16];
     match transfer {
+        Transfer::Load {
+            bytes: bytes @ ..4,
+            signed,
+            part,
+        } => {
+            let loaded = move_bytes(cpu, place(0), bytes.into(), None)?;
+            words[0] = merge_loaded(loaded, 0, bytes, signed, part);
+        }
         Transfer::Load { .. } => {
             let whole = (room >= bytes as u64).then(|| reach(cpu, place(0), bytes, Access::Read));
             for (word, loaded) in words[..count].iter_mut().enumerate() {

@@ -17,8 +17,9 @@ pub(crate) use region::{Descriptor, Region};
 pub(crate) use stream::Stream;
 
 use crate::cpu::{Cpu, Flow, Site, Slot};
+use crate::simd::{HALF, for_each_path};
 use crate::transfer::{Part, Transfer};
-use crate::{Access, Exit};
+use crate::{Access, Exit, LANES};
 
 /// The operands of a vector access.
 #[derive(Clone, Copy)]
@@ -35,6 +36,16 @@ pub(crate) struct Request {
 /// the SIMD path that it was compiled for.
 type Attempt = unsafe fn(&mut Cpu<'_>, &Request, &Region, &Stream) -> Option<()>;
 
+/// An attempt for each wave size and SIMD path.
+macro_rules! attempts {
+    ($($body:path),*) => {
+        [$(for_each_path!($body, (cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Stream) -> Option<()>)),*]
+    };
+}
+
+static ROW: [[Attempt; 2]; 2] = attempts!(row::attempt::<HALF>, row::attempt::<LANES>);
+static BULK: [[Attempt; 2]; 2] = attempts!(bulk::attempt::<HALF>, bulk::attempt::<LANES>);
+
 /// An error leaves every register as it was.
 #[inline(always)]
 pub(crate) fn vector(
@@ -48,14 +59,15 @@ pub(crate) fn vector(
         Transfer::Load { bytes: 4, .. } | Transfer::Store { bytes: 4, .. }
     );
     let (is_row, is_watched) = (
-        is_word && cpu.wave.exec() == u64::MAX,
+        is_word && cpu.wave.exec() == cpu.wave.all_lanes(),
         cpu.watches.is_some(),
     );
-    let mut succeeds = |attempt: [Attempt; 2]| {
+    let width = usize::from(cpu.wave.lanes() == LANES);
+    let mut succeeds = |attempt: &[[Attempt; 2]; 2]| {
         // SAFETY: a `Cpu`'s path is one that the host has.
-        unsafe { attempt[cpu.simd as usize](cpu, request, region, stream) }.is_some()
+        unsafe { attempt[width][cpu.simd as usize](cpu, request, region, stream) }.is_some()
     };
-    if !is_watched && (is_row && succeeds(row::ATTEMPT) || succeeds(bulk::ATTEMPT)) {
+    if !is_watched && (is_row && succeeds(&ROW) || succeeds(&BULK)) {
         return Ok(());
     }
     general::vector(cpu, request, region)

@@ -1,10 +1,8 @@
 //! Address arithmetic: from a lane's address register to a place in memory.
 
+use crate::Exit;
+use crate::arch::Generation;
 use crate::cpu::{Cpu, Slot};
-use crate::{Exit, LANES, Wave, sreg};
-
-/// The bytes between one word of a lane's scratch and the next.
-pub(super) const SCRATCH_ROW: usize = 4 * LANES;
 
 /// What a lane's 32-bit address is relative to.
 #[derive(Clone, Copy)]
@@ -53,10 +51,10 @@ impl Place {
     }
 }
 
-/// The offset in a wave's scratch of byte `offset` of `lane`.
+/// The offset in the scratch of a wave of `lanes` of byte `offset` of `lane`.
 #[inline(always)]
-pub(super) fn swizzle(offset: u32, lane: usize) -> u64 {
-    u64::from(offset / 4) * SCRATCH_ROW as u64 + 4 * lane as u64 + u64::from(offset % 4)
+pub(super) fn swizzle(offset: u32, lane: usize, lanes: usize) -> u64 {
+    u64::from(offset & !3) * lanes as u64 + 4 * lane as u64 + u64::from(offset % 4)
 }
 
 impl Region {
@@ -70,7 +68,7 @@ impl Region {
             }
         } else if apertures && start == cpu.private_base {
             Self::Private {
-                base: cpu.wave.sgpr_pair(sreg::FLAT_SCRATCH),
+                base: cpu.scratch_base(),
                 offset: base as u32,
             }
         } else {
@@ -108,7 +106,7 @@ impl Region {
                 }
             }
             Self::Private { base, offset } => {
-                Place::Device(base.wrapping_add(swizzle(within(offset), lane)))
+                Place::Device(base.wrapping_add(swizzle(within(offset), lane, cpu.wave.lanes())))
             }
             Self::Lds { offset } => match within(offset) as usize {
                 offset if offset < cpu.lds.len() => Place::Lds(offset),
@@ -121,7 +119,7 @@ impl Region {
                 offset,
             } => {
                 let index = index.map(|index| cpu.lanes(index).0[lane]);
-                let offset = descriptor.offset(lane, index, within(offset));
+                let offset = descriptor.offset(lane, index, within(offset), base - descriptor.base);
                 offset.map_or(Place::Nowhere, |offset| {
                     Place::Device(base.wrapping_add(offset))
                 })
@@ -140,19 +138,33 @@ pub(crate) struct Descriptor {
     interleave: Option<u32>,
     /// The lane's number is added to the index.
     adds_lane: bool,
+    /// From gfx10, OOB_SELECT: how an access is found to be out of range.
+    check: Option<u32>,
+    /// The bytes of a record that stay together when it is interleaved.
+    element: u32,
+    lanes: usize,
 }
 
 impl Descriptor {
     /// Reads the four scalar registers from `first`.
     #[inline]
-    pub(crate) fn read(wave: &Wave, first: usize) -> Self {
-        let word = |index: usize| wave.sgpr[(first + index) % 128];
+    pub(crate) fn read(cpu: &Cpu<'_>, first: usize) -> Self {
+        let word = |index: usize| cpu.wave.sgpr[(first + index) % 128];
+        let swizzle = word(1)
+            >> if cpu.generation >= Generation::Gfx11 {
+                30
+            } else {
+                31
+            };
         Self {
             base: u64::from(word(0)) | u64::from(word(1) & 0xffff) << 32,
             stride: word(1) >> 16 & 0x3fff,
             records: word(2),
-            interleave: (word(1) >> 31 == 1).then_some(8 << (word(3) >> 21 & 3)),
+            interleave: (swizzle != 0).then_some(8 << (word(3) >> 21 & 3)),
             adds_lane: word(3) >> 23 & 1 == 1,
+            check: (cpu.generation != Generation::Gfx9).then_some(word(3) >> 28 & 3),
+            element: 2 << swizzle,
+            lanes: cpu.wave.lanes(),
         }
     }
 
@@ -164,12 +176,12 @@ impl Descriptor {
         )
     }
 
-    /// The region of an instruction with these operands. Its scalar offset is neither swizzled nor
-    /// checked.
+    /// The region of an instruction with these operands. Its scalar offset is not swizzled.
     #[inline]
     pub(crate) fn region(self, scalar_offset: u64, index: Option<Slot>, offset: u32) -> Region {
         let base = self.base + scalar_offset;
-        if self.adds_lane && self.interleave == Some(LANES as u32) && index.is_none() {
+        let is_scratch = self.interleave == Some(self.lanes as u32) && self.element == 4;
+        if self.adds_lane && is_scratch && index.is_none() {
             Region::Private { base, offset }
         } else {
             Region::Buffer {
@@ -182,18 +194,28 @@ impl Descriptor {
     }
 
     /// The distance from the base to byte `offset` of a record, if it is in range.
-    fn offset(self, lane: usize, index: Option<u32>, offset: u32) -> Option<u64> {
-        let in_range = match index {
-            None if self.adds_lane => true,
-            Some(index) if self.stride != 0 => index < self.records,
-            _ => offset < self.records,
+    fn offset(self, lane: usize, index: Option<u32>, offset: u32, scalar: u64) -> Option<u64> {
+        let record = u64::from(index.unwrap_or(0)) + if self.adds_lane { lane as u64 } else { 0 };
+        let (offset, stride, records) = (
+            u64::from(offset),
+            u64::from(self.stride),
+            u64::from(self.records),
+        );
+        let in_range = match (self.check, index) {
+            (None, None) if self.adds_lane => true,
+            (None, Some(index)) if stride != 0 => index < self.records,
+            (None, _) => offset < records,
+            (Some(1), _) => record < records,
+            (Some(2), _) => records != 0,
+            (Some(3), _) if self.interleave.is_none() || stride == 0 => offset + scalar < records,
+            (Some(_), _) => record < records && offset < stride,
         };
-        let index = u64::from(index.unwrap_or(0)) + if self.adds_lane { lane as u64 } else { 0 };
-        let (offset, stride) = (u64::from(offset), u64::from(self.stride));
+        let element = u64::from(self.element);
         in_range.then(|| match self.interleave.map(u64::from) {
-            None => index * stride + offset,
+            None => record * stride + offset,
             Some(group) => {
-                (index / group * stride + offset / 4 * 4) * group + index % group * 4 + offset % 4
+                let row = record / group * stride + offset / element * element;
+                row * group + record % group * element + offset % element
             }
         })
     }

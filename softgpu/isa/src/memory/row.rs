@@ -2,68 +2,68 @@
 #![allow(unsafe_code)]
 
 use super::region::{Region, swizzle};
-use super::{Attempt, Request, Stream};
+use super::{Request, Stream};
 use crate::cpu::Cpu;
-use crate::simd::for_each_path;
-use crate::{LANES, Lanes};
 
-/// Serves only loads and stores of one word, by all lanes.
-pub(super) const ATTEMPT: [Attempt; 2] = for_each_path!(
-    attempt,
-    (cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Stream) -> Option<()>
-);
+use crate::Lanes;
 
 /// Lane 0, if each lane is `STEP` more than the one before.
 #[inline(always)]
-fn start_of<const STEP: u32>(lanes: &Lanes) -> Option<u32> {
+fn start_of<const STEP: u32, const W: usize>(lanes: &Lanes) -> Option<u32> {
     let start = lanes.0[0];
-    if start.checked_add((LANES as u32 - 1) * STEP) != Some(lanes.0[LANES - 1]) {
+    if start.checked_add((W as u32 - 1) * STEP) != Some(lanes.0[W - 1]) {
         return None;
     }
     let mut differences = 0;
-    for lane in 0..LANES {
+    for lane in 0..W {
         differences |= lanes.0[lane] ^ (start + lane as u32 * STEP);
     }
     (differences == 0).then_some(start)
 }
 
+/// Serves only loads and stores of one word, by all `W` lanes.
 #[inline(always)]
-fn attempt(cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Stream) -> Option<()> {
-    const BYTES: usize = size_of::<Lanes>();
+pub(super) fn attempt<const W: usize>(
+    cpu: &mut Cpu<'_>,
+    request: &Request,
+    region: &Region,
+    stream: &Stream,
+) -> Option<()> {
+    let bytes = 4 * W;
     let region = match *region {
         Region::Wide {
             base,
             high,
             apertures,
-        } => Region::of_high_half(cpu, base, start_of::<0>(cpu.lanes(high))?, apertures),
+        } => Region::of_high_half(cpu, base, start_of::<0, W>(cpu.lanes(high))?, apertures),
         region => region,
     };
     let (addresses, stores) = (cpu.lanes(request.address), request.dst.is_none());
     let host = match region {
         Region::Global { base } => {
-            let address = base.wrapping_add(start_of::<4>(addresses)?.into());
-            let host = cpu.tlb.find(cpu.device, address, BYTES as u64, stores)?;
-            stream.advance(host, 1);
+            let address = base.wrapping_add(start_of::<4, W>(addresses)?.into());
+            let host = cpu.tlb.find(cpu.device, address, bytes as u64, stores)?;
+            stream.advance::<W>(host, 1);
             host
         }
         Region::Private { base, offset } => {
-            let offset = start_of::<0>(addresses)?.wrapping_add(offset);
-            let row = offset.is_multiple_of(4).then(|| swizzle(offset, 0))?;
+            let offset = start_of::<0, W>(addresses)?.wrapping_add(offset);
+            let row = offset.is_multiple_of(4).then(|| swizzle(offset, 0, W))?;
             let address = base.wrapping_add(row);
-            cpu.tlb.find(cpu.device, address, BYTES as u64, stores)?
+            cpu.tlb.find(cpu.device, address, bytes as u64, stores)?
         }
         Region::Lds { offset } => {
-            let start = start_of::<4>(addresses)?.wrapping_add(offset) as usize;
-            cpu.lds.get_mut(start..start + BYTES)?.as_mut_ptr()
+            let start = start_of::<4, W>(addresses)?.wrapping_add(offset) as usize;
+            cpu.lds.get_mut(start..start + bytes)?.as_mut_ptr()
         }
         Region::Wide { .. } | Region::Buffer { .. } => return None,
     };
-    let row = host.cast::<[u32; LANES]>();
+    let row = host.cast::<[u32; W]>();
     // SAFETY: each case has checked the row, and no register is in it.
     unsafe {
         match request.dst {
-            Some(dst) => cpu.lanes_mut(dst).0 = row.read_unaligned(),
-            None => row.write_unaligned(cpu.lanes(request.data[0]).0),
+            Some(dst) => *cpu.lanes_mut(dst).first_mut() = row.read_unaligned(),
+            None => row.write_unaligned(*cpu.lanes(request.data[0]).first()),
         }
     }
     Some(())

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 
-use crate::Lanes;
 use crate::simd::prefetch;
 
 /// Where one instruction last read or wrote. A wave in a grid-stride loop jumps further than the
@@ -12,14 +11,14 @@ pub(crate) struct Stream(Cell<usize>);
 
 impl Stream {
     #[inline(always)]
-    pub(super) fn advance(&self, host: *const u8, words: usize) {
+    pub(super) fn advance<const W: usize>(&self, host: *const u8, words: usize) {
         const LINE: usize = 64;
         const STRIDES_AHEAD: usize = 3;
         let stride = host.addr().wrapping_sub(self.0.replace(host.addr()));
         let ahead = host.wrapping_add(stride.wrapping_mul(STRIDES_AHEAD));
         for word in 0..words {
-            for line in 0..size_of::<Lanes>() / LINE {
-                prefetch(ahead.wrapping_add(word * size_of::<Lanes>() + line * LINE));
+            for line in 0..4 * W / LINE {
+                prefetch(ahead.wrapping_add(word * 4 * W + line * LINE));
             }
         }
     }

@@ -2,13 +2,13 @@
 #![allow(unsafe_code)]
 
 use super::general::update;
-use super::region::SCRATCH_ROW;
+
 use super::{Request, merge_loaded, store_shift};
+use crate::Lanes;
 use crate::apply::write;
 use crate::cpu::Cpu;
 use crate::transfer::{Atomic, Part, Transfer};
 use crate::wave::lanes_of;
-use crate::{LANES, Lanes};
 
 const PAGE: usize = 4096;
 
@@ -25,18 +25,18 @@ pub(super) enum Layout {
     Scattered { word_stride: usize },
 }
 
-/// Host memory that holds the access of all 64 lanes. Each `unsafe` method requires that, and the
+/// Host memory that holds the access of all `W` lanes. Each `unsafe` method requires that, and the
 /// right to write unless it only loads.
 #[derive(Clone, Copy)]
-pub(super) struct Window<'a> {
+pub(super) struct Window<'a, const W: usize> {
     pub(super) host: *mut u8,
     pub(super) layout: Layout,
     /// Zero unless the layout is scattered.
-    pub(super) offsets: &'a Lanes,
+    pub(super) offsets: &'a [u32; W],
     pub(super) exec: u64,
 }
 
-impl Window<'_> {
+impl<const W: usize> Window<'_, W> {
     /// Does the access, or gives `None` and changes nothing.
     #[inline(always)]
     pub(super) unsafe fn transfer(self, cpu: &mut Cpu<'_>, request: &Request) -> Option<()> {
@@ -83,13 +83,13 @@ impl Window<'_> {
             Layout::Uniform | Layout::Scattered { .. } => 0,
         };
         self.host
-            .wrapping_add(lane * step + self.offsets.0[lane % LANES] as usize)
+            .wrapping_add(lane * step + self.offsets[lane % W] as usize)
     }
 
     #[inline(always)]
     fn word_stride(&self) -> usize {
         match self.layout {
-            Layout::Rows => SCRATCH_ROW,
+            Layout::Rows => 4 * W,
             Layout::Scattered { word_stride } => word_stride,
             Layout::Consecutive | Layout::Uniform => 4,
         }
@@ -98,7 +98,7 @@ impl Window<'_> {
     #[inline(never)]
     unsafe fn atomic(self, cpu: &mut Cpu<'_>, request: &Request, op: Atomic) -> Option<()> {
         let (bytes, wide) = (usize::from(op.bytes), op.bytes == 8);
-        let all_bits = self.offsets.0.iter().fold(0, |all, offset| all | offset);
+        let all_bits = self.offsets.iter().fold(0, |all, offset| all | offset);
         if self.word_stride() != 4 || (self.host.addr() | all_bits as usize) & (bytes - 1) != 0 {
             return None;
         }
@@ -157,37 +157,41 @@ impl Window<'_> {
         let by_rows = by_rows
             && (active.is_none()
                 || self.layout == Layout::Rows
-                || self.host.addr() % PAGE <= PAGE - size_of::<Lanes>());
-        let rows = self.host.cast::<[u32; LANES]>();
+                || self.host.addr() % PAGE <= PAGE - 4 * W);
+        let rows = self.host.cast::<[u32; W]>();
         // SAFETY: in each layout, the window holds `N` words for every lane.
         unsafe {
             if by_rows && loads {
                 for (row, register) in registers.iter_mut().enumerate() {
                     match active {
-                        None => register.0 = rows.add(row).read_unaligned(),
-                        _ => write(register, &Lanes(rows.add(row).read_unaligned()), active),
+                        None => *register.first_mut() = rows.add(row).read_unaligned(),
+                        _ => write(
+                            register.first_mut(),
+                            &rows.add(row).read_unaligned(),
+                            active,
+                        ),
                     }
                 }
             } else if by_rows && active.is_none() {
                 for (row, register) in registers.iter().enumerate() {
-                    rows.add(row).write_unaligned(register.0);
+                    rows.add(row).write_unaligned(*register.first());
                 }
             } else if self.layout == Layout::Rows {
                 // Only this wave writes its scratch, so inactive lanes' words can be written back.
                 for (row, register) in registers.iter().enumerate() {
-                    let mut merged = Lanes(rows.add(row).read_unaligned());
-                    write(&mut merged, register, active);
-                    rows.add(row).write_unaligned(merged.0);
+                    let mut merged = rows.add(row).read_unaligned();
+                    write(&mut merged, register.first(), active);
+                    rows.add(row).write_unaligned(merged);
                 }
             } else if self.layout == Layout::Uniform && loads {
                 for (register, word) in registers.iter_mut().zip(read_words::<N>(self.host, 4)) {
-                    write(register, &Lanes([word; LANES]), active);
+                    write(register.first_mut(), &[word; W], active);
                 }
             } else if self.layout == Layout::Consecutive && active.is_none() {
                 if loads {
-                    split(registers, self.host.cast());
+                    split::<N, W>(registers, self.host.cast());
                 } else {
-                    interleave(registers, self.host.cast());
+                    interleave::<N, W>(registers, self.host.cast());
                 }
             } else if loads {
                 self.gather(registers);
@@ -249,8 +253,8 @@ unsafe fn read_words<const N: usize>(from: *const u8, stride: usize) -> [u32; N]
 ///
 /// `from` must be readable for `N` words in each lane.
 #[inline(always)]
-unsafe fn split<const N: usize>(registers: &mut [Lanes; N], from: *const u32) {
-    for lane in 0..LANES {
+unsafe fn split<const N: usize, const W: usize>(registers: &mut [Lanes; N], from: *const u32) {
+    for lane in 0..W {
         for (word, register) in registers.iter_mut().enumerate() {
             // SAFETY: the caller's promise.
             register.0[lane] = unsafe { from.add(lane * N + word).read_unaligned() };
@@ -262,8 +266,8 @@ unsafe fn split<const N: usize>(registers: &mut [Lanes; N], from: *const u32) {
 ///
 /// `to` must be writable for `N` words in each lane.
 #[inline(always)]
-unsafe fn interleave<const N: usize>(registers: &[Lanes; N], to: *mut u32) {
-    for lane in 0..LANES {
+unsafe fn interleave<const N: usize, const W: usize>(registers: &[Lanes; N], to: *mut u32) {
+    for lane in 0..W {
         for (word, register) in registers.iter().enumerate() {
             // SAFETY: the caller's promise.
             unsafe { to.add(lane * N + word).write_unaligned(register.0[lane]) };

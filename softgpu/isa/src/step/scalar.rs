@@ -22,7 +22,7 @@ pub(crate) struct Bitwise {
     pub(crate) src: [u8; 2],
     pub(crate) wide: bool,
     pub(crate) sets_scc: bool,
-    /// A pair that first gets the second source.
+    /// A register or pair that first gets the second source.
     pub(crate) saves_to: Option<u8>,
 }
 
@@ -79,6 +79,7 @@ unsafe fn run<const WIDE: bool>(cpu: &mut Cpu<'_>, mut step: *const Step, _: u64
                 at(registers.dst).cast::<u64>().write_unaligned(result);
             } else {
                 result &= u64::from(u32::MAX);
+                at(registers.saves_to).write(b as u32);
                 at(registers.dst).write(result as u32);
             }
             scc = select_unpredictable(registers.sets_scc, result != 0, scc);

@@ -4,11 +4,11 @@
 use std::ptr::with_exposed_provenance_mut;
 
 use super::{Handler, Step, Work, aligned, go_on, own_work, repeats};
-use crate::apply::{Target, expand, read};
+use crate::apply::{self, Target, expand, read};
 use crate::cpu::{Cpu, Slot};
 use crate::lane::{Input, LaneFn, Output};
-use crate::simd::for_each_path;
-use crate::{LANES, Lanes, Simd};
+use crate::simd::{HALF, for_each_path};
+use crate::{LANES, Lanes, Simd, sreg};
 
 /// Where an array of lanes is.
 #[derive(Clone, Copy)]
@@ -22,8 +22,9 @@ pub(crate) enum Place {
 /// Where a condition goes.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct MaskOut {
-    /// The scalar pair.
+    /// The scalar pair, or the one register if `is_narrow`.
     pub(crate) register: u8,
+    pub(crate) is_narrow: bool,
     pub(crate) invert: bool,
     pub(crate) also_exec: bool,
 }
@@ -33,9 +34,13 @@ impl MaskOut {
     #[inline(always)]
     pub(crate) fn write(self, cpu: &mut Cpu<'_>, bits: u64, exec: u64) {
         let bits = (bits ^ u64::from(self.invert).wrapping_neg()) & exec;
+        if self.is_narrow {
+            cpu.wave.sgpr[usize::from(self.register % 128)] = bits as u32;
+            return;
+        }
         cpu.wave.set_sgpr_pair(aligned(self.register), bits);
         if self.also_exec {
-            cpu.wave.set_exec(bits);
+            cpu.wave.set_sgpr_pair(sreg::EXEC, bits);
         }
     }
 }
@@ -125,7 +130,8 @@ unsafe fn run_kernel<F: LaneFn, const UNIFORM: u8>(
         // shortcut is followed by the kernel that it stands for.
         unsafe {
             // Only a register's inactive lanes must keep their values.
-            let is_partial = F::Out::REGISTERS > 0 && exec != u64::MAX && (*step).in_wave & 1 != 0;
+            let is_partial =
+                F::Out::REGISTERS > 0 && apply::is_partial(exec) && (*step).in_wave & 1 != 0;
             if is_partial && !cpu.active.is_for(exec) {
                 return EXPAND_EXEC[simd as usize](cpu, step, exec);
             }
@@ -141,6 +147,7 @@ unsafe fn run_kernel<F: LaneFn, const UNIFORM: u8>(
             let target = Target {
                 arrays: [at(0), at(0).wrapping_add(1)],
                 active: is_partial.then(|| cpu.active.lanes()),
+                has_upper: exec >> HALF != 0,
             };
             let function = std::convert::identity(
                 #[inline(always)]
@@ -153,12 +160,16 @@ unsafe fn run_kernel<F: LaneFn, const UNIFORM: u8>(
                     )
                 },
             );
-            let conditions = if const {
-                F::Out::REGISTERS + F::Out::HAS_CONDITION as u8 > 1 && !F::Out::IS_SHORTCUT
-            } {
+            let conditions = if const { F::Out::IS_SHORTCUT } {
+                // It must write all of the wave or none.
+                match target.has_upper {
+                    true => target.fill::<_, LANES>(0, simd, function),
+                    false => target.fill::<_, HALF>(0, simd, function),
+                }
+            } else if const { F::Out::REGISTERS + F::Out::HAS_CONDITION as u8 > 1 } {
                 target.fill_halves(simd, function)
             } else {
-                target.fill::<_, LANES>(0, simd, function)
+                target.fill_needed(simd, function)
             };
             let Some(conditions) = conditions else {
                 return go_on(cpu, step, 1, exec);

@@ -6,10 +6,10 @@ use std::ptr::with_exposed_provenance_mut;
 
 use super::vector::EXPAND_EXEC;
 use super::{Handler, Step, go_on, own_work};
-use crate::apply::{Target, read};
+use crate::apply::{Target, is_partial, read};
 use crate::cpu::Cpu;
 use crate::lane::Pair;
-use crate::simd::for_each_path;
+use crate::simd::{HALF, for_each_path};
 use crate::{Lanes, Simd, wide};
 
 /// Handlers for the first step, which do the second's work too. Both must write registers, and the
@@ -29,7 +29,7 @@ unsafe fn add<const CARRIES: bool>(cpu: &mut Cpu<'_>, step: *const Step, exec: u
     own_work!(Kernel(call) = step);
     // SAFETY: the caller promises both steps, their operands and the path. `active` is no operand.
     unsafe {
-        if exec != u64::MAX && !cpu.active.is_for(exec) {
+        if is_partial(exec) && !cpu.active.is_for(exec) {
             return EXPAND_EXEC[simd as usize](cpu, step, exec);
         }
         let at = |step: *const Step, index: usize| {
@@ -38,7 +38,8 @@ unsafe fn add<const CARRIES: bool>(cpu: &mut Cpu<'_>, step: *const Step, exec: u
         let high = step.add(1);
         let target = Target {
             arrays: [at(step, 0), at(high, 0)],
-            active: (exec != u64::MAX).then(|| cpu.active.lanes()),
+            active: is_partial(exec).then(|| cpu.active.lanes()),
+            has_upper: exec >> HALF != 0,
         };
         let (a_low, b_low, a_high, b_high) = (at(step, 1), at(step, 2), at(high, 1), at(high, 2));
         let carries = target.fill_halves(

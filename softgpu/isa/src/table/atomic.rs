@@ -58,6 +58,19 @@ pub(super) const XOR: [AtomicFn; 2] = both(|old, x, _| old ^ x);
 pub(super) const INC: [AtomicFn; 2] = both(|old, x, _| if old >= x { 0 } else { old + 1 });
 pub(super) const DEC: [AtomicFn; 2] =
     both(|old, x, _| if old == 0 || old > x { x } else { old - 1 });
+pub(super) const SUB_CLAMP: Transfer = atomic(4, 1, |old, x, _| old.saturating_sub(x));
+pub(super) const COND_SUB: Transfer = atomic(4, 1, |old, x, _| old.checked_sub(x).unwrap_or(old));
+/// Each word is replaced by the rest of the operand's, if that has its top bit set.
+pub(super) const COND_SWAP: Transfer = atomic(8, 1, |old, x, _| {
+    let chosen = (x >> 31 & 0x1_0000_0001) * 0xffff_ffff;
+    old & !chosen | x & chosen & 0x7fff_ffff_7fff_ffff
+});
+pub(super) const CMPSWAP: [AtomicFn; 2] =
+    both(|old, new, expected| if old == expected { new } else { old });
+pub(super) const FCMPSWAP: [AtomicFn; 2] = [
+    |old, new, expected| FCMPST[0](old, expected, new),
+    |old, new, expected| FCMPST[1](old, expected, new),
+];
 pub(super) const SMIN: [AtomicFn; 2] = [
     |old, x, _| (old as i32).min(x as i32) as u64,
     |old, x, _| (old as i64).min(x as i64) as u64,

@@ -3,7 +3,7 @@
 
 use super::float_kernels::{double, single};
 use super::vector::{Form, Vector, flag};
-use super::{ALL, Op, Space, Table};
+use super::{Meanings, Op};
 use crate::kernel::{Kernel, kernel};
 use crate::lane::Pair;
 use crate::operand::Ty::{self, F16, F32, F64, I16, I32, I64, U16, U32, U64, Void};
@@ -27,11 +27,11 @@ macro_rules! float_kernels {
 
 const SINGLE: [Kernel; 6] = float_kernels!(f32);
 
-/// The first opcode, the type, and its kernels. Halves are widened before they are compared.
-static FLOATS: [(u16, &str, Ty, [Kernel; 6]); 3] = [
-    (32, "f16", F16, SINGLE),
-    (64, "f32", F32, SINGLE),
-    (96, "f64", F64, float_kernels!(f64)),
+/// The name of the type, the type, and its kernels. Halves are widened before they are compared.
+static FLOATS: [(&str, Ty, [Kernel; 6]); 3] = [
+    ("f16", F16, SINGLE),
+    ("f32", F32, SINGLE),
+    ("f64", F64, float_kernels!(f64)),
 ];
 
 /// The kernel and `swap` of the first eight conditions. The others negate them, in reverse order.
@@ -56,15 +56,15 @@ const EQUAL_32: Kernel = kernel!(|a: u32, b: u32| -> bool { a == b });
 const EQUAL_64: Kernel =
     kernel!(|a: Pair, b: Pair| -> bool { (a.low ^ b.low) | (a.high ^ b.high) == 0 });
 
-/// The first opcode, the type, and its kernels: never, less, and equal.
+/// The name of the type, the type, and its kernels: never, less, and equal.
 #[rustfmt::skip]
-static INTEGERS: [(u16, &str, Ty, [Kernel; 3]); 6] = [
-    (160, "i16", I16, [NEVER, kernel!(|a: i16, b: i16| -> bool { a < b }), EQUAL_16]),
-    (168, "u16", U16, [NEVER, kernel!(|a: u16, b: u16| -> bool { a < b }), EQUAL_16]),
-    (192, "i32", I32, [NEVER, kernel!(|a: i32, b: i32| -> bool { a < b }), EQUAL_32]),
-    (200, "u32", U32, [NEVER, kernel!(|a: u32, b: u32| -> bool { a < b }), EQUAL_32]),
-    (224, "i64", I64, [NEVER, kernel!(|a: Pair, b: Pair| -> bool { wide::signed_less(a, b) }), EQUAL_64]),
-    (232, "u64", U64, [NEVER, kernel!(|a: Pair, b: Pair| -> bool { wide::less(a, b) }), EQUAL_64]),
+static INTEGERS: [(&str, Ty, [Kernel; 3]); 6] = [
+    ("i16", I16, [NEVER, kernel!(|a: i16, b: i16| -> bool { a < b }), EQUAL_16]),
+    ("u16", U16, [NEVER, kernel!(|a: u16, b: u16| -> bool { a < b }), EQUAL_16]),
+    ("i32", I32, [NEVER, kernel!(|a: i32, b: i32| -> bool { a < b }), EQUAL_32]),
+    ("u32", U32, [NEVER, kernel!(|a: u32, b: u32| -> bool { a < b }), EQUAL_32]),
+    ("i64", I64, [NEVER, kernel!(|a: Pair, b: Pair| -> bool { wide::signed_less(a, b) }), EQUAL_64]),
+    ("u64", U64, [NEVER, kernel!(|a: Pair, b: Pair| -> bool { wide::less(a, b) }), EQUAL_64]),
 ];
 
 /// Name, kernel, `swap` and `invert`.
@@ -87,63 +87,37 @@ const HALF_CLASS: Kernel = kernel!(|a: u32, classes: u32| -> bool {
     classes >> if size > 0x7c00 { a >> 9 & 1 } else { number } & 1 != 0
 });
 
-static CLASSES: [(u16, &str, Vector); 3] = [
-    (
-        16,
-        "f32",
-        Vector::new(&[Void, F32, U32]).fast(single::CLASS),
-    ),
-    (
-        18,
-        "f64",
-        Vector::new(&[Void, F64, U32]).fast(double::CLASS),
-    ),
-    (20, "f16", Vector::new(&[Void, F16, U32]).fast(HALF_CLASS)),
+static CLASSES: [(&str, Vector); 3] = [
+    ("f32", Vector::new(&[Void, F32, U32]).fast(single::CLASS)),
+    ("f64", Vector::new(&[Void, F64, U32]).fast(double::CLASS)),
+    ("f16", Vector::new(&[Void, F16, F16]).fast(HALF_CLASS)),
 ];
 
-pub(super) fn add_rows(table: &mut Table) {
+pub(super) fn add_rows(meanings: &mut Meanings) {
     for (writes_exec, prefix) in [(false, "v_cmp_"), (true, "v_cmpx_")] {
-        let mut add = |opcode, [test, suffix]: [&str; 2], vector: Vector, swap, invert| {
+        let mut add = |[test, suffix]: [&str; 2], vector: Vector, swap, invert| {
             let vector = vector.form(Form::Compare {
                 swap,
                 invert,
                 writes_exec,
             });
-            table.add(
-                ALL,
-                Space::Vop3,
-                opcode,
-                &[prefix, test, "_", suffix],
-                Op::Vector(vector),
-            );
+            meanings.add(&[prefix, test, "_", suffix], Op::Vector(vector));
         };
-        let x = u16::from(writes_exec);
-        for &(opcode, suffix, vector) in &CLASSES {
-            add(
-                opcode + x,
-                ["class", suffix],
-                vector.with(flag::BITWISE),
-                false,
-                false,
-            );
+
+        for &(suffix, vector) in &CLASSES {
+            add(["class", suffix], vector.with(flag::BITWISE), false, false);
         }
-        for &(first, suffix, ty, ref kernels) in &FLOATS {
+        for &(suffix, ty, ref kernels) in &FLOATS {
             for (index, name) in FLOAT_NAMES.into_iter().enumerate() {
                 let (kernel, swap) = FLOAT_TESTS[index.min(15 - index)];
                 let vector = Vector::new(&[Void, ty, ty]).fast(kernels[kernel]);
-                add(
-                    first + 16 * x + index as u16,
-                    [name, suffix],
-                    vector,
-                    swap,
-                    index >= 8,
-                );
+                add([name, suffix], vector, swap, index >= 8);
             }
         }
-        for &(first, suffix, ty, ref kernels) in &INTEGERS {
-            for (opcode, (name, kernel, swap, invert)) in (first + 16 * x..).zip(INTEGER_TESTS) {
+        for &(suffix, ty, ref kernels) in &INTEGERS {
+            for (name, kernel, swap, invert) in INTEGER_TESTS {
                 let vector = Vector::new(&[Void, ty, ty]).fast(kernels[kernel]);
-                add(opcode, [name, suffix], vector, swap, invert);
+                add([name, suffix], vector, swap, invert);
             }
         }
     }

@@ -1,26 +1,42 @@
 //! The 8-bit floating-point formats, and the conversions to and from them.
 
-use super::vector::flag::{BYTE_RESULT, KEEPS_HALF, SILENT, WHOLE_RESULT};
+use super::vector::flag::{BYTE_RESULT, BYTE_SOURCE, KEEPS_HALF, SILENT, WHOLE_RESULT};
 use super::vector::{Entry, Vector};
-use super::{GFX950, ONLY_GFX942, VOP1};
 use crate::operand::Ty::{F32, U16, U32, U64};
 use crate::softfloat::{DEFAULT_NAN, Format, Fpu, power_of_two};
 
 macro_rules! conversions {
-    ($($set:expr, $name:literal, $number:literal, $format:expr;)*) => {&[$(
-        ($set, VOP1 + 84 + $number, concat!("v_cvt_f32_", $name), Vector::new(&[F32, U32]).with(WHOLE_RESULT | SILENT).real(|_, a, _, _| $format.widen(a as u32 as u8))),
-        ($set, VOP1 + 86 + $number, concat!("v_cvt_pk_f32_", $name), Vector::new(&[U64, U32]).with(WHOLE_RESULT).exact(|a, _, _| $format.widen_pair(a))),
-        ($set, 674 + $number, concat!("v_cvt_pk_", $name, "_f32"), Vector::new(&[U16, F32, F32]).with(KEEPS_HALF).real(|fpu, a, b, _| $format.narrow_pair(fpu, a, b))),
-        ($set, 676 + $number, concat!("v_cvt_sr_", $name, "_f32"), Vector::new(&[U32, F32, U32]).with(BYTE_RESULT).real(|fpu, a, noise, _| $format.narrow_randomly(fpu, a, noise))),
+    ($($name:literal, $format:expr, [$($other_name:literal, $other:expr),*];)*) => {&[$(
+        (concat!("v_cvt_f32_", $name), Vector::new(&[F32, U32]).with(WHOLE_RESULT | BYTE_SOURCE | SILENT).real(|_, a, _, _| $format.widen(a as u32 as u8))),
+        (concat!("v_cvt_pk_f32_", $name), Vector::new(&[U64, U16]).with(WHOLE_RESULT).exact(|a, _, _| $format.widen_pair(a))),
+        (concat!("v_cvt_pk_", $name, "_f32"), Vector::new(&[U16, F32, F32]).with(KEEPS_HALF).real(|fpu, a, b, _| $format.narrow_pair(fpu, a, b))),
+        (concat!("v_cvt_sr_", $name, "_f32"), Vector::new(&[U32, F32, U32]).with(BYTE_RESULT).real(|fpu, a, noise, _| $format.narrow_randomly(fpu, a, noise))),
+        $((concat!("v_dot4_f32_", $name, "_", $other_name), Vector::new(&[F32, U32, U32, F32]).real(|_, a, b, c| $format.dot4(a, $other, b) + c)),)*
     )*]};
 }
 
-pub(super) static ROWS: &[Entry] = conversions! {
-    ONLY_GFX942, "fp8", 0, Byte::FP8;
-    ONLY_GFX942, "bf8", 1, Byte::BF8;
-    GFX950, "fp8", 0, Byte::OCP_FP8;
-    GFX950, "bf8", 1, Byte::OCP_BF8;
-};
+/// The rows for the Open Compute Project's formats if `open`, and otherwise for gfx942's.
+pub(super) fn rows(open: bool) -> &'static [Entry] {
+    static OPEN: &[Entry] = conversions! {
+        "fp8", Byte::OCP_FP8, ["fp8", Byte::OCP_FP8, "bf8", Byte::OCP_BF8];
+        "bf8", Byte::OCP_BF8, ["fp8", Byte::OCP_FP8, "bf8", Byte::OCP_BF8];
+    };
+    static OWN: &[Entry] = conversions! {
+        "fp8", Byte::FP8, [];
+        "bf8", Byte::BF8, [];
+    };
+    if open { OPEN } else { OWN }
+}
+
+/// The value of every code of `bf8` and of `fp8`, with their names.
+pub(super) fn formats(open: bool) -> [(&'static str, &'static [f32; 256]); 2] {
+    static VALUES: [[[f32; 256]; 2]; 2] = [
+        [Byte::BF8.values(), Byte::FP8.values()],
+        [Byte::OCP_BF8.values(), Byte::OCP_FP8.values()],
+    ];
+    let [bf8, fp8] = &VALUES[usize::from(open)];
+    [("bf8", bf8), ("fp8", fp8)]
+}
 
 /// What a format's codes mean besides numbers.
 #[derive(Clone, Copy)]
@@ -34,18 +50,18 @@ enum Specials {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Byte {
+struct Byte {
     mantissa_bits: i32,
     bias: i32,
     specials: Specials,
 }
 
 impl Byte {
-    pub(super) const FP8: Self = Self::new(3, 8, Specials::NanForMinusZero);
-    pub(super) const BF8: Self = Self::new(2, 16, Specials::NanForMinusZero);
+    const FP8: Self = Self::new(3, 8, Specials::NanForMinusZero);
+    const BF8: Self = Self::new(2, 16, Specials::NanForMinusZero);
     /// The Open Compute Project's formats.
-    pub(super) const OCP_FP8: Self = Self::new(3, 7, Specials::NanOnTop);
-    pub(super) const OCP_BF8: Self = Self::new(2, 15, Specials::Ieee);
+    const OCP_FP8: Self = Self::new(3, 7, Specials::NanOnTop);
+    const OCP_BF8: Self = Self::new(2, 15, Specials::Ieee);
 
     const fn new(mantissa_bits: i32, bias: i32, specials: Specials) -> Self {
         Self {
@@ -74,13 +90,20 @@ impl Byte {
     }
 
     /// The value of every code.
-    pub(super) const fn values(self) -> [f32; 256] {
+    const fn values(self) -> [f32; 256] {
         let (mut values, mut code) = ([0.0; 256], 0);
         while code < values.len() {
             values[code] = self.widen(code as u8) as f32;
             code += 1;
         }
         values
+    }
+
+    /// The sources are the bits of four values each.
+    fn dot4(self, a: f64, other: Self, b: f64) -> f64 {
+        let [a, b] = [a, b].map(|packed| (packed as u32).to_le_bytes());
+        let product = |(a, b)| self.widen(a) * other.widen(b);
+        a.into_iter().zip(b).map(product).sum()
     }
 
     /// The bits of two single-precision values.

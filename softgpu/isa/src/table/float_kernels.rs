@@ -16,6 +16,11 @@ pub(crate) fn flush(a: f32) -> f32 {
     })
 }
 
+#[inline(always)]
+pub(super) fn quiet(a: f32) -> f32 {
+    f32::from_bits(a.to_bits() | u32::from(a.is_nan()) << 22)
+}
+
 pub(crate) const FLUSH: Kernel = kernel!(|a: f32| -> f32 { flush(a) });
 
 pub(crate) const CLAMP: Kernel = kernel!(|a: f32| -> f32 {
@@ -56,7 +61,7 @@ pub(crate) fn widen(half: u32) -> f32 {
 /// The nearest half-precision number. Single precision is wide enough that rounding a sum or a
 /// product of halves to it first changes nothing.
 #[inline(always)]
-pub(super) fn narrow(value: f32) -> u32 {
+pub(crate) fn narrow(value: f32) -> u32 {
     let magnitude = value.abs().to_bits() as i32;
     // The unit in the last place of 0.5 is the smallest half.
     let denormal = (value.abs() + 0.5).to_bits() as i32 & 0x7ff;
@@ -76,7 +81,7 @@ pub(super) fn narrow(value: f32) -> u32 {
 
 /// The nearest bfloat16.
 #[inline(always)]
-pub(super) fn to_bfloat(value: f32) -> u32 {
+pub(crate) fn to_bfloat(value: f32) -> u32 {
     let bits = value.to_bits();
     let rounded = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
     (if value.is_nan() {

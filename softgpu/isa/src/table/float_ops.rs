@@ -5,12 +5,22 @@
 
 use std::f64::consts::TAU;
 
+use super::vector::FloatFn;
 use crate::softfloat::{DEFAULT_NAN, Format, Fpu, Rounding, is_signalling, power_of_two};
 use crate::trapsts;
 
+fn quieted(a: f64) -> f64 {
+    f64::from_bits(a.to_bits() | u64::from(a.is_nan()) << 51)
+}
+
+/// Applies a minimum or maximum as IEEE 754's `minimumNumber`, in which a signalling NaN loses too.
+pub(super) fn of_numbers(function: FloatFn, fpu: &mut Fpu, values: [f64; 3]) -> f64 {
+    let [a, b, c] = values.map(quieted);
+    function(fpu, a, b, c)
+}
+
 /// The smaller or the larger of two values. A quiet NaN loses, and -0 is less than +0.
 fn extreme(fpu: &Fpu, a: f64, b: f64, smaller: bool) -> f64 {
-    let quieted = |nan: f64| f64::from_bits(nan.to_bits() | 1 << 51);
     match (a, b) {
         _ if fpu.ieee && is_signalling(a) => quieted(a),
         _ if fpu.ieee && is_signalling(b) => quieted(b),
@@ -75,6 +85,37 @@ pub(super) fn legacy_mad(fpu: &mut Fpu, a: f64, b: f64, c: f64) -> f64 {
     } else {
         mad(fpu, a, b, c)
     }
+}
+
+pub(super) fn legacy_fma(fpu: &mut Fpu, a: f64, b: f64, c: f64) -> f64 {
+    if a == 0.0 || b == 0.0 {
+        fpu.add(0.0, c)
+    } else {
+        fpu.fma(a, b, c)
+    }
+}
+
+pub(super) fn multiply_for_lighting(fpu: &mut Fpu, a: f64, b: f64, c: f64) -> f64 {
+    let least = f64::from(f32::MIN);
+    if b > least && c > 0.0 {
+        legacy_mul(fpu, a, b, c)
+    } else {
+        least
+    }
+}
+
+/// The face of a cube map that a direction meets, its two coordinates there, and twice the major axis.
+pub(super) fn cube(x: f64, y: f64, z: f64) -> [f64; 4] {
+    let (face, major) = if z.abs() >= x.abs() && z.abs() >= y.abs() {
+        (4, z)
+    } else if y.abs() >= x.abs() {
+        (2, y)
+    } else {
+        (0, x)
+    };
+    let face = face + u8::from(major < 0.0);
+    let [s, t] = [[-z, -y], [z, -y], [x, z], [x, -z], [x, -y], [-x, -y]][usize::from(face)];
+    [face.into(), s, t, 2.0 * major]
 }
 
 /// Passes on the argument of a function that has a pole at zero.

@@ -1,15 +1,14 @@
 //! Matrix instructions. Each multiplies the A and B of several blocks, and adds each block's C.
 
-use super::float8::Byte;
-use super::{ALL, GFX90A, GFX942, GFX950, ONLY_GFX942, Op, Space, Table};
+use super::{Meanings, Op, float8};
 use crate::LANES;
-use crate::arch::Set;
 use crate::operand::Ty;
 use Element::{Bf16, F16, F32, F64, I8, Xf32};
 
 /// The type of A or B.
 #[derive(Clone, Copy)]
 pub(crate) enum Element {
+    I4,
     I8,
     /// An 8-bit float, with the value of each code.
     Float8(&'static [f32; 256]),
@@ -24,6 +23,7 @@ pub(crate) enum Element {
 impl Element {
     pub(crate) const fn bits(self) -> usize {
         match self {
+            Self::I4 => 4,
             I8 | Self::Float8(_) => 8,
             F16 | Bf16 => 16,
             Xf32 | F32 => 32,
@@ -74,72 +74,85 @@ impl Matrix {
     }
 }
 
-/// The opcode, M, K and the number of blocks.
-type Shape = (u16, usize, usize, usize);
+/// M, K and the number of blocks.
+type Shape = (usize, usize, usize);
 
-/// The set, the type of the inputs, LLVM's word for it, and its shapes.
-#[rustfmt::skip]
-static DENSE: &[(Set, Element, &str, &[Shape])] = &[
-    (ALL, F32, "f32", &[(64, 32, 1, 2), (65, 16, 1, 4), (66, 4, 1, 16), (68, 32, 2, 1), (69, 16, 4, 1)]),
-    (ALL, F16, "f16", &[(72, 32, 4, 2), (73, 16, 4, 4), (74, 4, 4, 16), (76, 32, 8, 1), (77, 16, 16, 1)]),
-    (ALL, I8, "i8", &[(80, 32, 4, 2), (81, 16, 4, 4), (82, 4, 4, 16)]),
-    (ALL, F64, "f64", &[(110, 16, 4, 1), (111, 4, 4, 4)]),
-    (GFX90A, I8, "i8", &[(84, 32, 8, 1), (85, 16, 16, 1)]),
-    (GFX90A, Bf16, "bf16_1k", &[(99, 32, 4, 2), (100, 16, 4, 4), (101, 4, 4, 16), (102, 32, 8, 1), (103, 16, 16, 1)]),
-    (GFX90A, Bf16, "bf16", &[(104, 32, 2, 2), (105, 16, 2, 4), (107, 4, 2, 16), (108, 32, 4, 1), (109, 16, 8, 1)]),
-    (ONLY_GFX942, Xf32, "xf32", &[(62, 16, 8, 1), (63, 32, 4, 1)]),
-    (GFX942, I8, "i8", &[(86, 32, 16, 1), (87, 16, 32, 1)]),
-    (GFX942, Bf16, "bf16", &[(93, 32, 4, 2), (94, 16, 4, 4), (95, 4, 4, 16), (96, 32, 8, 1), (97, 16, 16, 1)]),
-    (GFX950, Bf16, "bf16", &[(53, 16, 32, 1), (55, 32, 16, 1)]),
-    (GFX950, I8, "i8", &[(54, 16, 64, 1), (56, 32, 32, 1)]),
-    (GFX950, F16, "f16", &[(84, 16, 32, 1), (85, 32, 16, 1)]),
+const SIXTEEN_BITS: &[Shape] = &[
+    (32, 4, 2),
+    (16, 4, 4),
+    (4, 4, 16),
+    (32, 8, 1),
+    (16, 16, 1),
+    (16, 32, 1),
+    (32, 16, 1),
 ];
 
-static SPARSE: &[(Set, Element, &str, &[Shape])] = &[
-    (GFX942, F16, "f16", &[(98, 16, 32, 1), (100, 32, 16, 1)]),
-    (GFX942, Bf16, "bf16", &[(102, 16, 32, 1), (104, 32, 16, 1)]),
-    (GFX942, I8, "i8", &[(106, 16, 64, 1), (108, 32, 32, 1)]),
+/// The type of the inputs, LLVM's word for it, and its shapes on any architecture.
+#[rustfmt::skip]
+static DENSE: &[(Element, &str, &[Shape])] = &[
+    (F32, "f32", &[(32, 1, 2), (16, 1, 4), (4, 1, 16), (32, 2, 1), (16, 4, 1)]),
+    (F16, "f16", SIXTEEN_BITS),
+    (I8, "i8", SIXTEEN_BITS),
+    (I8, "i8", &[(16, 64, 1), (32, 32, 1)]),
+    (F64, "f64", &[(16, 4, 1), (4, 4, 4)]),
+    (Xf32, "xf32", &[(16, 8, 1), (32, 4, 1)]),
+    (Bf16, "bf16_1k", SIXTEEN_BITS),
+];
+
+/// gfx90a's first instructions for bfloat16, whose names later passed to those with `_1k`.
+const HALF_RATE: &[Shape] = &[(32, 2, 2), (16, 2, 4), (4, 2, 16), (32, 4, 1), (16, 8, 1)];
+
+static SPARSE: &[(Element, &str, &[Shape])] = &[
+    (F16, "f16", &[(16, 32, 1), (32, 16, 1)]),
+    (Bf16, "bf16", &[(16, 32, 1), (32, 16, 1)]),
+    (I8, "i8", &[(16, 64, 1), (32, 32, 1)]),
 ];
 
 /// The shapes of 8-bit floats, and whether each is sparse. Each has four opcodes, one for each pair
 /// of formats.
 const BYTE_SHAPES: [(Shape, bool); 4] = [
-    ((112, 16, 32, 1), false),
-    ((116, 32, 16, 1), false),
-    ((120, 16, 64, 1), true),
-    ((124, 32, 32, 1), true),
+    ((16, 32, 1), false),
+    ((32, 16, 1), false),
+    ((16, 64, 1), true),
+    ((32, 32, 1), true),
 ];
 
-/// Each set's `bf8` and `fp8`.
-static BYTES: &[(Set, [[f32; 256]; 2])] = &[
-    (ONLY_GFX942, [Byte::BF8.values(), Byte::FP8.values()]),
-    (GFX950, [Byte::OCP_BF8.values(), Byte::OCP_FP8.values()]),
-];
-
-pub(super) fn add_rows(table: &mut Table) {
-    for (rows, sparse) in [(DENSE, false), (SPARSE, true)] {
-        for &(set, element, name, shapes) in rows {
+pub(super) fn add_rows(meanings: &mut Meanings) {
+    let bfloat = if meanings.facts.matrix.names_blocks {
+        SIXTEEN_BITS
+    } else {
+        HALF_RATE
+    };
+    for (rows, sparse) in [
+        (DENSE, false),
+        (&[(Bf16, "bf16", bfloat)], false),
+        (SPARSE, true),
+    ] {
+        for &(element, name, shapes) in rows {
             for &shape in shapes {
-                add(table, set, shape, ([element; 2], name), sparse);
+                add(meanings, shape, ([element; 2], name), sparse);
             }
         }
     }
-    for (set, formats) in BYTES {
-        for ((first, size, depth, blocks), sparse) in BYTE_SHAPES {
-            let names = ["bf8_bf8", "bf8_fp8", "fp8_bf8", "fp8_fp8"];
-            for (pair, name) in names.into_iter().enumerate() {
-                let inputs = [pair / 2, pair % 2].map(|format| Element::Float8(&formats[format]));
-                let shape = (first + pair as u16, size, depth, blocks);
-                add(table, *set, shape, (inputs, name), sparse);
-            }
+    for (inputs, name) in byte_pairs(meanings) {
+        for (shape, sparse) in BYTE_SHAPES {
+            add(meanings, shape, (inputs, &name), sparse);
         }
     }
 }
 
+/// Each pair of 8-bit formats, and LLVM's words for it.
+pub(super) fn byte_pairs(meanings: &Meanings) -> [([Element; 2], String); 4] {
+    let formats = float8::formats(meanings.facts.has_open_floats);
+    std::array::from_fn(|pair| {
+        let [a, b] = [pair / 2, pair % 2].map(|format| formats[format]);
+        ([a.1, b.1].map(Element::Float8), format!("{}_{}", a.0, b.0))
+    })
+}
+
 fn add(
-    table: &mut Table,
-    set: Set,
-    (opcode, size, depth, blocks): Shape,
+    meanings: &mut Meanings,
+    (size, depth, blocks): Shape,
     (inputs, types): ([Element; 2], &str),
     sparse: bool,
 ) {
@@ -155,12 +168,12 @@ fn add(
         Ty::F64 => "f64",
         _ => "f32",
     };
-    let joint = match (table.arch.facts().matrix.names_blocks, blocks) {
+    let joint = match (meanings.facts.matrix.names_blocks, blocks) {
         (false, _) => String::new(),
         (true, 1) => "_".into(),
         (true, _) => format!("_{blocks}b_"),
     };
     let kind = if sparse { "smfmac" } else { "mfma" };
     let name = format!("v_{kind}_{result}_{size}x{size}x{depth}{joint}{types}");
-    table.add(set, Space::Vop3p, opcode, &[&name], Op::Matrix(matrix));
+    meanings.add(&[&name], Op::Matrix(matrix));
 }

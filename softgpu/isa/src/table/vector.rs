@@ -3,7 +3,6 @@
 //! A row may say what it does twice. Its kernel is fast, and covers the usual case. Its `Precise`
 //! function takes one lane at a time, and also covers clamping, rounding modes and exceptions.
 
-use crate::arch::Set;
 use crate::kernel::Kernel;
 use crate::operand::Ty;
 use crate::softfloat::Fpu;
@@ -19,6 +18,8 @@ pub(crate) type FloatFn = fn(&mut Fpu, f64, f64, f64) -> f64;
 pub(crate) enum Precise {
     None,
     Integer(IntegerFn),
+    /// One for each way in which the first two sources' `neg` bits call them signed.
+    BySigns(&'static [IntegerFn; 4]),
     Float(FloatFn),
 }
 
@@ -50,6 +51,16 @@ pub(crate) enum Form {
     TruthTable,
     /// In each two groups of this many lanes, the destination's second and the source's first swap.
     SwapGroups(u8),
+    /// Each lane reads one in its row of 16, or if `crosses` in the other row of its 32. The second
+    /// source says which: as a VGPR if `varies`, and otherwise with the third, four bits for a lane.
+    PermuteRows {
+        crosses: bool,
+        varies: bool,
+    },
+    /// Each lane reads the one that is 32 away.
+    PermuteHalves,
+    /// M0 is added to the number of the source, of the destination, or of both.
+    Relative(Relative),
     ReadFirstLane,
     ReadLane,
     WriteLane,
@@ -58,38 +69,55 @@ pub(crate) enum Form {
     Nothing,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Relative {
+    Source,
+    Destination,
+    Both,
+    /// Each has its own ten bits of M0.
+    Apart,
+    /// The same, and they exchange their values.
+    Swap,
+}
+
 /// Properties of a row.
 pub(crate) mod flag {
     /// Also writes a mask.
-    pub(crate) const CARRY_OUT: u16 = 1 << 0;
+    pub(crate) const CARRY_OUT: u32 = 1 << 0;
     /// The third source is the destination.
-    pub(crate) const ACCUMULATES: u16 = 1 << 1;
+    pub(crate) const ACCUMULATES: u32 = 1 << 1;
     /// The second source is a literal, and the register that follows the first is the third.
-    pub(crate) const LITERAL_FACTOR: u16 = 1 << 2;
+    pub(crate) const LITERAL_FACTOR: u32 = 1 << 2;
     /// The third source is a literal.
-    pub(crate) const LITERAL_ADDEND: u16 = 1 << 3;
+    pub(crate) const LITERAL_ADDEND: u32 = 1 << 3;
     /// A 16-bit result leaves the other half of its register alone, instead of clearing it.
-    pub(crate) const KEEPS_HALF: u16 = 1 << 4;
+    pub(crate) const KEEPS_HALF: u32 = 1 << 4;
     /// Denormals are flushed, whatever MODE says.
-    pub(crate) const FLUSHES: u16 = 1 << 5;
+    pub(crate) const FLUSHES: u32 = 1 << 5;
     /// Reads the lane's bit of VCC, besides its sources.
-    pub(crate) const READS_VCC: u16 = 1 << 6;
+    pub(crate) const READS_VCC: u32 = 1 << 6;
     /// The source is an AGPR.
-    pub(crate) const FROM_AGPR: u16 = 1 << 7;
+    pub(crate) const FROM_AGPR: u32 = 1 << 7;
     /// The destination is an AGPR.
-    pub(crate) const TO_AGPR: u16 = 1 << 8;
+    pub(crate) const TO_AGPR: u32 = 1 << 8;
     /// The only exception is integer division by zero.
-    pub(crate) const INTEGER_EXCEPTIONS: u16 = 1 << 9;
+    pub(crate) const INTEGER_EXCEPTIONS: u32 = 1 << 9;
     /// Float sources are only bits, whatever MODE says.
-    pub(crate) const BITWISE: u16 = 1 << 10;
+    pub(crate) const BITWISE: u32 = 1 << 10;
     /// SDWA's destination fields are ignored.
-    pub(crate) const WHOLE_RESULT: u16 = 1 << 11;
+    pub(crate) const WHOLE_RESULT: u32 = 1 << 11;
     /// Raises no exception.
-    pub(crate) const SILENT: u16 = 1 << 12;
+    pub(crate) const SILENT: u32 = 1 << 12;
     /// The result is the byte that the top two bits of `op_sel` choose.
-    pub(crate) const BYTE_RESULT: u16 = 1 << 13;
+    pub(crate) const BYTE_RESULT: u32 = 1 << 13;
     /// The 16-bit sources are bfloat16, for which AMD does not define the inline floats.
-    pub(crate) const BFLOAT: u16 = 1 << 14;
+    pub(crate) const BFLOAT: u32 = 1 << 14;
+    /// The operands are scalar registers, or the result SCC, and EXEC does not matter.
+    pub(crate) const SCALAR: u32 = 1 << 15;
+    /// The first source is the high half of its register.
+    pub(crate) const HIGH_SOURCE: u32 = 1 << 16;
+    /// From gfx12, the low two bits of `op_sel` choose a byte of the first source.
+    pub(crate) const BYTE_SOURCE: u32 = 1 << 17;
 }
 
 #[derive(Clone, Copy)]
@@ -97,7 +125,7 @@ pub(crate) struct Vector {
     pub(crate) dst: Ty,
     pub(crate) src: [Ty; 3],
     pub(crate) form: Form,
-    flags: u16,
+    flags: u32,
     pub(crate) kernel: Option<Kernel>,
     pub(crate) precise: Precise,
 }
@@ -126,7 +154,7 @@ impl Vector {
         }
     }
 
-    pub(crate) const fn with(self, flags: u16) -> Self {
+    pub(crate) const fn with(self, flags: u32) -> Self {
         Self {
             flags: self.flags | flags,
             ..self
@@ -144,6 +172,13 @@ impl Vector {
         }
     }
 
+    pub(crate) const fn by_signs(self, functions: &'static [IntegerFn; 4]) -> Self {
+        Self {
+            precise: Precise::BySigns(functions),
+            ..self
+        }
+    }
+
     pub(crate) const fn real(self, function: FloatFn) -> Self {
         Self {
             precise: Precise::Float(function),
@@ -151,7 +186,7 @@ impl Vector {
         }
     }
 
-    pub(crate) const fn has(&self, flag: u16) -> bool {
+    pub(crate) const fn has(&self, flag: u32) -> bool {
         self.flags & flag != 0
     }
 
@@ -170,5 +205,4 @@ impl Vector {
     }
 }
 
-/// The set, the opcode, the name, and the rest.
-pub(super) type Entry = (Set, u16, &'static str, Vector);
+pub(super) type Entry = (&'static str, Vector);

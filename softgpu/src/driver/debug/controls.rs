@@ -16,11 +16,19 @@ impl Process {
         args: &mut kfd::kfd_ioctl_dbg_trap_set_wave_launch_override_args,
     ) -> Result<(), Errno> {
         let (wanted, changed) = (args.enable_mask, args.support_request_mask);
-        args.support_request_mask = OVERRIDABLE;
-        if args.override_mode > kfd::KFD_DBG_TRAP_OVERRIDE_REPLACE {
+        let (supported, last_mode) = match self.gpus.iter().all(|gpu| gpu.chip.overrides_exceptions)
+        {
+            true => (OVERRIDABLE, kfd::KFD_DBG_TRAP_OVERRIDE_REPLACE),
+            false => (
+                kfd::KFD_DBG_TRAP_MASK_DBG_ADDRESS_WATCH.cast_unsigned(),
+                kfd::KFD_DBG_TRAP_OVERRIDE_OR,
+            ),
+        };
+        args.support_request_mask = supported;
+        if args.override_mode > last_mode {
             return Err(Errno(libc::EPERM));
         }
-        if changed & !OVERRIDABLE != 0 {
+        if changed & !supported != 0 {
             return Err(Errno(libc::EACCES));
         }
         for gpu in &mut self.gpus {
@@ -46,12 +54,14 @@ impl Process {
         Ok(())
     }
 
-    /// Swaps the flags. Every access completes before the next instruction, so precision is free.
+    /// Swaps the flags. Every instruction completes before the next, so precision is free.
     pub(super) fn set_flags(&mut self, flags: &mut u32) -> Result<(), Errno> {
         let debugger = self.debugger.as_mut().ok_or(Errno(libc::EINVAL))?;
         let wanted = std::mem::replace(flags, debugger.flags);
-        let precise = self.gpus.iter().all(|gpu| gpu.chip.precise_memory);
-        let supported = u32::from(precise) * kfd::KFD_DBG_TRAP_FLAG_SINGLE_MEM_OP;
+        let supported = self
+            .gpus
+            .iter()
+            .fold(!0, |all, gpu| all & gpu.chip.precision);
         if wanted & !supported != 0 {
             return Err(Errno(libc::EACCES));
         }

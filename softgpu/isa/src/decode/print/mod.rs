@@ -7,19 +7,20 @@ mod vector;
 
 use std::fmt;
 
-use super::{
-    Addressing, DsFields, Fields, Instruction, MemoryFields, ScalarFields, SmemFields,
-    data_registers,
-};
+use super::memory::{Addressing, DsFields, MemoryFields, data_registers};
+use super::scalar::{ScalarFields, SmemFields};
+use super::{Fields, Instruction};
+use crate::arch::{Generation, Target};
 use crate::operand::{INLINE_FLOATS, Operand, Special, Ty};
 use crate::table::memory::{Ds, Smem};
 use crate::table::scalar::{Action, Scalar};
-use crate::table::{Op, Space};
+use crate::table::{Op, Row, Space};
 use crate::transfer::Transfer;
 
 /// The text after the mnemonic.
-#[derive(Default)]
 struct Line {
+    target: Target,
+    space: Space,
     suffix: &'static str,
     operands: Vec<String>,
     modifiers: String,
@@ -27,36 +28,49 @@ struct Line {
 
 impl fmt::Display for Instruction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut line = Line::default();
-        match (self.row.op, &self.fields) {
-            (Op::Scalar(row), Fields::Scalar(fields)) => line.scalar(self.space, row, fields),
+        let Fields::Dual(first, halves) = self.fields else {
+            return f.write_str(&self.line(self.row, &self.fields));
+        };
+        let [x, y] = halves.map(Fields::Vector);
+        write!(f, "{} :: {}", self.line(first, &x), self.line(self.row, &y))
+    }
+}
+
+impl Instruction {
+    fn line(&self, row: &Row, fields: &Fields) -> String {
+        let mut line = Line {
+            target: self.target,
+            space: self.space,
+            suffix: "",
+            operands: Vec::new(),
+            modifiers: String::new(),
+        };
+        match (row.op, fields) {
+            (Op::Scalar(row), Fields::Scalar(fields)) => line.scalar(row, fields),
             (Op::Smem(row), Fields::Smem(fields)) => line.smem(row, fields),
             (Op::Vector(row), Fields::Vector(fields)) => line.vector(&row, fields),
-            (Op::Matrix(row), Fields::Matrix(fields)) => line.matrix(self.arch, &row, fields),
+            (Op::Matrix(row), Fields::Matrix(fields)) => line.matrix(&row, fields),
+            (Op::Wmma(row), Fields::Vector(fields)) => line.wmma(&row, fields),
             (Op::Ds(row), Fields::Ds(fields)) => line.ds(row, fields),
-            (Op::Memory(row), Fields::Memory(fields)) => {
-                line.memory(row, fields);
-                line.flag(fields.to_lds, "lds");
-                line.flag(fields.returns, self.arch.facts().returns_flag);
-            }
-            (Op::LoadToLds(row), Fields::Memory(fields)) => {
-                line.memory(row, fields);
-                line.flag(fields.returns, self.arch.facts().returns_flag);
+            (
+                Op::Memory(transfer) | Op::ByLane(transfer) | Op::LoadToLds(transfer),
+                Fields::Memory(fields),
+            ) => {
+                line.memory(transfer, fields);
+                line.flag(fields.to_lds && !matches!(row.op, Op::LoadToLds(_)), "lds");
+                line.flag(fields.returns, self.target.facts().returns_flag);
             }
             _ => {}
         }
-        let Line {
-            suffix,
-            operands,
-            modifiers,
-        } = line;
-        let space = if operands.is_empty() { "" } else { " " };
-        write!(
-            f,
-            "{}{suffix}{space}{}{modifiers}",
-            self.mnemonic(),
-            operands.join(", ")
-        )
+        let space = if line.operands.is_empty() { "" } else { " " };
+        [
+            row.name,
+            line.suffix,
+            space,
+            &line.operands.join(", "),
+            &line.modifiers,
+        ]
+        .concat()
     }
 }
 
@@ -67,42 +81,46 @@ fn range(prefix: &str, first: u8, count: usize) -> String {
     }
 }
 
-fn text(operand: Operand, count: usize) -> String {
-    let pair = |name: &str, index: u8| match (count, index % 2) {
-        (1, 0) => format!("{name}_lo"),
-        (1, _) => format!("{name}_hi"),
-        _ => name.into(),
-    };
-    match operand {
-        Operand::Absent => "off".into(),
-        Operand::Scalar(index @ ..102) => range("s", index, count),
-        Operand::Scalar(index @ 102..104) => pair("flat_scratch", index),
-        Operand::Scalar(index @ 104..106) => pair("xnack_mask", index),
-        Operand::Scalar(index @ 106..108) => pair("vcc", index),
-        Operand::Scalar(index @ 108..124) => range("ttmp", index - 108, count),
-        Operand::Scalar(124) => "m0".into(),
-        Operand::Scalar(index) => pair("exec", index),
-        Operand::Vgpr(index) => range("v", index, count),
-        Operand::Agpr(index) => range("a", index, count),
-        Operand::Integer(value) => value.to_string(),
-        Operand::Float(index) => format!("{:?}", INLINE_FLOATS[usize::from(index)]),
-        Operand::Literal(word) => format!("{word:#x}"),
-        Operand::Special(Special::SharedBase) => "src_shared_base".into(),
-        Operand::Special(Special::SharedLimit) => "src_shared_limit".into(),
-        Operand::Special(Special::PrivateBase) => "src_private_base".into(),
-        Operand::Special(Special::PrivateLimit) => "src_private_limit".into(),
-        Operand::Special(Special::Vccz) => "src_vccz".into(),
-        Operand::Special(Special::Execz) => "src_execz".into(),
-        Operand::Special(Special::Scc) => "src_scc".into(),
-    }
-}
-
 impl Line {
+    fn text(&self, operand: Operand, count: usize) -> String {
+        let is_gfx9 = self.target.generation() == Generation::Gfx9;
+        let pair = |name: &str, index: u8| match (count, index % 2) {
+            (1, 0) => format!("{name}_lo"),
+            (1, _) => format!("{name}_hi"),
+            _ => name.into(),
+        };
+        match operand {
+            Operand::Absent => "off".into(),
+            Operand::Scalar(index @ 102..104) if is_gfx9 => pair("flat_scratch", index),
+            Operand::Scalar(index @ 104..106) if is_gfx9 => pair("xnack_mask", index),
+            Operand::Scalar(index @ ..106) => range("s", index, count),
+            Operand::Scalar(index @ 106..108) => pair("vcc", index),
+            Operand::Scalar(index @ 108..124) => range("ttmp", index - 108, count),
+            Operand::Scalar(124) => "m0".into(),
+            Operand::NULL => "null".into(),
+            Operand::Scalar(index) => pair("exec", index),
+            Operand::Vgpr(index) => range("v", index, count),
+            Operand::Agpr(index) => range("a", index, count),
+            Operand::Integer(value) => value.to_string(),
+            // LLVM takes 1/(2π) for a narrower type only with the digits of a float.
+            Operand::Float(8) if count == 1 => "0.15915494".into(),
+            Operand::Float(index) => format!("{:?}", INLINE_FLOATS[usize::from(index)]),
+            Operand::Literal(word) => format!("{word:#x}"),
+            Operand::Special(Special::SharedBase) => "src_shared_base".into(),
+            Operand::Special(Special::SharedLimit) => "src_shared_limit".into(),
+            Operand::Special(Special::PrivateBase) => "src_private_base".into(),
+            Operand::Special(Special::PrivateLimit) => "src_private_limit".into(),
+            Operand::Special(Special::Vccz) => "src_vccz".into(),
+            Operand::Special(Special::Execz) => "src_execz".into(),
+            Operand::Special(Special::Scc) => "src_scc".into(),
+        }
+    }
+
     /// Adds an operand of `count` registers, unless `count` is 0.
     #[inline(never)]
     fn operand(&mut self, operand: Operand, count: usize) {
         if count > 0 {
-            self.operands.push(text(operand, count));
+            self.operands.push(self.text(operand, count));
         }
     }
 
@@ -130,8 +148,8 @@ impl Line {
         );
     }
 
-    fn scalar(&mut self, space: Space, row: &Scalar, fields: &ScalarFields) {
-        let [a, b] = fields.src;
+    fn scalar(&mut self, row: &Scalar, fields: &ScalarFields) {
+        let (space, [a, b]) = (self.space, fields.src);
         let immediate = Operand::Literal(fields.immediate.into());
         self.operand(Operand::Scalar(fields.dst), row.dst.registers());
         if let Action::SetRegister | Action::SetRegisterToLiteral = row.action {
@@ -141,7 +159,7 @@ impl Line {
         if space != Space::Sopk || row.dst == Ty::Void {
             self.operand(a, row.src[0].registers());
         }
-        if let Action::IndexingOn = row.action {
+        if let Action::IndexingOn | Action::Ask = row.action {
             self.operand(immediate, 1);
         } else if space != Space::Sop1 {
             self.operand(b, row.src[1].registers());
@@ -150,17 +168,38 @@ impl Line {
 
     fn smem(&mut self, row: Smem, fields: &SmemFields) {
         let data = Operand::Scalar(fields.data);
-        let Smem::Access { transfer, buffer } = row else {
-            return self.operand(data, if matches!(row, Smem::Fence) { 0 } else { 2 });
-        };
-        self.operand(data, data_registers(transfer));
-        self.operand(Operand::Scalar(fields.base), if buffer { 4 } else { 2 });
-        match (fields.scalar_offset, fields.offset) {
-            (Operand::Absent, offset) => self.operands.push(offset.unwrap_or(0).to_string()),
-            (scalar, offset) => {
-                self.operand(scalar, 1);
-                self.flag(offset.is_some(), &format!("offset:{}", offset.unwrap_or(0)));
+        let (number, base) = (
+            Operand::Literal(fields.data.into()),
+            Operand::Scalar(fields.base),
+        );
+        let offset = fields.offset.unwrap_or(0);
+        match row {
+            Smem::Fence => return,
+            Smem::ShaderClock | Smem::RealTime => return self.operand(data, 2),
+            Smem::Prefetch(kind) => {
+                self.operand(base, kind.registers());
+                self.operands.push(offset.to_string());
+                self.operand(fields.scalar_offset, 1);
+                return self.operand(number, 1);
             }
+            Smem::Access {
+                transfer,
+                base: kind,
+            } => {
+                self.operand(data, data_registers(transfer));
+                self.operand(base, kind.registers());
+            }
+            Smem::Probe(kind) => {
+                self.operand(number, 1);
+                self.operand(base, kind.registers());
+            }
+            Smem::Discard => self.operand(base, 2),
+        }
+        if let Operand::Absent | Operand::NULL = fields.scalar_offset {
+            self.operands.push(offset.to_string());
+        } else {
+            self.operand(fields.scalar_offset, 1);
+            self.flag(fields.offset.is_some(), &format!("offset:{offset}"));
         }
         self.flag(fields.returns, "glc");
     }
@@ -192,7 +231,7 @@ impl Line {
             Ds::Count { .. } => [1, 0, 0, 0],
             Ds::TransposeHalves => [2, 1, 0, 0],
             Ds::Swizzle => [1, 1, 0, 0],
-            Ds::Permute | Ds::BackwardPermute => [1, 1, 1, 0],
+            Ds::Permute | Ds::BackwardPermute { .. } => [1, 1, 1, 0],
             Ds::Gws { has_data, .. } => {
                 self.operand(fields.gws_data(), has_data.into());
                 [0; 4]
@@ -226,6 +265,7 @@ impl Line {
                 (Operand::Vgpr(vector), 2 - usize::from(base.is_some())),
                 (sgpr(base), 2),
             ),
+            Addressing::ByLane { base } => ((Operand::Absent, 0), (sgpr(base), 2)),
             Addressing::Scratch { vector, scalar } => ((vgpr(vector), 1), (sgpr(scalar), 1)),
             Addressing::Buffer {
                 descriptor,

@@ -1,34 +1,92 @@
 //! Prints the vector ALU's instructions, and matrix instructions.
 
-use super::{Line, text};
-use crate::Arch;
+use super::Line;
+use crate::arch::Generation;
 use crate::decode::matrix::MatrixFields;
-use crate::decode::vector::{Dpp, Encoding, Sdwa, Select, Unused, VectorFields};
+use crate::decode::vector::{Dpp, Encoding, Pattern, Sdwa, Select, Unused, VectorFields};
 use crate::operand::{Operand, Ty};
+use crate::table::Space;
 use crate::table::matrix::Matrix;
 use crate::table::vector::{Form, Vector, flag};
+use crate::table::wmma::Wmma;
 
 impl Line {
+    /// An operand, with the half of a VGPR that bit `place` of `op_sel` chooses.
+    fn vector_operand(
+        &self,
+        operand: Operand,
+        ty: Ty,
+        fields: &VectorFields,
+        place: usize,
+    ) -> String {
+        let has_halves =
+            self.target.generation() >= Generation::Gfx11 && self.space != Space::Vop3p;
+        let half = match operand {
+            Operand::Vgpr(_) if has_halves && ty.is_half() => {
+                [".l", ".h"][usize::from(fields.op_sel >> place & 1)]
+            }
+            _ => "",
+        };
+        self.text(operand, self.target.registers(ty)) + half
+    }
+
     pub(super) fn vector(&mut self, row: &Vector, fields: &VectorFields) {
-        self.operand(fields.dst, row.whole(row.dst).registers());
-        self.operand(
-            Operand::Scalar(fields.mask_dst),
-            2 * usize::from(row.writes_mask()),
-        );
+        if row.dst != Ty::Void {
+            self.operands
+                .push(self.vector_operand(fields.dst, row.whole(row.dst), fields, 3));
+        }
+        let names_mask = match row.form {
+            Form::Compare {
+                writes_exec: true, ..
+            } => self.target.generation() == Generation::Gfx9,
+            _ => row.writes_mask() && !row.has(flag::SCALAR),
+        };
+        if names_mask {
+            self.operand(
+                Operand::Scalar(fields.mask_dst),
+                self.target.mask_registers(),
+            );
+        }
         let listed = if row.has(flag::ACCUMULATES) { 2 } else { 3 };
-        let count = row.src[..listed]
-            .iter()
-            .filter(|&&ty| ty != Ty::Void)
-            .count();
-        let is_mixed = matches!(row.form, Form::Mixed { .. });
+        let is_listed =
+            |ty: &&Ty| **ty != Ty::Void && (**ty != Ty::Mask || self.space != Space::Vopd);
+        let count = row.src[..listed].iter().filter(is_listed).count();
+        self.sources(row, fields, count);
+        self.selections(row, fields, count);
+        self.flag(fields.clamp, "clamp");
+        self.flag(
+            fields.omod != 0,
+            ["", "mul:2", "mul:4", "div:2"][usize::from(fields.omod)],
+        );
+        match fields.encoding {
+            // LLVM takes no suffix on these two.
+            Encoding::Long if matches!(row.form, Form::ReadLane | Form::WriteLane) => {}
+            Encoding::Long => self.suffix = "_e64",
+            Encoding::Sdwa(sdwa) => self.sdwa(row, sdwa, count),
+            Encoding::Short | Encoding::Packed => {}
+        }
+        if let Some(dpp) = fields.dpp {
+            self.suffix = if matches!(fields.encoding, Encoding::Short) {
+                "_dpp"
+            } else {
+                "_e64_dpp"
+            };
+            self.dpp(dpp);
+        }
+    }
+
+    fn sources(&mut self, row: &Vector, fields: &VectorFields, count: usize) {
         let (abs, neg, extended) = match fields.encoding {
-            Encoding::Packed if is_mixed => (fields.neg_hi, fields.neg, [false; 2]),
+            Encoding::Packed if matches!(row.form, Form::Mixed { .. }) => {
+                (fields.neg_hi, fields.neg, [false; 2])
+            }
             Encoding::Packed => (0, 0, [false; 2]),
             Encoding::Sdwa(sdwa) => (fields.abs, fields.neg, sdwa.sign_extend),
             _ => (fields.abs, fields.neg, [false; 2]),
         };
         for index in 0..count {
-            let mut operand = text(fields.src[index], row.whole(row.src[index]).registers());
+            let mut operand =
+                self.vector_operand(fields.src[index], row.whole(row.src[index]), fields, index);
             let is_integer = row.src[index].is_integer();
             let is_extended = extended.get(index) == Some(&true);
             let wrappers = [
@@ -45,21 +103,37 @@ impl Line {
             }
             self.operands.push(operand);
         }
+    }
+
+    /// What `op_sel` and its relations say.
+    fn selections(&mut self, row: &Vector, fields: &VectorFields, count: usize) {
+        let (op_sel, has_bytes) = (fields.op_sel, self.target.generation() == Generation::Gfx12);
         self.number("bitop3", fields.truth_table.into());
         match fields.encoding {
             Encoding::Long if matches!(row.form, Form::SwapGroups(_)) => {
-                self.number("bound_ctrl", (fields.op_sel >> 1 & 1).into());
-                self.number("fi", (fields.op_sel & 1).into());
+                self.number("bound_ctrl", (op_sel >> 1 & 1).into());
+                self.number("fi", (op_sel & 1).into());
             }
-            Encoding::Long if row.has(flag::BYTE_RESULT) => {
-                self.list("op_sel", fields.op_sel, 4, 0)
+            Encoding::Long if matches!(row.form, Form::PermuteRows { .. }) => {
+                self.list("op_sel", op_sel, 2, 0)
             }
+            Encoding::Long if has_bytes && row.has(flag::BYTE_SOURCE) => {
+                self.number("byte_sel", fields.source_byte().into())
+            }
+            Encoding::Long if has_bytes && row.has(flag::BYTE_RESULT) => {
+                self.number("byte_sel", (op_sel >> 2).into())
+            }
+            Encoding::Long if row.has(flag::BYTE_RESULT) => self.list("op_sel", op_sel, 4, 0),
             Encoding::Long => {
-                let bits = fields.op_sel & !(0xff << count) | fields.op_sel >> 3 << count;
+                // A mask has no halves.
+                let count = count + usize::from(row.has(flag::ACCUMULATES))
+                    - usize::from(row.src[2] == Ty::Mask && row.dst.is_half());
+                let bits = op_sel & !(0xff << count) | op_sel >> 3 << count;
                 self.list("op_sel", bits, count + 1, 0);
             }
             Encoding::Packed => {
-                self.list("op_sel", fields.op_sel, count, 0);
+                let is_mixed = matches!(row.form, Form::Mixed { .. });
+                self.list("op_sel", op_sel, count, 0);
                 self.list(
                     "op_sel_hi",
                     fields.op_sel_hi,
@@ -72,19 +146,6 @@ impl Line {
                 }
             }
             _ => {}
-        }
-        self.flag(fields.clamp, "clamp");
-        self.flag(
-            fields.omod != 0,
-            ["", "mul:2", "mul:4", "div:2"][usize::from(fields.omod)],
-        );
-        match fields.encoding {
-            // LLVM takes no suffix on these two.
-            Encoding::Long if matches!(row.form, Form::ReadLane | Form::WriteLane) => {}
-            Encoding::Long => self.suffix = "_e64",
-            Encoding::Sdwa(sdwa) => self.sdwa(row, sdwa, count),
-            Encoding::Dpp(dpp) => self.dpp(dpp),
-            Encoding::Short | Encoding::Packed => {}
         }
     }
 
@@ -108,7 +169,15 @@ impl Line {
     }
 
     fn dpp(&mut self, dpp: Dpp) {
-        let (control, n) = (dpp.control, dpp.control % 16);
+        let control = match dpp.pattern {
+            Pattern::Control(control) => control,
+            Pattern::Eights(lanes) => {
+                let lanes: [u32; 8] = std::array::from_fn(|lane| lanes >> (3 * lane) & 7);
+                self.flag(true, &format!("dpp8:{lanes:?}"));
+                return self.flag(dpp.reads_inactive, "fi:1");
+            }
+        };
+        let n = control % 16;
         let pattern = match control {
             0x000..=0x0ff => format!("quad_perm:{:?}", [0, 2, 4, 6].map(|at| control >> at & 3)),
             0x101..=0x10f => format!("row_shl:{n}"),
@@ -122,10 +191,13 @@ impl Line {
             0x141 => "row_half_mirror".into(),
             0x142 => "row_bcast:15".into(),
             0x143 => "row_bcast:31".into(),
-            0x150..=0x15f => format!("row_newbcast:{n}"),
+            0x150..=0x15f if self.target.generation() == Generation::Gfx9 => {
+                format!("row_newbcast:{n}")
+            }
+            0x150..=0x15f => format!("row_share:{n}"),
+            0x160..=0x16f => format!("row_xmask:{n}"),
             _ => format!("reserved:{control:#x}"),
         };
-        self.suffix = "_dpp";
         self.flag(
             true,
             &format!(
@@ -134,9 +206,27 @@ impl Line {
             ),
         );
         self.flag(dpp.bound_control, "bound_ctrl:1");
+        self.flag(dpp.reads_inactive, "fi:1");
     }
 
-    pub(super) fn matrix(&mut self, arch: Arch, row: &Matrix, fields: &MatrixFields) {
+    pub(super) fn wmma(&mut self, row: &Wmma, fields: &VectorFields) {
+        let (lanes, results) = (self.target.lanes, row.result_registers(self.target.lanes));
+        self.operand(fields.dst, results);
+        self.operand(fields.src[0], row.input_registers(0, lanes));
+        self.operand(fields.src[1], row.input_registers(1, lanes));
+        self.operand(fields.src[2], if row.sparse { 1 } else { results });
+        if row.sparse {
+            self.number("index_key", fields.op_sel.into());
+        } else {
+            self.list("op_sel", fields.op_sel, 3, 0);
+            self.list("op_sel_hi", fields.op_sel_hi, 3, 7);
+        }
+        self.list("neg_lo", fields.neg, 3, 0);
+        self.list("neg_hi", fields.neg_hi, 3, 0);
+        self.flag(fields.clamp, "clamp");
+    }
+
+    pub(super) fn matrix(&mut self, row: &Matrix, fields: &MatrixFields) {
         let results = row.result_registers();
         self.operand(fields.dst, results);
         self.operand(fields.src[0], row.input_registers(0));
@@ -144,7 +234,7 @@ impl Line {
         self.operand(fields.src[2], if row.sparse { 1 } else { results });
         self.number("cbsz", fields.cbsz.into());
         self.number("abid", fields.abid.into());
-        if row.result() == Ty::F64 && arch.facts().matrix.negates_doubles {
+        if row.result() == Ty::F64 && self.target.facts().matrix.negates_doubles {
             self.list("neg", fields.blgp, 3, 0);
         } else {
             self.number("blgp", fields.blgp.into());
