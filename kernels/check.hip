@@ -92,20 +92,23 @@ KERNEL jumps() {
                : : : "scc", TEN("s4"));
 }
 
-// Each conditional branch, a word apart, and then a branch backwards. The host sets the pc.
+// Each conditional branch, a word apart, a branch backwards, and two ways to set SCC.
+// The host sets the pc.
 KERNEL branches() {
   asm volatile("s_trap 1\n"
                ".irp condition, scc0, scc1, vccz, vccnz, execz, execnz\n"
                "s_cbranch_\\condition 16\n"
                ".endr\n"
                ".irp condition, cdbgsys, cdbguser, cdbgsys_or_user, cdbgsys_and_user\n"
-#ifdef __GFX9__
+#ifndef __GFX12__
                "s_cbranch_\\condition 16\n"
 #else
                "s_nop 0\n"
 #endif
                ".endr\n"
                "s_branch -8\n"
+               "s_cmp_eq_u32 0, 1\n"
+               "s_cmp_eq_u32 0, 0\n"
                ".rept 20\ns_nop 0\n.endr\n"
                : : : "scc", "vcc");
 }
@@ -154,6 +157,22 @@ KERNEL halts(unsigned *out) {
   *(volatile unsigned *)out = 1;
   __threadfence_system();
   asm volatile("s_sethalt 1\ns_branch 0\ns_trap 1" : : : "memory");
+}
+
+// Stops just before it gives up its VGPRs, of which it has all.
+KERNEL releases() {
+#if defined(__GFX11__) || defined(__GFX12__)
+  asm volatile("v_mov_b32 v255, %0\ns_mov_b32 s40, 0x600d\n"
+               "s_trap 1\ns_sendmsg sendmsg(MSG_DEALLOC_VGPRS)\ns_endpgm"
+               : : "v"(local_id()) : "s40", "v255");
+#endif
+}
+
+// Stops before, between and after the two halves of a workgroup barrier.
+KERNEL split() {
+#ifdef __GFX12__
+  asm volatile("s_trap 1\ns_barrier_signal -1\ns_trap 1\ns_barrier_wait -1\ns_trap 1");
+#endif
 }
 
 // Runs until the host says, and shows that it does in `ticks`. v47 and LDS tell who is who.

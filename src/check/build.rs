@@ -15,11 +15,14 @@ use crate::{Error, Result};
 /// The survey compiles, and is no case, so a short `--timeout` does not apply to it.
 const SURVEY_DEADLINE: Duration = Duration::from_secs(60);
 
-/// What stands in for hardware when no GPU is named: each architecture as it is by default, and
-/// then with a random schedule, several shader engines, and the less forgiving of its options.
-const SOFTWARE: [[&str; 2]; 2] = [
-    ["gfx90a", "gfx90a,cus=32,seed=1,gws=keep,icache=stale"],
-    ["gfx942", "gfx942,cus=34,seed=2,icache=stale"],
+/// What stands in for hardware when no GPU is named: one chip of each generation as it is by default,
+/// and some again with a random schedule, several shader engines and less forgiving options.
+const SOFTWARE: [(&str, Option<&str>); 5] = [
+    ("gfx90a", Some("gfx90a,cus=32,seed=1,gws=keep,icache=stale")),
+    ("gfx942", Some("gfx942,cus=34,seed=2,icache=stale")),
+    ("gfx1030", None),
+    ("gfx1100", None),
+    ("gfx1201", None),
 ];
 
 /// One GPU with one schedule.
@@ -141,7 +144,7 @@ impl Build {
                 if options.gpu_spec()? == GpuSpec::Auto && first.unsupported.is_none() =>
             {
                 let mut machines = Vec::new();
-                for [plain, varied] in SOFTWARE {
+                for (plain, varied) in SOFTWARE {
                     let machine = match machines.is_empty() {
                         true => Some(first.clone()),
                         false => Machine::survey(
@@ -163,9 +166,10 @@ impl Build {
                             notes.push(format!("{plain} is left out: {why}"));
                         }
                         Some(machine) => {
-                            let varied = machine
-                                .changed(varied.parse().map_err(Error::failed)?, Role::Schedule);
-                            machines.extend([machine, varied]);
+                            let varied =
+                                varied.map(str::parse).transpose().map_err(Error::failed)?;
+                            let varied = varied.map(|gpu| machine.changed(gpu, Role::Schedule));
+                            machines.extend([machine].into_iter().chain(varied));
                         }
                     }
                 }

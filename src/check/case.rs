@@ -5,6 +5,7 @@ use std::str::FromStr;
 use super::cases;
 use super::context::Context;
 use super::judge::Outcome;
+use crate::launch::{Feature, Source};
 use crate::{Error, Result};
 
 /// One behaviour of dbgapi, and what it takes to test it.
@@ -15,6 +16,7 @@ pub(super) struct Case {
     about: &'static str,
     pub(super) body: fn(&Context) -> Outcome,
     also_unoptimised: bool,
+    also_wave64: bool,
     pub(super) gpus: usize,
     /// Whether it faults a wave or leaves the driver in a bad state, which is opt-in on hardware.
     pub(super) disturbs: bool,
@@ -37,6 +39,7 @@ pub(super) const fn case(
         about,
         body,
         also_unoptimised: false,
+        also_wave64: false,
         gpus: 1,
         disturbs: false,
         since: 0,
@@ -51,6 +54,14 @@ impl Case {
     pub(super) const fn also_unoptimised(self) -> Self {
         Self {
             also_unoptimised: true,
+            ..self
+        }
+    }
+
+    /// Adds a case, `NAME-wave64`, whose kernels have 64 lanes on a GPU that usually has 32.
+    pub(super) const fn also_wave64(self) -> Self {
+        Self {
+            also_wave64: true,
             ..self
         }
     }
@@ -95,12 +106,34 @@ impl Case {
     }
 }
 
-/// A case at one level of optimisation.
+/// How a case's kernels are compiled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Plain,
+    Unoptimised,
+    Wave64,
+}
+
+impl Form {
+    pub(super) fn level(self) -> u8 {
+        if self == Self::Unoptimised { 0 } else { 2 }
+    }
+
+    pub(super) fn feature(self) -> Option<Feature> {
+        (self == Self::Wave64).then_some(Feature::Wave64)
+    }
+
+    pub(super) fn apply(self, source: Source) -> Source {
+        (self.feature().into_iter()).fold(source.opt_level(self.level()), Source::feature)
+    }
+}
+
+/// A case in one form.
 #[derive(Debug, Clone)]
 pub(crate) struct Test {
     pub(crate) name: String,
     pub(super) case: &'static Case,
-    pub(super) level: u8,
+    pub(super) form: Form,
     /// What runs in place of the case's body, under `--cases`.
     pub(super) script: Option<std::sync::Arc<super::scripts::Scripted>>,
 }
@@ -108,13 +141,18 @@ pub(crate) struct Test {
 impl Test {
     pub(super) fn all() -> impl Iterator<Item = Self> {
         cases::GROUPS.iter().copied().flatten().flat_map(|case| {
-            let levels = [(2, ""), (0, "-O0")].into_iter();
-            levels
-                .take(1 + usize::from(case.also_unoptimised))
-                .map(move |(level, suffix)| Self {
+            let forms = [
+                (true, Form::Plain, ""),
+                (case.also_unoptimised, Form::Unoptimised, "-O0"),
+                (case.also_wave64, Form::Wave64, "-wave64"),
+            ];
+            forms
+                .into_iter()
+                .filter(|it| it.0)
+                .map(move |(_, form, suffix)| Self {
                     name: format!("{}{suffix}", case.name),
                     case,
-                    level,
+                    form,
                     script: None,
                 })
         })

@@ -15,7 +15,7 @@ use std::{fs, thread};
 use serde::{Deserialize, Serialize};
 use signal_hook::low_level;
 
-use super::case::Test;
+use super::case::{Form, Test};
 use super::context::Context;
 use super::coverage::Tally;
 use super::judge::{self, Halt, Outcome};
@@ -128,7 +128,7 @@ pub(crate) fn run(job: Job) -> Result<std::convert::Infallible> {
         diary::clear();
         let context = Context {
             platform,
-            level: test.map_or(2, |test| test.level),
+            form: test.map_or(Form::Plain, |test| test.form),
             patience: child.assignment.deadline / PATIENCE_SHARE,
         };
         let outcome = catch_unwind(|| match test {

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::case::Form;
 use super::diary::{self, Deed};
 use super::judge::{Halt, Outcome, expect, fail, set_up};
 use crate::Error;
@@ -18,8 +19,7 @@ pub(super) const KERNELS: &str = include_str!("../../kernels/check.hip");
 
 pub(super) struct Context {
     pub(super) platform: &'static Platform,
-    /// The kernels' level of optimisation.
-    pub(super) level: u8,
+    pub(super) form: Form,
     /// How long any one event may take.
     pub(super) patience: Duration,
 }
@@ -71,8 +71,23 @@ impl Context {
     }
 
     pub(super) fn kernels_on(&self, gpu: &Gpu) -> Outcome<Module> {
-        let source = Source::new("check.hip", KERNELS);
-        set_up(gpu.compile(&source.opt_level(self.level)))
+        self.compile(gpu, self.form, Source::new("check.hip", KERNELS))
+    }
+
+    pub(super) fn compile(&self, gpu: &Gpu, form: Form, source: Source) -> Outcome<Module> {
+        if form == Form::Wave64 && gpu.wave_size() == 64 {
+            return Err(Halt::Unsupported(format!(
+                "{} has one size of wave",
+                gpu.arch()
+            )));
+        }
+        set_up(gpu.compile(&form.apply(source)))
+    }
+
+    /// The lanes of the kernels' waves.
+    pub(super) fn lanes(&self) -> Outcome<u32> {
+        let usual = self.gpu()?.wave_size();
+        Ok(if self.form == Form::Wave64 { 64 } else { usual })
     }
 
     /// Zeroed words that the host can read while waves are stopped.
@@ -94,18 +109,17 @@ impl Context {
     pub(super) fn job_with_block(&self, name: &str, block: impl Into<Dim>) -> Outcome<Job> {
         let block = block.into();
         diary::note(Deed::Other("it runs one of waveprobe's built-in kernels"));
-        let prepare = || {
-            let scenario = scenario::find(name)?;
-            let gpus = scenario.open_gpus(self.platform.device())?;
-            if scenario.cooperative {
-                gpus.iter().try_for_each(check_cooperative)?;
-            }
-            let source = scenario.source().opt_level(self.level);
-            let modules = gpus.iter().map(|gpu| gpu.compile(&source));
-            let modules: Vec<_> = modules.collect::<crate::Result<_>>()?;
-            scenario.prepare(&modules, scenario.grid(&gpus[0], block), block)
-        };
-        set_up(prepare())
+        let scenario = set_up(scenario::find(name))?;
+        let gpus = set_up(scenario.open_gpus(self.platform.device()))?;
+        if scenario.cooperative {
+            set_up(gpus.iter().try_for_each(check_cooperative))?;
+        }
+        let modules = gpus
+            .iter()
+            .map(|gpu| self.compile(gpu, self.form, scenario.source()));
+        let modules: Vec<_> = modules.collect::<Outcome<_>>()?;
+        let grid = set_up(scenario.grid(&modules[0], block))?;
+        set_up(scenario.prepare(&modules, grid, block))
     }
 
     /// Waits for a kernel's end.

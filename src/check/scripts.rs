@@ -12,7 +12,7 @@ use serde::Deserialize;
 use waveprobe_core::script::{self, Script};
 
 use super::build::Machine;
-use super::case::{Test, case};
+use super::case::{Form, Test, case};
 use super::child::Report;
 use crate::agent::child::{Folder, STDOUT};
 use crate::model::suite::{Finding, Status};
@@ -133,7 +133,7 @@ fn test(path: &Path, script: &Script, collection: &Arc<Collection>) -> Test {
     Test {
         name: text(path.file_stem()),
         case: Box::leak(Box::new(row)),
-        level: 0,
+        form: Form::Unoptimised,
         script: Some(Arc::new(scripted)),
     }
 }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use super::Global;
 use crate::code::{self, CodeObject, Embedded};
-use crate::launch::{self, Source};
+use crate::launch::{self, Feature, Source};
 use crate::model::sites::Listing;
 use crate::rocm::platform::{GpuSpec, SoftGpu, installation};
 use crate::{Error, Result};
@@ -30,6 +30,9 @@ pub(super) struct Args {
     /// Look for a source's headers here too
     #[arg(short = 'I', value_name = "DIR")]
     include_dirs: Vec<PathBuf>,
+    /// Compile a source with clang's -mFEATURE
+    #[arg(short = 'm', value_name = "FEATURE", value_enum)]
+    features: Vec<Feature>,
 }
 
 pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
@@ -85,9 +88,14 @@ fn read_binary(path: &Path) -> Result<Option<Vec<u8>>> {
 }
 
 fn select(args: &Args, bytes: &[u8]) -> Result<Vec<Embedded>> {
-    if args.opt_level.is_some() || !args.defines.is_empty() || !args.include_dirs.is_empty() {
+    let lists = [
+        args.defines.len(),
+        args.include_dirs.len(),
+        args.features.len(),
+    ];
+    if args.opt_level.is_some() || lists != [0; 3] {
         return Err(Error::input(
-            "it is compiled already; -O, -D and -I apply to source files",
+            "it is compiled already; -O, -D, -I and -m apply to source files",
         ));
     }
     let mut embedded = code::extract(bytes)?;
@@ -114,6 +122,7 @@ fn compile(args: &Args, global: &Global) -> Result<Vec<Embedded>> {
     source = args.opt_level.into_iter().fold(source, Source::opt_level);
     source = args.defines.iter().fold(source, Source::define);
     source = args.include_dirs.iter().fold(source, Source::include_dir);
+    source = args.features.iter().copied().fold(source, Source::feature);
     let options = global.options();
     let targets = match options.gpu_spec()? {
         _ if !args.arch.is_empty() => args.arch.clone(),

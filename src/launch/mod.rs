@@ -31,6 +31,7 @@ pub use self::gpu::Gpu;
 pub use self::module::Module;
 pub(crate) use self::replay::Replay;
 pub use self::running::Running;
+pub(crate) use self::source::Feature;
 pub use self::source::Source;
 pub(crate) use self::spec::ArgSpec;
 pub use self::start::{Launch, start_together};

@@ -1,5 +1,6 @@
 //! A HIP translation unit and the options to compile it with.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::{Error, Result};
@@ -19,6 +20,28 @@ pub struct Source {
     pub(super) opt_level: u8,
     pub(super) defines: Vec<String>,
     pub(super) include_dirs: Vec<PathBuf>,
+    pub(super) features: BTreeSet<Feature>,
+}
+
+/// A choice that a kernel has from gfx10 on, by the name of clang's `-m` option. Earlier
+/// architectures always work in these ways.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub(crate) enum Feature {
+    /// Waves of 64 lanes, not 32
+    #[value(name = "wavefrontsize64")]
+    Wave64,
+    /// Each workgroup on one compute unit, not on a pair
+    #[value(name = "cumode")]
+    CuMode,
+}
+
+impl Feature {
+    pub(crate) fn option(self) -> &'static str {
+        match self {
+            Self::Wave64 => "-mwavefrontsize64",
+            Self::CuMode => "-mcumode",
+        }
+    }
 }
 
 impl Source {
@@ -48,6 +71,7 @@ impl Source {
             opt_level: 2,
             defines: Vec::new(),
             include_dirs: Vec::new(),
+            features: BTreeSet::new(),
         }
     }
 
@@ -71,6 +95,12 @@ impl Source {
         let directory = directory.as_ref();
         let absolute = std::path::absolute(directory).unwrap_or_else(|_| directory.to_owned());
         self.include_dirs.push(absolute);
+        self
+    }
+
+    #[must_use]
+    pub(crate) fn feature(mut self, feature: Feature) -> Self {
+        self.features.insert(feature);
         self
     }
 

@@ -125,7 +125,7 @@ impl Job {
             scenario,
             grid,
             block,
-            shape: shape(modules, grid, block)?,
+            shape: shape(scenario, modules, grid, block)?,
             launches,
             parts: Vec::new(),
             stamps: Vec::new(),
@@ -347,7 +347,7 @@ impl Job {
     }
 }
 
-fn shape(modules: &[Module], grid: Dim, block: Dim) -> Result<Shape> {
+fn shape(scenario: &Scenario, modules: &[Module], grid: Dim, block: Dim) -> Result<Shape> {
     let counts = [modules.len() as u64, grid.count(), block.count()];
     let items = counts.into_iter().fold(1, u64::saturating_mul);
     match counts.map(u32::try_from) {
@@ -355,7 +355,7 @@ fn shape(modules: &[Module], grid: Dim, block: Dim) -> Result<Shape> {
             gpus,
             groups,
             size,
-            lanes: modules[0].gpu().wave_size(),
+            lanes: scenario.lanes(&modules[0])?,
         }),
         _ => Err(Error::input(format!(
             "a scenario takes at most {MAX_WORK_ITEMS} work-items, not {items}"

@@ -132,14 +132,25 @@ impl Scenario {
         }
     }
 
-    /// The default grid on `gpu`, for workgroups of `block`.
-    pub(crate) fn grid(&self, gpu: &Gpu, block: Dim) -> Dim {
-        self.fixed_grid().unwrap_or_else(|| {
-            let size = u32::try_from(block.count()).unwrap_or(u32::MAX).max(1);
-            let slots = gpu.properties().work_items_per_multiprocessor / gpu.wave_size();
-            let resident = gpu.compute_units() * (slots / size.div_ceil(gpu.wave_size()));
-            (resident + resident / 4 + 1).into()
-        })
+    /// The lanes of the kernel's waves. `module` is its [`source`](Self::source), loaded.
+    fn lanes(&self, module: &Module) -> Result<u32> {
+        Ok(module.code().find_kernel(self.kernel)?.wavefront_size)
+    }
+
+    /// The default grid for workgroups of `block`.
+    pub(crate) fn grid(&self, module: &Module, block: Dim) -> Result<Dim> {
+        if let Some(grid) = self.fixed_grid() {
+            return Ok(grid);
+        }
+        let (gpu, size) = (
+            module.gpu(),
+            u32::try_from(block.count()).unwrap_or(u32::MAX),
+        );
+        // A wave takes one slot, whether or not it has the GPU's usual number of lanes.
+        let slots = gpu.properties().work_items_per_multiprocessor / gpu.wave_size();
+        let waves = size.max(1).div_ceil(self.lanes(module)?);
+        let resident = gpu.compute_units() * (slots / waves);
+        Ok((resident + resident / 4 + 1).into())
     }
 
     /// The GPUs to run on: `first` and, if more are needed, those that follow it.

@@ -140,7 +140,7 @@ fn every_scenario_gives_its_result(level: u8) {
         let modules = load(&together(distinct(), level))?;
         for scenario in distinct().filter(|scenario| !scenario.faults) {
             let default = (
-                scenario.grid(modules[0].gpu(), scenario.block).0,
+                scenario.grid(&modules[0], scenario.block).unwrap().0,
                 scenario.block.0,
             );
             for (grid, block) in shapes.into_iter().chain([default]) {

@@ -207,7 +207,7 @@ fn late(context: &Context) -> Outcome {
 }
 
 fn late_lds(context: &Context) -> Outcome {
-    let size = 2 * context.gpu()?.wave_size();
+    let size = 2 * context.lanes()?;
     with_early_waves(context, |rig, wave, number| {
         let tile = rig.load(Accessor::wave(wave), rig.space(wave, "local")?, 0, size)?;
         expect_each(

@@ -39,6 +39,7 @@ pub(super) const CASES: &[Case] = &[
         "Every lane of the waves that wait in the barrier can be read",
         parked_lanes,
     )
+    .also_wave64()
     .also_unoptimised(),
     case(
         "barrier/dump",
@@ -58,7 +59,7 @@ pub(super) const CASES: &[Case] = &[
 const MOST_STEPS: usize = 10_000;
 
 fn prepare(context: &Context, scenario: &str) -> Outcome<(Job, Probe)> {
-    let job = context.job_with_block(scenario, 2 * context.gpu()?.wave_size())?;
+    let job = context.job_with_block(scenario, 2 * context.lanes()?)?;
     Ok((job, Probe::attach()?))
 }
 
@@ -84,7 +85,7 @@ fn step_across(context: &Context, scenario: &str, end: &str) -> Outcome {
     others.remove(0).resume()?;
     // Unoptimised, a sync is thousands of instructions, so only its middle is stepped.
     let mut steps_left = MOST_STEPS;
-    if context.level == 0 {
+    if context.form == Form::Unoptimised {
         let id = wave.id();
         wave.resume()?;
         await_parked(context, &probe, &Show::default())?;
@@ -101,14 +102,18 @@ fn step_across(context: &Context, scenario: &str, end: &str) -> Outcome {
                 vec![],
             );
             probe.resume(others.drain(..))?;
-            steps_left = if context.level == 0 { 50 } else { steps_left };
+            steps_left = if context.form == Form::Unoptimised {
+                50
+            } else {
+                steps_left
+            };
         }
         wave = probe.wait_for(1, context.patience)?.remove(0);
         require("the stop's reason", wave.reason(), Reason::Step)?;
         steps_left -= 1;
     }
     require("the waves still held after the steps", others.len(), 0)?;
-    if context.level == 0 {
+    if context.form == Form::Unoptimised {
         probe.set(Breakpoint::at(end)?.when("tid == 0")?)?;
         wave.resume()?;
         wave = probe.wait_for(1, context.patience)?.remove(0);
@@ -150,7 +155,7 @@ fn each_gpu(context: &Context) -> Outcome {
 
 fn conditional(context: &Context) -> Outcome {
     let (job, mut probe) = prepare(context, "grid-sync")?;
-    let lanes = context.gpu()?.wave_size();
+    let lanes = context.lanes()?;
     // One lane of the last wave; and the lane of the first wave that reads slot 2 * lanes + 5.
     for (site, condition) in [
         (
@@ -275,7 +280,7 @@ fn watchpoint(context: &Context) -> Outcome {
     let slot = job
         .buffer(gpu.index(), "slots")
         .map_or(0, |slots| slots.address())
-        + u64::from(4 * 3 * gpu.wave_size());
+        + u64::from(4 * 3 * context.lanes()?);
     probe.watch(slot, 4, WatchKind::ALL)?;
     let running = set_up(job.start())?;
     for (access, group, passed) in [("store", 1, false), ("load", 0, true)] {

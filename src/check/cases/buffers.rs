@@ -1,7 +1,6 @@
 //! Displaced steps that meet each other, and steps that meet another reason to stop.
 
 use super::prelude::*;
-use crate::arch::Generation;
 
 pub(super) const CASES: &[Case] = &[
     case(
@@ -26,14 +25,12 @@ pub(super) const CASES: &[Case] = &[
     ),
 ];
 
-/// `s_add_u32 s40, s40, LITERAL`, and `s_trap 3`.
+/// `s_add_u32 s40, s40, LITERAL`, in every generation.
 const ADD_LITERAL: u32 = 0x8028_ff28;
-const DEBUG_TRAP: u32 = 0xbf92_0003;
 
 fn buffers(context: &Context) -> Outcome {
     // More than a queue has room for, unless each is given back.
     const ROUNDS: u32 = 300;
-    up_to(context, Generation::Gfx94)?;
     let kernel = Trapped::launch(context, "pad", 1, 4, &[])?;
     let Trapped { rig, waves, .. } = &kernel;
     let start = rig.wave_pc(waves[0])?;
@@ -107,13 +104,14 @@ fn two_queues(context: &Context) -> Outcome {
 }
 
 fn into_trap(context: &Context) -> Outcome {
-    up_to(context, Generation::Gfx94)?;
-    let (kernel, start) = Trapped::padded(context, &[DEBUG_TRAP, 0xbf82_0001])?;
+    let chip = Chip::of(context)?;
+    let trap = chip.trap | 3;
+    let (kernel, start) = Trapped::padded(context, &[trap, chip.branch | 1])?;
     let (rig, wave) = (&kernel.rig, kernel.waves[0]);
     for displaced in [false, true] {
         rig.set_pc(wave, start)?;
         let step = displaced
-            .then(|| rig.start_displaced_step(wave, &DEBUG_TRAP.to_le_bytes()))
+            .then(|| rig.start_displaced_step(wave, &trap.to_le_bytes()))
             .transpose()?;
         rig.start_step(wave)?;
         require("the wave that stops", rig.next_stop()?, wave)?;
@@ -142,12 +140,14 @@ fn into_trap(context: &Context) -> Outcome {
 }
 
 fn at_end(context: &Context) -> Outcome {
-    const S_ENDPGM: u32 = 0xbf81_0000;
-    up_to(context, Generation::Gfx94)?;
+    let chip = Chip::of(context)?;
     let kernel = Trapped::launch(context, "pad", 1, 4, &[])?;
     let Trapped { rig, waves, .. } = &kernel;
     let start = rig.wave_pc(waves[0])?;
-    rig.patch(start, bytemuck::cast_slice(&[0xbf82_0001, S_NOP, S_ENDPGM]))?;
+    rig.patch(
+        start,
+        bytemuck::cast_slice(&[chip.branch | 1, S_NOP, chip.end]),
+    )?;
     // By a simulated step, a real one, a write to the pc, and a stop before it could run.
     rig.step(waves[0])?;
     rig.set_pc(waves[1], start + 4)?;

@@ -1,7 +1,6 @@
 //! Every exception that a wave can stop for, going on after it, and handing it to the runtime.
 
 use super::prelude::*;
-use crate::arch::Generation;
 
 pub(super) const CASES: &[Case] = &[
     case(
@@ -41,21 +40,12 @@ pub(super) const CASES: &[Case] = &[
     .disturbs(),
 ];
 
-/// Where MODE enables the exceptions, in the order of their bits in TRAPSTS.
-const EXCP_EN_SHIFT: u32 = 12;
-/// The bits of TRAPSTS for the four address watches.
-const ADDRESS_WATCHES: u64 = 0x7080;
-
 fn arithmetic(context: &Context) -> Outcome {
     use StopReasons as Reason;
-    up_to(context, Generation::Gfx11)?;
+    let chip = Chip::of(context)?;
     let kernel = Trapped::launch(context, "arithmetic", 1, 1, &[])?;
     let (rig, wave) = (&kernel.rig, kernel.waves[0]);
-    let (start, mode, trapsts) = (
-        rig.wave_pc(wave)?,
-        rig.scalar(wave, "mode")?,
-        rig.scalar(wave, "trapsts")?,
-    );
+    let start = rig.wave_pc(wave)?;
     let (tiny, near_one) = (f32::MIN_POSITIVE, 1.0 + f32::EPSILON);
     // The enabled exceptions, the operation and its operands.
     let rows = [
@@ -78,10 +68,11 @@ fn arithmetic(context: &Context) -> Outcome {
             Reason::FP_OVERFLOW | Reason::FP_INEXACT,
         ),
     ];
-    let prepare = |operation: u64, enabled: u64, raised: u64| {
+    let prepare = |operation: u64, enabled: u64, raised: u64, watches: u64| {
         rig.set_pc(wave, start + 64 * operation)?;
-        rig.set(wave, "mode", mode | enabled << EXCP_EN_SHIFT)?;
-        rig.set(wave, "trapsts", trapsts | raised)
+        chip.enabled.set(rig, wave, enabled)?;
+        chip.raised.set(rig, wave, raised)?;
+        chip.watch_raised.set(rig, wave, watches)
     };
     for (enabled, operation, operands, reasons) in rows {
         for (name, operand) in ["v10", "v11"].into_iter().zip(operands) {
@@ -92,19 +83,19 @@ fn arithmetic(context: &Context) -> Outcome {
             )?;
         }
         // Every other exception has been raised before, and is not enabled.
-        prepare(operation, enabled, 0x7f & !enabled | ADDRESS_WATCHES)?;
+        prepare(operation, enabled, 0x7f & !enabled, u64::MAX)?;
         rig.run(&[wave])?;
         rig.await_stop(wave, reasons)?;
         rig.run(&[wave])?;
         rig.await_stop(wave, Reason::BREAKPOINT)?;
-        let sticky = rig.scalar(wave, "trapsts")? & 0x7f;
+        let sticky = chip.raised.of(rig, wave)?;
         expect_hex(
             format_args!("the exceptions that stay after {reasons}"),
             sticky,
             0x7f & !enabled,
         );
     }
-    prepare(0, 0, 0)?;
+    prepare(0, 0, 0, 0)?;
     kernel.leave_at(context, start + 3 * 64)
 }
 
@@ -167,12 +158,12 @@ fn illegal_mended(context: &Context) -> Outcome {
 
 fn each_exception(context: &Context) -> Outcome {
     use kfd_sys as kfd;
-    up_to(context, Generation::Gfx94)?;
+    let chip = Chip::of(context)?;
     // Neither a branch nor the end may be simulated for a wave that is given an exception.
     let kernel = Trapped::launch(context, "pad", 2, 4, &[])?;
     let Trapped { rig, waves, .. } = &kernel;
     let start = rig.wave_pc(waves[0])?;
-    rig.patch(start, bytemuck::cast_slice(&[0xbf82_0001_u32, 0xbf81_0000]))?;
+    rig.patch(start, bytemuck::cast_slice(&[chip.branch | 1, chip.end]))?;
     let rows: [(Exceptions, &[u32]); 7] = [
         (Exceptions::WAVE_ABORT, &[kfd::EC_QUEUE_WAVE_ABORT]),
         (Exceptions::WAVE_TRAP, &[kfd::EC_QUEUE_WAVE_TRAP]),
@@ -222,10 +213,7 @@ fn each_exception(context: &Context) -> Outcome {
         rig.expect_quiet()?;
         rig.stop(wave)?;
         rig.next()?;
-        let state = (
-            rig.scalar(wave, "status")? & status::HALT != 0,
-            rig.wave_pc(wave)?,
-        );
+        let state = (chip.halt.of(rig, wave)? != 0, rig.wave_pc(wave)?);
         expect_eq(
             format_args!("HALT and the pc after {exceptions}"),
             state,
@@ -280,7 +268,7 @@ fn delivered(context: &Context) -> Outcome {
 }
 
 fn detach(context: &Context) -> Outcome {
-    up_to(context, Generation::Gfx94)?;
+    let chip = Chip::of(context)?;
     let kernel = Trapped::launch(context, "pad", 1, 4, &[])?;
     let Trapped { rig, waves, .. } = kernel;
     let start = rig.wave_pc(waves[0])?;
@@ -291,10 +279,7 @@ fn detach(context: &Context) -> Outcome {
         (9, StopReasons::TRAP),
     ];
     for ((place, &wave), (number, reason)) in (start..).step_by(8).zip(&waves).zip(stops) {
-        rig.patch(
-            place,
-            bytemuck::cast_slice(&[0xbf92_0000_u32 | number, 0xbf81_0000]),
-        )?;
+        rig.patch(place, bytemuck::cast_slice(&[chip.trap | number, chip.end]))?;
         rig.set_pc(wave, place)?;
         rig.run(&[wave])?;
         rig.await_stop(wave, reason)?;

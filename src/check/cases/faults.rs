@@ -81,7 +81,7 @@ fn memory_violation(context: &Context) -> Outcome {
     )?;
     let last = (
         [job.grid().0[0] - 1, 0, 0],
-        job.block().0[0] / module.gpu().wave_size() - 1,
+        job.block().0[0] / context.lanes()? - 1,
     );
     expect_eq(
         "the wave",

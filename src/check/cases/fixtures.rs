@@ -1,7 +1,6 @@
 //! The kernels of `kernels/check.hip`, launched and ready for a case.
 
 use super::prelude::*;
-use crate::arch::Generation;
 use crate::check::diary::{self, Deed};
 use crate::launch::{Buffer, Dim, Module, Running};
 
@@ -11,28 +10,6 @@ pub(super) const GFX90A: u32 = 0x3f;
 pub(super) const GFX1030: u32 = 0x36;
 pub(super) const GFX1100: u32 = 0x41;
 pub(super) const GFX1201: u32 = 0x4e;
-
-/// Bits of STATUS, up to gfx11.
-pub(super) mod status {
-    pub(in super::super) const SCC: u64 = 1;
-    pub(in super::super) const EXECZ: u64 = 1 << 9;
-    pub(in super::super) const VCCZ: u64 = 1 << 10;
-    pub(in super::super) const HALT: u64 = 1 << 13;
-}
-
-pub(super) const S_NOP: u32 = 0xbf80_0000;
-
-/// Ends the case as unsupported on a GPU of a later generation than `last`.
-pub(super) fn up_to(context: &Context, last: Generation) -> Outcome<Generation> {
-    let architecture = set_up(context.gpu()?.architecture())?;
-    match architecture.generation {
-        own if own <= last => Ok(own),
-        _ => Err(Halt::Unsupported(format!(
-            "it uses encodings or bits that {} lacks",
-            architecture.name
-        ))),
-    }
-}
 
 /// A runtime that has a queue and no kernel.
 pub(super) fn idle(context: &Context) -> Outcome<Rig> {
@@ -95,7 +72,7 @@ impl Trapped {
         waves: u32,
         buffers: &[u32],
     ) -> Outcome<Self> {
-        let block = waves * context.gpu()?.wave_size();
+        let block = waves * context.lanes()?;
         Self::launch_as(context, kernel, groups.into(), block.into(), buffers)
     }
 
@@ -107,7 +84,7 @@ impl Trapped {
         buffers: &[u32],
     ) -> Outcome<Self> {
         let module = context.kernels()?;
-        let lanes = module.gpu().wave_size();
+        let lanes = context.lanes()?;
         let [groups, size] = [grid, block].map(|dim| dim.0.iter().product::<u32>());
         let buffers = buffers
             .iter()
@@ -207,7 +184,7 @@ impl Spinning {
         waves: u32,
         lds: u32,
     ) -> Outcome<Self> {
-        let lanes = module.gpu().wave_size();
+        let lanes = context.lanes()?;
         let items = groups * waves * lanes;
         let (release, ticks, out) = (
             context.words(1)?,

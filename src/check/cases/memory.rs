@@ -8,6 +8,7 @@ pub(super) const CASES: &[Case] = &[
         "Each wave and lane sees its own LDS and private memory, also by generic addresses",
         read_all,
     )
+    .also_wave64()
     .also_unoptimised(),
     case(
         "memory/write",

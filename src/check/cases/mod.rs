@@ -8,6 +8,7 @@ mod arguments;
 mod attach;
 mod barrier;
 mod buffers;
+mod chip;
 mod core;
 mod driver;
 mod errors;
@@ -15,6 +16,8 @@ mod exceptions;
 mod faults;
 mod fixtures;
 mod freeze;
+mod generations;
+mod halted;
 mod instructions;
 mod library;
 mod lifetimes;
@@ -46,11 +49,13 @@ pub(super) const GROUPS: &[&[Case]] = &[
     waves::CASES,
     registers::CASES,
     special::CASES,
+    halted::CASES,
     memory::CASES,
     scratch::CASES,
     step::CASES,
     simulated::CASES,
     buffers::CASES,
+    generations::CASES,
     watch::CASES,
     watches::CASES,
     faults::CASES,
@@ -66,8 +71,9 @@ pub(super) const GROUPS: &[&[Case]] = &[
 
 /// What nearly every case needs.
 mod prelude {
+    pub(super) use super::chip::*;
     pub(super) use super::fixtures::*;
-    pub(super) use crate::check::case::{Case, case};
+    pub(super) use crate::check::case::{Case, Form, case};
     pub(super) use crate::check::context::Context;
     pub(super) use crate::check::judge::*;
     pub(super) use crate::check::rig::Rig;

@@ -99,7 +99,7 @@ fn agents(context: &Context) -> Outcome {
 
 /// `count` on a grid whose every extent tells the axes apart, with two waves in a workgroup.
 fn three_dimensions(context: &Context) -> Outcome<(Trapped, Dim, Dim)> {
-    let (grid, block) = (Dim([4, 3, 2]), Dim([context.gpu()?.wave_size() / 4, 4, 2]));
+    let (grid, block) = (Dim([4, 3, 2]), Dim([context.lanes()? / 4, 4, 2]));
     Ok((
         Trapped::launch_as(context, "count", grid, block, &[1])?,
         grid,

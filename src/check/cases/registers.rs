@@ -7,22 +7,26 @@ pub(super) const CASES: &[Case] = &[
         "registers/read",
         "Every lane of 170 registers of four waves holds what the kernel put there",
         read_all,
-    ),
+    )
+    .also_wave64(),
     case(
         "registers/write",
         "A write changes its own bytes alone, and the kernel sees it",
         write,
-    ),
+    )
+    .also_wave64(),
     case(
         "registers/exec-and-pc",
         "Writing exec turns lanes off, and writing pc skips instructions",
         exec_and_pc,
-    ),
+    )
+    .also_wave64(),
     case(
         "registers/allocation",
         "A wave has the registers that it was given, and refuses others",
         allocation,
-    ),
+    )
+    .also_wave64(),
     case(
         "registers/partial-masked-write",
         "Two bytes written to a register with read-only bits both arrive",
@@ -37,7 +41,7 @@ pub(super) const CASES: &[Case] = &[
 
 /// Two workgroups of two waves, the second of which lacks its last seven lanes.
 fn launch(context: &Context) -> Outcome<(Trapped, u32)> {
-    let size = 2 * context.gpu()?.wave_size() - 7;
+    let size = 2 * context.lanes()? - 7;
     Ok((
         Trapped::launch_as(context, "registers", 2.into(), size.into(), &[5])?,
         size,

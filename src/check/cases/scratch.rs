@@ -13,7 +13,8 @@ pub(super) const CASES: &[Case] = &[
         "memory/scratch",
         "A wave's and a lane's private addresses agree with each other, up to the last byte",
         scratch,
-    ),
+    )
+    .also_wave64(),
     case(
         "memory/conversions",
         "Every pair of address spaces converts or is refused, with the right contiguous size",

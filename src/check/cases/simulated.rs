@@ -1,5 +1,4 @@
 //! The instructions that dbgapi simulates rather than lets a wave run, against the ISA manual.
-//! The words of gfx9 are `llvm-mc`'s.
 
 use super::prelude::*;
 use crate::arch::Generation;
@@ -9,12 +8,14 @@ pub(super) const CASES: &[Case] = &[
         "step/branches",
         "Each conditional branch is taken and not taken, in place and displaced",
         branches,
-    ),
+    )
+    .also_wave64(),
     case(
         "step/operands",
         "A jump and a call take their address from any pair of scalar registers",
         operands,
-    ),
+    )
+    .also_wave64(),
     case(
         "step/same-as-real",
         "A simulated instruction leaves every register as a real one of the same effect does",
@@ -53,13 +54,19 @@ struct Flags {
 }
 
 fn branches(context: &Context) -> Outcome {
-    let is_gfx9 = up_to(context, Generation::Gfx11)? <= Generation::Gfx94;
+    let chip = Chip::of(context)?;
     let kernel = Trapped::launch(context, "branches", 1, 1, &[])?;
     let (rig, wave) = (&kernel.rig, kernel.waves[0]);
     let (start, top_lane) = (rig.wave_pc(wave)?, 1 << (kernel.lanes - 1));
-    rig.set_progress(Progress::NO_FORWARD)?;
     for bits in 0..32_u8 {
-        let [scc, vccz, execz, system, user] = std::array::from_fn(|bit| bits >> bit & 1 != 0);
+        let [vccz, execz, system, user, scc] = std::array::from_fn(|bit| bits >> bit & 1 != 0);
+        if bits % 16 == 0 {
+            // Round `registers/halt-write`: a real comparison sets SCC.
+            rig.set_progress(Progress::NORMAL)?;
+            rig.set_pc(wave, start + 44 + 4 * u64::from(scc))?;
+            rig.step(wave)?;
+            rig.set_progress(Progress::NO_FORWARD)?;
+        }
         let flags = Flags {
             scc,
             vccz,
@@ -69,20 +76,17 @@ fn branches(context: &Context) -> Outcome {
         };
         rig.set(wave, "vcc", if vccz { 0 } else { top_lane })?;
         rig.set(wave, "exec", if execz { 0 } else { top_lane })?;
-        // Round `registers/status-write`: single bytes spare the real HALT, and ttmp6 has the
-        // program's own. COND_DBG_USER and COND_DBG_SYS are bits 20 and 21.
-        let ttmp6 = rig.scalar(wave, "ttmp6")?;
-        let [low, _, high, ..] = rig.scalar(wave, "status")?.to_le_bytes();
-        rig.set_byte(wave, "status", 0, low & !1 | u8::from(flags.scc))?;
-        rig.set_byte(
-            wave,
-            "status",
-            2,
-            high & !0x30 | u8::from(flags.user) << 4 | u8::from(flags.system) << 5,
-        )?;
-        rig.set(wave, "ttmp6", ttmp6)?;
+        if !chip.is_split() {
+            // Round `registers/status-write`: a single byte spares the real HALT, and ttmp6 has
+            // the program's own. COND_DBG_USER and COND_DBG_SYS are bits 20 and 21.
+            let ttmp6 = rig.scalar(wave, "ttmp6")?;
+            let others = rig.scalar(wave, "status")?.to_le_bytes()[2] & !0x30;
+            let own = u8::from(flags.user) << 4 | u8::from(flags.system) << 5;
+            rig.set_byte(wave, "status", 2, others | own)?;
+            rig.set(wave, "ttmp6", ttmp6)?;
+        }
         let conditions = [
-            ("scc0", !scc),
+            ("scc0", !flags.scc),
             ("scc1", scc),
             ("vccz", flags.vccz),
             ("vccnz", !vccz),
@@ -93,7 +97,9 @@ fn branches(context: &Context) -> Outcome {
             ("cdbgsys_or_user", system || user),
             ("cdbgsys_and_user", system && user),
         ];
-        let conditions = conditions.into_iter().take(if is_gfx9 { 10 } else { 6 });
+        let conditions = conditions
+            .into_iter()
+            .take(if chip.is_split() { 6 } else { 10 });
         for (pc, (name, taken)) in (start..).step_by(4).zip(conditions) {
             rig.set_pc(wave, pc)?;
             rig.step_either(wave, bits.count_ones() % 2 == 1)?;
@@ -108,41 +114,34 @@ fn branches(context: &Context) -> Outcome {
         rig.wave_pc(wave)?,
         start + 44 - 4 * 8,
     );
-    let trapsts = rig.scalar(wave, "trapsts")?;
+    let flags = chip.watch_raised.0;
+    let before = rig.scalar(wave, flags)?;
     rig.set_progress(Progress::NORMAL)?;
     // The queue has run meanwhile, and the wave must have stood still.
     rig.waves()?;
     expect_hex("the pc a while later", rig.wave_pc(wave)?, start + 12);
     expect_hex(
-        "TRAPSTS a while later",
-        rig.scalar(wave, "trapsts")?,
-        trapsts,
+        format_args!("{flags} a while later"),
+        rig.scalar(wave, flags)?,
+        before,
     );
     kernel.leave_at(context, start + 44)
 }
 
-const fn sop1(opcode: u32, destination: u32, source: u32) -> u32 {
-    0xbe80_0000 | destination << 16 | opcode << 8 | source
-}
-
-const GETPC: u32 = 28;
-const SETPC: u32 = 29;
-const SWAPPC: u32 = 30;
-
 fn operands(context: &Context) -> Outcome {
-    let generation = up_to(context, Generation::Gfx94)?;
+    let chip = Chip::of(context)?;
     let (kernel, start) = Trapped::padded(context, &[S_NOP])?;
     let (rig, wave) = (&kernel.rig, kernel.waves[0]);
-    let named = [
-        (102, "flat_scratch"),
-        (104, "xnack_mask"),
-        (106, "vcc"),
-        (126, "exec"),
-    ];
-    // From gfx940 on, only the hardware sets FLAT_SCRATCH.
+    let pairs = [(106, "vcc"), (126, "exec")];
+    let named = match chip.generation {
+        Generation::Gfx9 => vec![(102, "flat_scratch"), (104, "xnack_mask")],
+        // From gfx940 on, only the hardware sets FLAT_SCRATCH.
+        Generation::Gfx94 => vec![(104, "xnack_mask")],
+        _ => vec![(104, "")],
+    };
     let named = named
         .into_iter()
-        .skip((generation == Generation::Gfx94).into());
+        .chain(pairs.into_iter().filter(|_| kernel.lanes == 64));
     let step = |word: u32, displaced| {
         rig.patch(start, &word.to_le_bytes())?;
         rig.set_pc(wave, start)?;
@@ -169,7 +168,7 @@ fn operands(context: &Context) -> Outcome {
             set(u64::MAX)?;
             expect_hex(
                 what("the pc after s_getpc"),
-                step(sop1(GETPC, operand, 0), displaced)?,
+                step(chip.get_pc(operand), displaced)?,
                 start + 4,
             );
             expect_hex(what("the result of s_getpc"), get()?, start + 4);
@@ -177,17 +176,17 @@ fn operands(context: &Context) -> Outcome {
             set(start + 40 + 3)?;
             expect_hex(
                 what("the pc after s_setpc"),
-                step(sop1(SETPC, 0, operand), displaced)?,
+                step(chip.set_pc(operand), displaced)?,
                 start + 40,
             );
             expect_hex(
                 what("the pc after s_swappc"),
-                step(sop1(SWAPPC, 20, operand), displaced)?,
+                step(chip.swap_pc(20, operand), displaced)?,
                 start + 40,
             );
             expect_hex(what("the link of s_swappc"), rig.pair(wave, 20)?, start + 4);
             set(0)?;
-            let call = 0xba80_0000 | operand << 16 | 7;
+            let call = chip.call(operand, 7);
             expect_hex(
                 what("the pc after s_call"),
                 step(call, displaced)?,
@@ -200,7 +199,7 @@ fn operands(context: &Context) -> Outcome {
 }
 
 fn same_as_real(context: &Context) -> Outcome {
-    up_to(context, Generation::Gfx94)?;
+    let chip = Chip::of(context)?;
     let (kernel, start) = Trapped::padded(context, &[S_NOP])?;
     let (rig, wave) = (&kernel.rig, kernel.waves[0]);
     let after = |word: u32, displaced| {
@@ -217,11 +216,11 @@ fn same_as_real(context: &Context) -> Outcome {
     let real = after(S_NOP, false)?;
     // Each goes on to the next instruction, and writes to s[20:21] only what is there.
     for (name, word) in [
-        ("s_branch 0", 0xbf82_0000),
-        ("s_cbranch_execz 0", 0xbf88_0000),
-        ("s_getpc_b64", sop1(GETPC, 20, 0)),
-        ("s_setpc_b64", sop1(SETPC, 0, 20)),
-        ("s_call_b64", 0xba80_0000 | 20 << 16),
+        ("s_branch 0", chip.branch),
+        ("s_cbranch_execz 0", chip.branch_if_execz),
+        ("s_getpc_b64", chip.get_pc(20)),
+        ("s_setpc_b64", chip.set_pc(20)),
+        ("s_call_b64", chip.call(20, 0)),
     ] {
         for displaced in [false, true] {
             let what = format_args!("the registers after {name}, displaced {displaced}");
@@ -232,8 +231,8 @@ fn same_as_real(context: &Context) -> Outcome {
 }
 
 fn trap_temporary(context: &Context) -> Outcome {
-    up_to(context, Generation::Gfx94)?;
-    let (kernel, start) = Trapped::padded(context, &[sop1(GETPC, 108 + 8, 0)])?;
+    let chip = Chip::of(context)?;
+    let (kernel, start) = Trapped::padded(context, &[chip.get_pc(108 + 8)])?;
     let (rig, wave) = (&kernel.rig, kernel.waves[0]);
     let ttmps = || Ok::<_, Halt>([rig.scalar(wave, "ttmp8")?, rig.scalar(wave, "ttmp9")?]);
     let before = ttmps()?;
@@ -243,8 +242,8 @@ fn trap_temporary(context: &Context) -> Outcome {
 }
 
 fn call_through_link(context: &Context) -> Outcome {
-    up_to(context, Generation::Gfx94)?;
-    let (kernel, start) = Trapped::padded(context, &[sop1(SWAPPC, 30, 30)])?;
+    let chip = Chip::of(context)?;
+    let (kernel, start) = Trapped::padded(context, &[chip.swap_pc(30, 30)])?;
     let (rig, wave) = (&kernel.rig, kernel.waves[0]);
     rig.set_pair(wave, 30, start + 40)?;
     rig.step(wave)?;
@@ -261,7 +260,8 @@ fn call_through_link(context: &Context) -> Outcome {
 #[derive(Debug, PartialEq)]
 struct Offset(u64);
 
-/// `s_cbranch_i_fork s[40:41], 9`, `s_cbranch_join s42` and `s_cbranch_g_fork s[40:41], s[44:45]`.
+/// `s_cbranch_i_fork s[40:41], 9`, `s_cbranch_join s42` and `s_cbranch_g_fork s[40:41], s[44:45]`,
+/// as `llvm-mc` encodes them.
 const BRANCH_STACK: [u32; 3] = [0xb828_0009, 0xbe80_2e2a, 0x9480_2c28];
 /// Where MODE has the branch stack's depth.
 const CSP_SHIFT: u32 = 29;
@@ -273,7 +273,7 @@ fn set_depth(rig: &Rig, wave: WaveId, depth: u64) -> Outcome {
 
 fn fork(context: &Context) -> Outcome {
     const EXEC: u64 = 0xf000_0000_0000_00ff;
-    up_to(context, Generation::Gfx94)?;
+    Chip::among(context, ..=Generation::Gfx94, "branch stack")?;
     let (kernel, start) = Trapped::padded(context, &BRANCH_STACK)?;
     let (rig, wave) = (&kernel.rig, kernel.waves[0]);
     let (next, target) = (start + 4, start + 40);
@@ -383,7 +383,7 @@ fn joined(
 }
 
 fn join(context: &Context) -> Outcome {
-    up_to(context, Generation::Gfx94)?;
+    Chip::among(context, ..=Generation::Gfx94, "branch stack")?;
     let (kernel, start) = Trapped::padded(context, &BRANCH_STACK)?;
     let (rig, wave) = (&kernel.rig, kernel.waves[0]);
     for depth in [2, 3] {

@@ -8,7 +8,8 @@ pub(super) const CASES: &[Case] = &[
         "registers/zero-flags",
         "VCCZ and EXECZ follow every write to vcc and exec",
         zero_flags,
-    ),
+    )
+    .also_wave64(),
     case(
         "registers/controls",
         "MODE, m0 and the trap temporaries hold what was put there, and keep their read-only bits",
@@ -23,21 +24,6 @@ pub(super) const CASES: &[Case] = &[
         "registers/aliases",
         "vcc, xnack_mask and flat_scratch are the last six SGPRs of a wave",
         aliases,
-    ),
-    case(
-        "registers/halt",
-        "A wave that has halted itself shows HALT, and stays halted until that is cleared",
-        halt,
-    ),
-    case(
-        "registers/status-write",
-        "Writing STATUS back as it was read leaves the wave stopped",
-        status_write,
-    ),
-    case(
-        "registers/status-read-only",
-        "A write to STATUS leaves its read-only bits alone",
-        status_read_only,
     ),
     case(
         "registers/moved",
@@ -68,7 +54,6 @@ fn slices(context: &Context) -> Outcome {
 }
 
 fn zero_flags(context: &Context) -> Outcome {
-    up_to(context, Generation::Gfx11)?;
     let (kernel, start) = Trapped::padded(context, &[S_NOP])?;
     let (rig, wave, last) = (
         &kernel.rig,
@@ -77,7 +62,7 @@ fn zero_flags(context: &Context) -> Outcome {
     );
     for progress in [Progress::NO_FORWARD, Progress::NORMAL] {
         rig.set_progress(progress)?;
-        for (name, flag) in [("vcc", status::VCCZ), ("exec", status::EXECZ)] {
+        for (name, flag) in [("vcc", VCCZ), ("exec", EXECZ)] {
             let others = rig.scalar(wave, "status")? & !flag;
             let expect_value = |value: u64| {
                 expect_hex(name, rig.scalar(wave, name)?, value);
@@ -122,43 +107,46 @@ fn zero_flags(context: &Context) -> Outcome {
 }
 
 fn controls(context: &Context) -> Outcome {
-    let is_gfx94 = up_to(context, Generation::Gfx94)? == Generation::Gfx94;
+    let chip = Chip::of(context)?;
     let kernel = Trapped::launch_as(context, "controls", [2, 3, 4].into(), 1.into(), &[2])?;
     let (rig, wave) = (&kernel.rig, kernel.waves[23]);
     let mode = rig.scalar(wave, "mode")?;
     expect_hex("MODE's rounding", mode & 0xf, 9);
     // No trap is enabled, and the trap handler's own state must not show.
-    expect_hex("MODE's traps", mode & 0xf_f800, 0);
+    let traps = if chip.is_split() {
+        Bits("trap_ctrl", 0x3ff)
+    } else {
+        Bits("mode", 0xf_f800)
+    };
+    expect_hex("the enabled traps", traps.of(rig, wave)?, 0);
     expect_hex(
         "STATUS's PRIV, HALT and SKIP_EXPORT",
         rig.scalar(wave, "status")? & 0x4_2020,
         0,
     );
-    let ttmps = ["ttmp8", "ttmp9", "ttmp10"].map(|name| rig.scalar(wave, name));
-    expect_eq(
-        "ttmp8 to ttmp10",
-        ttmps.into_iter().collect::<Outcome<Vec<_>>>()?,
-        vec![1, 2, 3],
-    );
-
-    // The bits that the ISA manual gives no field.
-    let unused = if is_gfx94 {
-        [0x40_0000, 0x800_8200]
-    } else {
-        [0x60_0000, 0xfc0_8200]
+    let place: &[_] = match chip.is_split() {
+        true => &[("ttmp9", 1), ("ttmp7", 3 << 16 | 2)],
+        false => &[("ttmp8", 1), ("ttmp9", 2), ("ttmp10", 3)],
     };
+    for &(name, expected) in place {
+        expect_hex(name, rig.scalar(wave, name)?, expected);
+    }
+
     rig.set_progress(Progress::NO_FORWARD)?;
-    for (name, unused) in ["mode", "trapsts"].into_iter().zip(unused) {
+    for &(name, unused, doubtful) in chip.controls {
         let before = rig.scalar(wave, name)?;
-        let flipped = before ^ (0xffff_ffff & !unused);
-        rig.set(wave, name, !before)?;
+        let (flipped, written) = (
+            before ^ (0xffff_ffff & !unused & !doubtful),
+            before ^ !doubtful,
+        );
+        rig.set(wave, name, written)?;
         expect_hex(
             format_args!("{name} with every bit flipped"),
             rig.scalar(wave, name)?,
             flipped,
         );
         rig.set(wave, name, before)?;
-        for (index, byte) in (0..4).zip((!before).to_le_bytes()) {
+        for (index, byte) in (0..4).zip(written.to_le_bytes()) {
             rig.set_byte(wave, name, index, byte)?;
         }
         expect_hex(
@@ -205,7 +193,7 @@ fn controls(context: &Context) -> Outcome {
 }
 
 fn aliases(context: &Context) -> Outcome {
-    up_to(context, Generation::Gfx94)?;
+    Chip::among(context, ..=Generation::Gfx94, "SGPRs with two names")?;
     let kernel = Trapped::launch(context, "aliases", 1, 1, &[])?;
     let (rig, wave) = (&kernel.rig, kernel.waves[0]);
     let names = rig
@@ -282,93 +270,6 @@ fn aliases(context: &Context) -> Outcome {
     rig.set_progress(Progress::NORMAL)?;
     kernel.finish(context)?;
     kernel.rig.detach()
-}
-
-fn halt(context: &Context) -> Outcome {
-    up_to(context, Generation::Gfx11)?;
-    let kernel = Trapped::launch(context, "halts", 1, 1, &[1])?;
-    let (rig, wave) = (&kernel.rig, kernel.waves[0]);
-    let is_halted = || Ok::<_, Halt>(rig.scalar(wave, "status")? & status::HALT != 0);
-    expect_eq("HALT at a breakpoint", is_halted()?, false);
-    context.until("the wave halts itself", || {
-        rig.run(&[wave])?;
-        rig.halt(wave)?;
-        is_halted()
-    })?;
-    let pc = rig.wave_pc(wave)?;
-    // It is before a branch, which must not be simulated while it is halted.
-    for mode in [ResumeMode::NORMAL, ResumeMode::SINGLE_STEP] {
-        rig.resume(wave, mode, Exceptions::NONE)?;
-        rig.waves()?;
-        rig.expect_quiet()?;
-        rig.stop(wave)?;
-        rig.next()?;
-        expect_eq(
-            format_args!("HALT and the pc, after a resume in {mode}"),
-            (is_halted()?, rig.wave_pc(wave)?),
-            (true, pc),
-        );
-    }
-    rig.set_progress(Progress::NO_FORWARD)?;
-    let status = rig.scalar(wave, "status")?;
-    for halted in [false, true, false] {
-        rig.set(
-            wave,
-            "status",
-            status & !status::HALT | if halted { status::HALT } else { 0 },
-        )?;
-        expect_eq("HALT, as written", is_halted()?, halted);
-    }
-    rig.run(&[wave])?;
-    rig.set_progress(Progress::NORMAL)?;
-    rig.await_stop(wave, StopReasons::BREAKPOINT)?;
-    kernel.finish(context)?;
-    kernel.rig.detach()
-}
-
-fn status_write(context: &Context) -> Outcome {
-    up_to(context, Generation::Gfx11)?;
-    // A wave that is parked runs into a trap instead, and records that.
-    let (kernel, start) = Trapped::padded(context, &[S_NOP])?;
-    let (rig, wave) = (&kernel.rig, kernel.waves[0]);
-    let state = || Ok::<_, Halt>((rig.wave_pc(wave)?, rig.scalar(wave, "ttmp6")?));
-    let before = state()?;
-    rig.set(wave, "status", rig.scalar(wave, "status")?)?;
-    rig.waves()?;
-    if state()? != before {
-        return Err(fail(
-            "a stopped wave, after STATUS was written",
-            "it stands still",
-            "it has run",
-        ));
-    }
-    kernel.leave_at(context, start + PAD_END)
-}
-
-fn status_read_only(context: &Context) -> Outcome {
-    up_to(context, Generation::Gfx11)?;
-    let (kernel, start) = Trapped::padded(context, &[S_NOP])?;
-    let (rig, wave) = (&kernel.rig, kernel.waves[0]);
-    rig.set_progress(Progress::NO_FORWARD)?;
-    let before = rig.scalar(wave, "status")?;
-    rig.set(wave, "status", before ^ (status::EXECZ | status::SCC))?;
-    match rig.scalar(wave, "status")? ^ before {
-        status::SCC => rig.set(wave, "status", before)?,
-        bits if bits == status::SCC | status::EXECZ => {
-            return Err(fail("the bits that changed", "SCC", "EXECZ too"));
-        }
-        bits => {
-            return Err(fail(
-                "the bits that changed",
-                "SCC",
-                format_args!("{bits:#x}"),
-            ));
-        }
-    }
-    rig.run(&[wave])?;
-    rig.halt(wave)?;
-    rig.set_progress(Progress::NORMAL)?;
-    kernel.leave_at(context, start + PAD_END)
 }
 
 /// Of 40 workgroups of one wave, lets the first 32 end, eight at a time, so that on every XCC another

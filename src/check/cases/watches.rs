@@ -2,7 +2,6 @@
 
 use super::prelude::*;
 use super::watch::needs_watchpoints;
-use crate::arch::Generation;
 use crate::launch::{Buffer, Gpu, Memory, Module};
 
 pub(super) const CASES: &[Case] = &[
@@ -33,9 +32,6 @@ pub(super) const CASES: &[Case] = &[
     )
     .gpus(2),
 ];
-
-/// MODE.EXCP_EN's bit for address watches.
-const WATCH_TRAP: u64 = 1 << 19;
 
 /// Runs a wave of `accesses` from its first stop to its end, and returns what fired at each stop.
 fn fired(rig: &Rig, wave: WaveId) -> Outcome<Vec<Vec<WatchpointId>>> {
@@ -105,19 +101,19 @@ fn each_slot(context: &Context) -> Outcome {
 }
 
 fn lifetime(context: &Context) -> Outcome {
-    up_to(context, Generation::Gfx11)?;
+    let trap = Chip::of(context)?.watch_enabled;
     let kernel = Trapped::launch_as(context, "accesses", 1.into(), 1.into(), &[768])?;
     let (Trapped { rig, module, .. }, words, old) = (&kernel, &kernel.buffers[0], kernel.waves[0]);
     needs_watchpoints(rig, 2)?;
-    let mode = rig.scalar(old, "mode")?;
+    let mode = rig.scalar(old, trap.0)?;
     let expect_trapping = |rig: &Rig, old, when: &str, traps: bool| {
         let running = context.start(module.launch("accesses").arg(words))?;
         let new = rig.trapped(1)?[0];
-        let modes = [rig.scalar(old, "mode")?, rig.scalar(new, "mode")?];
+        let modes = [rig.scalar(old, trap.0)?, rig.scalar(new, trap.0)?];
         expect_eq(
-            format_args!("MODE of an old and a new wave {when}"),
+            format_args!("{} of an old and a new wave {when}", trap.0),
             modes,
-            [mode | (u64::from(traps) * WATCH_TRAP); 2],
+            [mode | (u64::from(traps) * trap.1); 2],
         );
         let stops = fired(rig, new)?;
         context.finish(&running).map(|()| stops)
@@ -162,11 +158,7 @@ fn lifetime(context: &Context) -> Outcome {
     let waves = rig.waves()?;
     require("the waves after a detach", waves.len(), 1)?;
     rig.halt(waves[0])?;
-    expect_hex(
-        "the watch trap after a detach",
-        rig.scalar(waves[0], "mode")? & WATCH_TRAP,
-        0,
-    );
+    expect_hex("the watch trap after a detach", trap.of(&rig, waves[0])?, 0);
     rig.run(&waves)?;
     spin.finish(context)?;
     rig.detach()

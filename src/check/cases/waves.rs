@@ -33,6 +33,7 @@ pub(super) const CASES: &[Case] = &[
         "With creation stopped, stepping one wave moves no other and starts none",
         spurious,
     )
+    .also_wave64()
     .also_unoptimised(),
     case(
         "waves/residency",
@@ -202,7 +203,7 @@ fn no_forward(context: &Context) -> Outcome {
 
 fn many_hits(context: &Context) -> Outcome {
     let (module, tap) = (context.kernels()?, context.tap()?);
-    let block = 4 * module.gpu().wave_size();
+    let block = 4 * context.lanes()?;
     // So many are sure to be resident together.
     let groups = set_up(module.max_cooperative_workgroups("count", block, 0))?;
     let groups = u32::try_from(groups).unwrap_or(u32::MAX).clamp(1, 64);
@@ -264,11 +265,7 @@ fn creation(context: &Context) -> Outcome {
 fn spurious(context: &Context) -> Outcome {
     let job = context.job("spurious-waves")?;
     let module = job.launches()[0].module();
-    let total = job.grid().count()
-        * job
-            .block()
-            .count()
-            .div_ceil(module.gpu().wave_size().into());
+    let total = job.grid().count() * job.block().count().div_ceil(context.lanes()?.into());
     let rig = Rig::attach(context)?;
     let site = rig.site(module, "after-sleep")?;
     rig.plant(module, site)?;
@@ -353,8 +350,8 @@ fn residency(context: &Context) -> Outcome {
     const LDS: u32 = 32 << 10;
     let module = context.kernels()?;
     let (gpu, rig) = (module.gpu(), Rig::attach(context)?);
-    let each = set_up(module.occupancy("spin", gpu.wave_size().into(), LDS))?;
-    let promised = set_up(module.max_cooperative_workgroups("spin", gpu.wave_size(), LDS))?.max(1);
+    let each = set_up(module.occupancy("spin", context.lanes()?.into(), LDS))?;
+    let promised = set_up(module.max_cooperative_workgroups("spin", context.lanes()?, LDS))?.max(1);
     // HIP counts 64 KiB for a workgroup processor that has 128.
     let requested = 4 * each * gpu.compute_units();
     let spin = Spinning::launch(context, &module, requested, 1, LDS)?;

@@ -57,8 +57,9 @@ pub(super) fn write(
         environment.gpu.arch.split('+').next().unwrap_or_default(),
     );
     let build = format!(
-        "hipcc -std=c++17 -O{} --offload-arch={arch} {file} -lrocm-dbgapi -o {name}",
-        test.level
+        "hipcc -std=c++17 -O{}{} --offload-arch={arch} {file} -lrocm-dbgapi -o {name}",
+        test.form.level(),
+        String::from_iter(test.form.feature().map(|it| format!(" {}", it.option())))
     );
     let Finding {
         what,

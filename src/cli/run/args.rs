@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::agent::options::ProbeOptions;
-use crate::launch::{ArgSpec, Dim, Mistakes, Module, Source};
+use crate::launch::{ArgSpec, Dim, Feature, Mistakes, Module, Source};
 use crate::rocm::platform::Platform;
 use crate::{Error, Result};
 
@@ -71,6 +71,9 @@ pub(crate) struct LaunchOptions {
     /// Look for headers here too; repeatable
     #[arg(short = 'I', value_name = "DIR")]
     pub(super) include_dirs: Vec<PathBuf>,
+    /// Compile with clang's -mFEATURE; repeatable
+    #[arg(short = 'm', value_name = "FEATURE", value_enum)]
+    pub(super) features: Vec<Feature>,
 }
 
 impl std::ops::Deref for Args {
@@ -89,7 +92,10 @@ impl LaunchOptions {
     }
 
     pub(super) fn has_compiler_options(&self) -> bool {
-        self.opt_level.is_some() || !self.defines.is_empty() || !self.include_dirs.is_empty()
+        self.opt_level.is_some()
+            || !self.defines.is_empty()
+            || !self.include_dirs.is_empty()
+            || !self.features.is_empty()
     }
 }
 
@@ -123,6 +129,7 @@ impl Args {
 
     pub(super) fn with_compiler_options(&self, source: Source) -> Source {
         let source = self.opt_level.into_iter().fold(source, Source::opt_level);
+        let source = self.features.iter().copied().fold(source, Source::feature);
         let source = self.defines.iter().fold(source, Source::define);
         self.include_dirs.iter().fold(source, Source::include_dir)
     }

@@ -47,7 +47,7 @@ impl Kind {
                 Error::input(format!("{name} is assembly, so -O does not apply")),
             ),
             Self::Binary(_) | Self::Capture(_) if args.has_compiler_options() => Err(Error::input(
-                format!("{name} is compiled already, so -O, -D and -I do not apply"),
+                format!("{name} is compiled already, so -O, -D, -I and -m do not apply"),
             )),
             kind => Ok(kind),
         }
@@ -167,7 +167,9 @@ impl Subject {
             .map(|gpu| args.with_launcher(gpu.compile(&source)?, platform))
             .collect::<Result<Vec<_>>>()?;
         let block = args.block.unwrap_or(scenario.block);
-        let grid = args.grid.unwrap_or_else(|| scenario.grid(gpu, block));
+        let grid = args
+            .grid
+            .map_or_else(|| scenario.grid(&modules[0], block), Ok)?;
         scenario.prepare(&modules, grid, block).map(Self::Scenario)
     }
 

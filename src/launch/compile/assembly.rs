@@ -10,7 +10,7 @@ use super::{joined, quoted_name};
 use crate::agent::child::Folder;
 use crate::arch::{Architecture, Generation};
 use crate::code::{CodeObject, Described};
-use crate::launch::{Arg, Source};
+use crate::launch::{Arg, Feature, Source};
 use crate::rocm::platform::Installation;
 use crate::{Error, Result};
 
@@ -37,6 +37,9 @@ pub(crate) fn assemble(
     let text = source.text();
     let target = declared_target(&text).unwrap_or(target);
     super::check(source, target)?;
+    // The assembler must be told what a descriptor in the file says.
+    let declared = declares_wave64(&text).then_some(Feature::Wave64);
+    let source = &declared.into_iter().fold(source.clone(), Source::feature);
     let build = |before: &str, after: &str| run(installation, source, target, [before, after]);
     let code = CodeObject::parse(build("", "")?.into())?;
     let mut described = code.descriptors();
@@ -64,7 +67,8 @@ pub(crate) fn assemble(
         (None, None) => ("kernel", "kernel:\n"),
     };
     let generation = Architecture::named(target).map(|row| row.generation);
-    let is_wave_32 = generation.is_some_and(Generation::has_wave32);
+    let is_wave_32 = generation.is_some_and(Generation::has_wave32)
+        && !source.features.contains(&Feature::Wave64);
     described.push(Described {
         symbol: symbol.to_owned(),
         lds_size: 0,
@@ -86,6 +90,11 @@ pub(crate) fn declared_target(text: &str) -> Option<&str> {
         let quoted = line.trim_start().strip_prefix(".amdgcn_target")?;
         quoted.split('"').nth(1)?.strip_prefix(TRIPLE)
     })
+}
+
+fn declares_wave64(text: &str) -> bool {
+    let directive = [".amdhsa_wavefront_size32", "0"];
+    (text.lines()).any(|line| line.split_whitespace().take(2).eq(directive))
 }
 
 /// The assembler counts the other registers, but not these.
@@ -188,6 +197,7 @@ fn run(
         after.as_bytes(),
     ];
     let mut options = vec![OsString::from("-g")];
+    options.extend(source.features.iter().map(|it| it.option().into()));
     let folders = source.directory.iter().chain(&source.include_dirs);
     options.extend(folders.map(|folder| joined("-I", folder)));
     let isa = format!("{TRIPLE}{target}");

@@ -156,6 +156,7 @@ fn options(source: &Source, arch: &str) -> Vec<OsString> {
         "-g".into(),
         "-fdebug-compilation-dir=.".into(),
     ];
+    options.extend(source.features.iter().map(|it| it.option().into()));
     options.extend(source.defines.iter().map(|d| joined("-D", d)));
     options.extend(source.directory.iter().map(|d| joined("-iquote", d)));
     options.extend(source.include_dirs.iter().map(|d| joined("-I", d)));
