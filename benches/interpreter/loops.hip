@@ -107,6 +107,7 @@ template <Element element> __global__ void each(uint32_t *output, const uint32_t
 
 // The product of `matrix`, by MFMA. Each wave makes a tile of 32 by 32.
 __global__ void tiles(float *output, const float *input) {
+#ifdef __GFX9__
   const uint32_t tile = blockIdx.x, lane = threadIdx.x % 32, half = threadIdx.x / 32;
   const uint32_t row = tile / (SIDE / 32) * 32, column = tile % (SIDE / 32) * 32 + lane;
   typedef float Sums __attribute__((ext_vector_type(16)));
@@ -117,6 +118,7 @@ __global__ void tiles(float *output, const float *input) {
     sums = __builtin_amdgcn_mfma_f32_32x32x2f32(a, b, sums, 0, 0, 0);
   }
   for (int at = 0; at < 16; at++) output[(row + at / 4 * 8 + half * 4 + at % 4) * SIDE + column] = sums[at];
+#endif
 }
 
 template <typename T> __global__ void stream(T *output, const T *input, size_t count) {

@@ -28,11 +28,14 @@ struct Program {
 }
 
 impl Program {
-    fn start(level: &str) -> Self {
-        let options = [&[level, "-ffp-contract=off"], &SCALAR_HOST[..]].concat();
+    fn start(arch: &str, level: &str) -> Self {
+        let target = format!("--offload-arch={arch}");
+        let options = [&[level, &target, "-ffp-contract=off"], &SCALAR_HOST[..]].concat();
         let program = common::build_hip("benches/interpreter/loops.hip", &options);
         let mut command = common::command();
-        command.args(["soft", "--"]).arg(program);
+        command
+            .args(["soft", "--gpu", &format!("soft:{arch}"), "--"])
+            .arg(program);
         let command = command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().unwrap();
         let answers = BufReader::new(child.stdout.take().unwrap());
@@ -55,7 +58,7 @@ impl Drop for Program {
     }
 }
 
-fn compare(criterion: &mut Criterion, level: &str, groups: &[(&str, &[&str])]) {
+fn compare(criterion: &mut Criterion, (arch, level): (&str, &str), groups: &[(&str, &[&str])]) {
     let mut program = None;
     for &(title, names) in groups {
         let mut group = criterion.benchmark_group(title);
@@ -63,7 +66,7 @@ fn compare(criterion: &mut Criterion, level: &str, groups: &[(&str, &[&str])]) {
         for name in names {
             for side in ["host", "device"] {
                 group.bench_function(format!("{name}/{side}"), |bencher| {
-                    let program = program.get_or_insert_with(|| Program::start(level));
+                    let program = program.get_or_insert_with(|| Program::start(arch, level));
                     bencher.iter_custom(|repeats| program.time(name, side, repeats));
                 });
             }
@@ -86,10 +89,19 @@ fn main() {
         ),
         ("copy", &["stream16", "stream4", "short_waves"]),
     ];
-    compare(&mut criterion, "-O3", &optimised);
+    compare(&mut criterion, ("gfx90a", "-O3"), &optimised);
+    let all_but_mfma = optimised
+        .iter()
+        .flat_map(|group| group.1)
+        .copied()
+        .filter(|&name| name != "mfma");
+    let names = Vec::from_iter(all_but_mfma);
+    for arch in ["gfx1030", "gfx1201"] {
+        compare(&mut criterion, (arch, "-O3"), &[(arch, &names)]);
+    }
     compare(
         &mut criterion,
-        "-O0",
+        ("gfx90a", "-O0"),
         &[("unoptimised", &["hash", "mandelbrot"])],
     );
     criterion.final_summary();

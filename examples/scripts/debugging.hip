@@ -101,10 +101,15 @@ static void aspace_watchpoint() {
   VERIFY(*out == 12);
 }
 
-// Each workgroup turns on one of the seven exceptions in the MODE register, and raises it.
+// Each workgroup turns on one of the seven exceptions, in TRAP_CTRL or MODE, and raises it.
 __global__ void raise_exception(float zero, float tiny, float huge, float *out) {
   const int kind = blockIdx.x;
-  asm volatile("s_setreg_b32 hwreg(1, 12, 7), %0\ns_nop 7" ::"s"(__builtin_amdgcn_readfirstlane(1 << kind)));
+#ifdef __GFX12__
+#define ENABLED "hwreg(19, 0, 7)"
+#else
+#define ENABLED "hwreg(1, 12, 7)"
+#endif
+  asm volatile("s_setreg_b32 " ENABLED ", %0\ns_nop 7" ::"s"(__builtin_amdgcn_readfirstlane(1 << kind)));
   float result;
   if (kind == 0) result = zero * __builtin_inff();
   if (kind == 1) result = tiny * huge;

@@ -17,12 +17,20 @@ const SURVEY_DEADLINE: Duration = Duration::from_secs(60);
 
 /// What stands in for hardware when no GPU is named: one chip of each generation as it is by default,
 /// and some again with a random schedule, several shader engines and less forgiving options.
-const SOFTWARE: [(&str, Option<&str>); 5] = [
-    ("gfx90a", Some("gfx90a,cus=32,seed=1,gws=keep,icache=stale")),
-    ("gfx942", Some("gfx942,cus=34,seed=2,icache=stale")),
-    ("gfx1030", None),
-    ("gfx1100", None),
-    ("gfx1201", None),
+const SOFTWARE: [(&str, Role, Option<&str>); 5] = [
+    (
+        "gfx90a",
+        Role::First,
+        Some("gfx90a,cus=32,seed=1,gws=keep,icache=stale"),
+    ),
+    (
+        "gfx942",
+        Role::Architecture,
+        Some("gfx942,cus=34,seed=2,icache=stale"),
+    ),
+    ("gfx1030", Role::Generation, None),
+    ("gfx1100", Role::Generation, None),
+    ("gfx1201", Role::Generation, None),
 ];
 
 /// One GPU with one schedule.
@@ -43,6 +51,8 @@ pub(super) enum Role {
     First,
     /// Those that start the runtime.
     Architecture,
+    /// Those that depend on how a wave is encoded, saved and stopped.
+    Generation,
     /// Those that run waves in the ordinary way.
     Schedule,
 }
@@ -144,7 +154,7 @@ impl Build {
                 if options.gpu_spec()? == GpuSpec::Auto && first.unsupported.is_none() =>
             {
                 let mut machines = Vec::new();
-                for (plain, varied) in SOFTWARE {
+                for (plain, role, varied) in SOFTWARE {
                     let machine = match machines.is_empty() {
                         true => Some(first.clone()),
                         false => Machine::survey(
@@ -152,10 +162,7 @@ impl Build {
                             deadline,
                             stop,
                         )?
-                        .map(|machine| Machine {
-                            role: Role::Architecture,
-                            ..machine
-                        }),
+                        .map(|machine| Machine { role, ..machine }),
                     };
                     match machine {
                         None => return Ok(None),
@@ -174,7 +181,7 @@ impl Build {
                     }
                 }
                 let names = Vec::from_iter(machines.iter().map(Machine::name));
-                notes.push(format!("the cases run on {}", names.join(" and ")));
+                notes.push(format!("the cases run on {}", names.join(", then ")));
                 machines
             }
             _ => vec![first],

@@ -162,6 +162,15 @@ impl Test {
         Self::all().find(|test| test.name == name)
     }
 
+    /// Whether it reaches code that dbgapi has once for each generation, in a way of its own.
+    pub(super) fn depends_on_generation(&self) -> bool {
+        let is_in = |groups: &[&str]| groups.iter().any(|group| self.name.starts_with(group));
+        self.case.uses_gpu
+            && !is_in(&["arguments/", "driver/", "errors/", "logging/"])
+            // Those of `memory` have the stack that sets unoptimised code apart, and compile faster.
+            && (self.form != Form::Unoptimised || is_in(&["memory/"]))
+    }
+
     pub(crate) fn about(&self) -> &'static str {
         self.case.about
     }

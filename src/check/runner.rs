@@ -159,6 +159,7 @@ impl<'a> Work<'a> {
                     && self.why_not(machine, test).is_none();
                 match machine.role {
                     Role::Architecture | Role::Schedule if !test.case.uses_gpu => {}
+                    Role::Generation if !test.depends_on_generation() => {}
                     _ if shares => shared.push(index),
                     Role::Schedule => {}
                     _ => alone.push(index),

@@ -52,6 +52,20 @@ fn without_lines_every_nop_is_a_candidate() {
 }
 
 #[test]
+fn the_padding_before_a_loop_is_not_the_sources() {
+    let text = "__global__ void k(volatile unsigned *o) {\n  unsigned i = o[0];\n  asm volatile(\"s_nop 0\");\n\
+        do { o[1] = i * 3; o[2] = i * i; o[3] = o[4] + o[5] * i; o[6] = o[7] ^ o[8]; } while (o[i++]);\n}\n";
+    let object = compile(&Source::new("padded.hip", text), "gfx1030").unwrap();
+    let (start, nop) = (object.kernels()[0].address, Some(&[0, 0, 0x80, 0xbf][..]));
+    let nops = (start..start + 256)
+        .step_by(4)
+        .filter(|&at| object.read(at, 4) == nop);
+    assert!(nops.count() > 1, "there is no padding");
+    assert_eq!(resolve(&object, "s_nop").unwrap().len(), 1);
+    assert_eq!(object.doubt_about_nops(), None);
+}
+
+#[test]
 fn a_source_in_memory_is_read_too() {
     let text = "__global__ void k() {\r\n  asm volatile(\"s_nop 2\");\r\n}\r\n";
     let object = compile(&Source::new("in-memory.hip", text), "gfx90a").unwrap();

@@ -5,6 +5,7 @@ use std::fs;
 
 use serde_json::Value;
 
+use crate::common::Chip;
 use crate::support::{cases, check, headers, run, source, with_status};
 
 /// Each was confirmed in dbgapi's source; docs/check.md says where.
@@ -17,6 +18,8 @@ const IN_BOTH: &str = "\
     step/call-through-link step/join step/trap-temporary";
 pub const IN_0_77: &str = "\
     freeze/core-state-size freeze/core-state-unfrozen freeze/displaced-step freeze/twice";
+/// These show only on the generations from gfx11 or gfx12 on.
+const ON_RDNA: &str = "registers/halt-write registers/released-last step/halted";
 const IN_0_70: &str = "\
     architecture/no-dwarf-number attach/late-lds attach/many-queues attach/runtime-too-new \
     driver/eintr driver/resume-vanished-queue faults/detach registers/controls";
@@ -54,9 +57,11 @@ fn without_the_list_0_77_fails_exactly_its_defects_and_every_function_is_called(
     let finished = run(check("--no-known --coverage").env_remove("WAVEPROBE_GPU")).exits(1);
     let result = finished.json();
     assert_eq!(result["environment"]["dbgapi"]["version"], "0.77.2");
+    let mut expected = [defects(IN_0_77), ON_RDNA.split(' ').collect()].concat();
+    expected.sort_unstable();
     assert_eq!(
         with_status(&result, "fail"),
-        defects(IN_0_77),
+        expected,
         "{}",
         finished.stderr
     );
@@ -65,12 +70,15 @@ fn without_the_list_0_77_fails_exactly_its_defects_and_every_function_is_called(
         assert!(case["status"] == "pass" || excusable, "{case}");
     }
 
-    // With no `--gpu`, a case that launches runs on two chips, each also under a seeded schedule.
+    // With no `--gpu`, a case that launches runs on each generation, and on two under a seeded schedule too.
     let step = cases(&result).iter().find(|it| it["name"] == "step/jumps");
     let variants = step.unwrap()["variants"].as_array().unwrap().iter();
-    let kinds = variants.map(|it| it["gpu"].as_str().unwrap());
-    let kinds = kinds.map(|gpu| (gpu.contains("gfx942"), gpu.contains("seed=")));
-    assert_eq!(BTreeSet::from_iter(kinds).len(), 4);
+    let chips = variants.map(|it| it["gpu"].as_str().unwrap().split(',').next().unwrap());
+    let expected = ["1030", "1100", "1201", "90a", "90a", "942", "942"];
+    assert_eq!(
+        Vec::from_iter(chips),
+        expected.map(|it| format!("soft:gfx{it}"))
+    );
 
     let row = |row: &Value| {
         assert!(row["calls"].as_u64().unwrap() > 0, "{row}");
@@ -103,10 +111,49 @@ fn gfx942_is_green() {
     .succeeds()
     .json();
     assert_eq!(with_status(&result, "xfail"), known);
-    assert_eq!(
-        with_status(&result, "pass").len() + known.len(),
-        cases(&result).len()
-    );
+    let others = with_status(&result, "pass").len() + with_status(&result, "unsupported").len();
+    assert_eq!(others + known.len(), cases(&result).len());
+    assert_eq!(unsupported_on_cdna(&result), [""; 0]);
+}
+
+/// The cases that are unsupported, though they are not about what only RDNA has.
+fn unsupported_on_cdna(result: &Value) -> Vec<&str> {
+    let own = [
+        "-wave64",
+        "both-sizes",
+        "subvector",
+        "release",
+        "barrier/split",
+    ];
+    let mut names = with_status(result, "unsupported");
+    names.retain(|name| !own.iter().any(|part| name.contains(part)));
+    names
+}
+
+/// The default run has only a part of the suite on these, or nothing.
+#[test]
+fn each_newer_chip_is_green() {
+    let few = "registers/read registers/released memory/read step/jumps waves/both-sizes";
+    let all = [
+        "gfx1101", "gfx1151", "gfx950", "gfx1030", "gfx1100", "gfx1201",
+    ];
+    for &arch in crate::common::scale(&all[..2], &all) {
+        let options = format!(
+            "{} {}",
+            Chip::named(arch).with_units(16),
+            crate::common::scale(few, "")
+        );
+        let result = run(&mut check(&options)).succeeds().json();
+        let passed = with_status(&result, "pass");
+        for name in few
+            .split(' ')
+            .take(if arch == "gfx950" { 1 } else { usize::MAX })
+        {
+            let is_absent = arch == "gfx1030" && name == "registers/released";
+            assert_eq!(passed.contains(&name), !is_absent, "{name} on {arch}");
+        }
+        assert_eq!(with_status(&result, "xpass"), [""; 0], "{arch}");
+    }
 }
 
 #[test]
@@ -121,7 +168,7 @@ fn version_0_70_is_green_and_says_that_its_runtime_is_too_new() {
         .json();
     assert_eq!(with_status(&result, "xfail"), defects(IN_0_70));
     assert_eq!(with_status(&result, "xpass"), [""; 0]);
-    let unsupported = with_status(&result, "unsupported");
+    let unsupported = unsupported_on_cdna(&result);
     assert!(
         unsupported
             .iter()
@@ -133,7 +180,11 @@ fn version_0_70_is_green_and_says_that_its_runtime_is_too_new() {
 #[test]
 fn the_manual_lists_every_defect() {
     let manual = fs::read_to_string(source("docs/check.md")).unwrap();
-    for name in defects(IN_0_70).into_iter().chain(defects(IN_0_77)) {
+    for name in defects(IN_0_70)
+        .into_iter()
+        .chain(defects(IN_0_77))
+        .chain(ON_RDNA.split(' '))
+    {
         assert!(
             manual.contains(&format!("`waveprobe check {name} --no-known")),
             "{name}"
@@ -144,7 +195,10 @@ fn the_manual_lists_every_defect() {
 #[test]
 fn a_run_in_which_nothing_ran_exits_77() {
     for (args, why) in [
-        ("--gpu soft:gfx1100", "does not debug cooperative launches"),
+        (
+            "barrier/dump --gpu soft:gfx1100",
+            "does not debug cooperative launches",
+        ),
         ("--gpu soft:gfx942 --dbgapi 0.70", "does not know gfx942"),
         ("barrier/each-gpu --gpu soft,count=1", "needs 2 GPUs"),
     ] {

@@ -243,6 +243,56 @@ pub fn build_hip_7(source: impl AsRef<Path>, options: &[&str]) -> PathBuf {
     build_with(compiler_bin_7(), source.as_ref(), options)
 }
 
+/// A kind of software GPU, on a stack that knows it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Chip {
+    pub arch: &'static str,
+    pub stack: &'static str,
+}
+
+impl Chip {
+    /// On the oldest stack that knows it.
+    pub fn named(arch: &'static str) -> Self {
+        let stack = if ["gfx950", "gfx1151"].contains(&arch) {
+            "7.2"
+        } else {
+            "6.3"
+        };
+        Self { arch, stack }
+    }
+
+    /// Those of a kernel that does not ask for a size.
+    pub fn lanes(self) -> u32 {
+        if self.arch.starts_with("gfx9") {
+            64
+        } else {
+            32
+        }
+    }
+
+    /// The options that choose it, with as many compute units as HIP is to count: it counts a pair
+    /// of RDNA's as one. More settings may follow, after a comma.
+    pub fn with_units(self, units: u32) -> String {
+        if self.stack == "7.2" {
+            setup_7();
+        }
+        let cus = units * 64 / self.lanes();
+        format!("--rocm {} --gpu soft:{},cus={cus}", self.stack, self.arch)
+    }
+
+    /// [`build_hip`] for it.
+    #[track_caller]
+    pub fn build(self, source: impl AsRef<Path>, options: &[&str]) -> PathBuf {
+        let bin = if self.stack == "7.2" {
+            compiler_bin_7()
+        } else {
+            compiler_bin()
+        };
+        let target = format!("--offload-arch={}", self.arch);
+        build_with(bin, source.as_ref(), &[options, &[&target]].concat())
+    }
+}
+
 /// Standard error without the line that Debian's ROCr 7.2 prints at every exit.
 pub fn without_leak_warning(stderr: &str) -> String {
     let lines = stderr.split_inclusive('\n');

@@ -9,7 +9,7 @@ use crate::machine::Machine;
 use crate::spelling::spell;
 use crate::{
     common, control, cross_lane, float, gfx950, integer, llvm, matrix, memory, rdna, scalar,
-    scalar_float,
+    scalar_float, scaled,
 };
 
 pub struct Case {
@@ -133,6 +133,7 @@ fn every_implemented_opcode_has_a_case() {
         rdna::cases,
         scalar::cases,
         scalar_float::cases,
+        scaled::cases,
     ];
     let cases: Vec<_> = tables.into_iter().flat_map(|table| table()).collect();
     let mut untested = BTreeSet::new();

@@ -25,7 +25,8 @@ impl Sample {
 
 fn samples(target: Target) -> Vec<Sample> {
     let texts = llvm::disassemble(target, &encodings::candidates(target));
-    // LLVM also prints operands that only other architectures, or pixel shaders, have, and cache policies.
+    // LLVM also prints operands that only other architectures, or pixel shaders, have, cache policies,
+    // and the first half of a matrix instruction with scales.
     let foreign = [
         "src_pops",
         "lds_direct",
@@ -33,12 +34,20 @@ fn samples(target: Target) -> Vec<Sample> {
         "TH_STORE",
         " tfe",
         "/*Invalid",
+        "ld_scale",
     ];
     let is_foreign = |text: &String| {
         let has = |part: &str| text.contains(part);
         foreign.into_iter().any(has)
             || match generation(target) {
-                9 => has("null"),
+                // There are five types to choose from.
+                9 => {
+                    has("null")
+                        || has("f8f6f4")
+                            && [":5", ":6", ":7"]
+                                .iter()
+                                .any(|it| has(&format!("cbsz{it}")) || has(&format!("blgp{it}")))
+                }
                 // A matrix of scalar registers, and one more cache policy.
                 _ => {
                     has("mma") && (has("src_") || has("null")) || has("s_buffer_load") && has("glc")

@@ -1,6 +1,6 @@
 //! Random instructions in every encoding, for LLVM to pick the real ones from.
 
-use softgpu_isa::{Instruction, Target};
+use softgpu_isa::{Arch, Instruction, Target};
 
 use crate::random::Random;
 use crate::spelling::generation;
@@ -291,6 +291,19 @@ impl Fields {
         ]
     }
 
+    /// gfx950's matrix instructions with scales.
+    fn scaled(&mut self, opcode: u32) -> Vec<u32> {
+        (self.operands, self.has_modifiers) = (3, true);
+        let [first, second] = self.matrix(opcode);
+        let scales = (256 + self.vgpr()) | (256 + self.vgpr()) << 9 | self.bits(2) << 27;
+        vec![
+            0xd3ac_0000 | self.bits(2) << 11,
+            scales,
+            first & !0x7800 | 0x800,
+            second,
+        ]
+    }
+
     fn flat(&mut self, opcode: u32) -> [u32; 2] {
         let (segment, opcode) = (opcode / 128, opcode % 128);
         let scalar = if segment == 0 {
@@ -403,6 +416,9 @@ pub fn candidates(target: Target) -> Vec<Vec<u32>> {
     }
     long.iter()
         .for_each(|(opcodes, layout)| add(*opcodes, layout));
+    if target.arch == Arch::Gfx950 {
+        all.extend((0..8 * CANDIDATES_PER_OPCODE).map(|round| fields.scaled(45 + round % 2)));
+    }
     // LLVM 22 crashes on a literal in the instructions for split barriers.
     all.retain(|words| generation < 12 || !matches!(words[0] & 0xff80_ffff, code @ 0xbe80_4e00..0xbe80_5800 if code as u8 == 255));
     all

@@ -1,4 +1,4 @@
-//! The 8-bit formats, against tables of their values.
+//! The formats of 8 bits and fewer, against tables of their values.
 
 use softgpu_isa::Arch;
 
@@ -7,17 +7,23 @@ use crate::float::with_byte;
 use crate::format::Format::{F32, Integer};
 use crate::lanewise::{Lane, Shape};
 
-/// `fp8` or `bf8`. gfx942 has its own formats, and later chips the Open Compute Project's.
+/// `fp8`, `bf8`, `fp6`, `bf6` or `fp4`. gfx942 has its own formats, and later chips the Open Compute Project's.
 #[derive(Clone, Copy)]
 pub struct Byte {
-    mantissa_bits: i32,
+    bits: i32,
+    pub mantissa_bits: i32,
     is_ocp: bool,
 }
 
 impl Byte {
     pub fn of(arch: Arch, name: &str) -> Self {
         Self {
-            mantissa_bits: if name == "fp8" { 3 } else { 2 },
+            bits: name[2..].parse().unwrap(),
+            mantissa_bits: match name {
+                "fp4" => 1,
+                "fp6" | "fp8" => 3,
+                _ => 2,
+            },
             is_ocp: arch != Arch::Gfx942,
         }
     }
@@ -25,7 +31,7 @@ impl Byte {
     /// The magnitude of `code`, if every code were a number.
     fn magnitude(self, code: i32) -> f64 {
         let steps = 1 << self.mantissa_bits;
-        let bias = (1 << (6 - self.mantissa_bits)) - i32::from(self.is_ocp);
+        let bias = (1 << (self.bits - 2 - self.mantissa_bits)) - i32::from(self.is_ocp);
         match (code / steps, f64::from(code % steps) / f64::from(steps)) {
             (0, fraction) => fraction * 2f64.powi(1 - bias),
             (exponent, fraction) => (1.0 + fraction) * 2f64.powi(exponent - bias),
@@ -35,6 +41,7 @@ impl Byte {
     /// The code after that of the greatest number, which is what an overflow gives.
     fn limit(self) -> i32 {
         match (self.is_ocp, self.mantissa_bits) {
+            _ if self.bits < 8 => 1 << (self.bits - 1),
             (false, _) => 0x80,
             (true, 3) => 0x7f,
             (true, _) => 0x7c,
@@ -42,7 +49,11 @@ impl Byte {
     }
 
     pub fn value(self, byte: u8) -> f64 {
-        let (code, sign) = (i32::from(byte % 128), if byte < 128 { 1.0 } else { -1.0 });
+        let minus = 1 << (self.bits - 1);
+        let (code, sign) = (
+            i32::from(byte % minus),
+            if byte & minus == 0 { 1.0 } else { -1.0 },
+        );
         match code {
             0 if byte == 0x80 && !self.is_ocp => f64::NAN,
             _ if code < self.limit() => sign * self.magnitude(code),
@@ -52,7 +63,7 @@ impl Byte {
     }
 
     /// `is_up` says whether to round up, given the code below and the fraction of the gap above it.
-    fn round(self, value: f64, is_up: impl Fn(i32, f64) -> bool) -> u8 {
+    pub fn round(self, value: f64, is_up: impl Fn(i32, f64) -> bool) -> u8 {
         let above = (1..=self.limit()).find(|&code| self.magnitude(code) > value.abs());
         let code = match above {
             _ if value.is_nan() && self.limit() == 0x7c => 0x7e,
@@ -62,7 +73,10 @@ impl Byte {
                 above - 1 + i32::from(is_up(above - 1, (value.abs() - low) / (high - low)))
             }
         };
-        code as u8 | u8::from(value.is_sign_negative() && (self.is_ocp || code != 0)) << 7
+        // The narrowest have no code for an overflow.
+        let code = code - i32::from(self.bits < 8 && code == self.limit());
+        code as u8
+            | u8::from(value.is_sign_negative() && (self.is_ocp || code != 0)) << (self.bits - 1)
     }
 }
 

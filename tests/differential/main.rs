@@ -32,6 +32,7 @@ mod random;
 mod rdna;
 mod scalar;
 mod scalar_float;
+mod scaled;
 mod sequences;
 mod spaces;
 mod spelling;

@@ -49,7 +49,12 @@ fn the_examples_pass() {
     let mut machines = vec!["--gpu soft:gfx90a,cus=2"];
     if scale(false, true) {
         common::compiler_bin_7();
-        machines.extend(["--gpu soft:gfx942,seed=3", "--gpu soft --rocm 7.2"]);
+        machines.extend([
+            "--gpu soft:gfx942,seed=3",
+            "--gpu soft --rocm 7.2",
+            "--gpu soft:gfx1030,cus=4",
+            "--gpu soft:gfx1201,cus=4",
+        ]);
     }
     for machine in machines {
         let mut command = Scratch::new().command(&format!("check --json - {machine} --cases"));

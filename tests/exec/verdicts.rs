@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value as Json, json};
 
-use crate::common;
+use crate::common::{self, Chip};
 use crate::support::{Scratch, exec, hangs, hangs_built, line, list, source, states};
 
 const HANG: &str = "--hang-after 300ms";
@@ -151,10 +151,16 @@ fn no_hang(variant: &Variant) {
 
 /// Every verdict is tried in all eight variants. The near misses take turns, so that each is tried
 /// at both levels, on both architectures, and with and without debug information.
-fn try_variant(level: &str, debug: bool, arch: &str) {
+fn try_variant(level: &str, debug: bool, chip: Chip) {
     let variant = Variant {
-        program: hangs_built(level, debug),
-        gpu: format!("--gpu soft:{arch},cus=4,count=2"),
+        program: match chip.arch {
+            "gfx90a" | "gfx942" => hangs_built(level, debug),
+            _ => chip.build(
+                source("hangs.hip"),
+                &[level, if debug { "-g" } else { "-g0" }],
+            ),
+        },
+        gpu: chip.with_units(4) + ",count=2",
         debug,
     };
     let verdicts = [
@@ -164,7 +170,7 @@ fn try_variant(level: &str, debug: bool, arch: &str) {
         missing_grid,
         held_by_probe,
     ];
-    let near_misses: &[fn(&Variant)] = match (level == "-O0") ^ debug ^ (arch == "gfx90a") {
+    let near_misses: &[fn(&Variant)] = match (level == "-O0") ^ debug ^ (chip.arch == "gfx90a") {
         true => &[
             the_last_exits,
             own_barrier_loses_one,
@@ -181,9 +187,9 @@ fn try_variant(level: &str, debug: bool, arch: &str) {
 }
 
 /// In the short form, only one architecture has debug information, and only the other lacks it.
-fn try_level(level: &str, arch: &str, debug: bool) {
+fn try_level(level: &str, arch: &'static str, debug: bool) {
     for &debug in common::scale(&[debug][..], &[false, true]) {
-        try_variant(level, debug, arch);
+        try_variant(level, debug, Chip::named(arch));
     }
 }
 
@@ -205,6 +211,30 @@ fn gfx942_unoptimised() {
 #[test]
 fn gfx942_optimised() {
     try_level("-O3", "gfx942", false);
+}
+
+/// Clang 19 cannot compile a grid sync for RDNA without optimisation.
+#[test]
+fn the_newer_chips() {
+    let (gfx1030, gfx1201) = (Chip::named("gfx1030"), Chip::named("gfx1201"));
+    let newest = |chip| Chip {
+        stack: "7.2",
+        ..chip
+    };
+    let variants = [
+        ("-O3", true, gfx1201),
+        ("-O3", true, gfx1030),
+        ("-O3", false, gfx1030),
+        ("-O3", true, Chip::named("gfx950")),
+        ("-O3", true, Chip::named("gfx1151")),
+        ("-O0", true, Chip::named("gfx1151")),
+        ("-O0", false, newest(gfx1030)),
+        ("-O0", false, newest(gfx1201)),
+    ];
+    for &(level, debug, chip) in &variants[..common::scale(1, variants.len())] {
+        println!("{level} {chip:?}");
+        try_variant(level, debug, chip);
+    }
 }
 
 #[test]

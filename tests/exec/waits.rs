@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use serde_json::{Value as Json, json};
 
-use crate::common::{self, DEADLINE, Finished, Running};
+use crate::common::{self, Chip, DEADLINE, Finished, Running};
 use crate::support::{Scratch, await_text, exec, list, signal, source};
 
 /// Each program, and the edit that removes its bug.
@@ -42,7 +42,7 @@ const SHORTER: [(&str, &str); 3] = [
 ];
 
 /// All the programs as one, which runs the one that its argument names.
-fn combined(level: &str, is_mended: bool) -> PathBuf {
+fn combined(chip: Chip, level: &str, is_mended: bool) -> PathBuf {
     let mut text = String::from(
         "#include <hip/hip_runtime.h>\n#include <hip/hip_cooperative_groups.h>\n#include <cstdio>\n\
          #include <cstring>\n#include <mutex>\n#include <unistd.h>\n",
@@ -77,34 +77,67 @@ fn combined(level: &str, is_mended: bool) -> PathBuf {
         "int main(int, char **words) {{ int status = 9;\n{calls} fflush(stdout); _exit(status); }}"
     )
     .unwrap();
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("waits{level}-{is_mended}.hip"));
+    let name = format!("waits-{}-{}{level}-{is_mended}.hip", chip.arch, chip.stack);
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     fs::write(&path, text).unwrap();
-    common::build_hip(
-        path,
-        &[
-            level,
-            "-g",
-            "--offload-arch=gfx90a",
-            "--offload-arch=gfx942",
-        ],
-    )
+    chip.build(path, &[level, "-g"])
 }
 
-/// The short form has one variant, whose architecture the programs take in turns.
-fn variants(name: &str) -> Vec<(&'static Path, &'static str)> {
-    static BUILT: [OnceLock<PathBuf>; 2] = [const { OnceLock::new() }; 2];
+/// A chip and a level, and the programs once they are built for it: with their bugs, and without.
+struct Variant {
+    chip: Chip,
+    level: &'static str,
+    built: [OnceLock<PathBuf>; 2],
+}
+
+impl Variant {
+    const fn new(arch: &'static str, stack: &'static str, level: &'static str) -> Self {
+        Self {
+            chip: Chip { arch, stack },
+            level,
+            built: [const { OnceLock::new() }; 2],
+        }
+    }
+
+    fn program(&self, is_mended: bool) -> &Path {
+        self.built[usize::from(is_mended)]
+            .get_or_init(|| combined(self.chip, self.level, is_mended))
+    }
+
+    fn gpu(&self) -> String {
+        self.chip.with_units(16)
+    }
+}
+
+static VARIANTS: [Variant; 9] = [
+    Variant::new("gfx942", "6.3", "-O2"),
+    Variant::new("gfx90a", "6.3", "-O2"),
+    Variant::new("gfx1201", "6.3", "-O2"),
+    Variant::new("gfx1030", "6.3", "-O2"),
+    Variant::new("gfx1151", "7.2", "-O2"),
+    Variant::new("gfx942", "6.3", "-O0"),
+    Variant::new("gfx90a", "6.3", "-O0"),
+    Variant::new("gfx1030", "7.2", "-O0"),
+    Variant::new("gfx1201", "7.2", "-O0"),
+];
+
+/// In the short form, the programs take the first three variants in turns.
+fn variants(name: &str) -> Vec<&'static Variant> {
     let index = PROGRAMS.iter().position(|it| it.0 == name).unwrap();
-    // Without optimisation its load stays in the loop, and there is no bug.
-    let levels = if index == 0 { 1 } else { common::scale(1, 2) };
-    let archs = common::scale(
-        vec![["gfx942", "gfx90a"][index % 2]],
-        vec!["gfx90a", "gfx942"],
-    );
-    let programs =
-        (0..levels).map(|it| &**BUILT[it].get_or_init(|| combined(["-O2", "-O0"][it], false)));
-    programs
-        .flat_map(|program| archs.iter().map(move |&arch| (program, arch)))
-        .collect()
+    let suits = |variant: &&Variant| match name {
+        // Without optimisation its load stays in the loop, and there is no bug.
+        "barrier-reads-stale-value" => variant.level != "-O0",
+        // It counts on 64 KiB of LDS for each of the compute units that HIP reports.
+        "two-grids-split-the-gpu" => variant.chip.lanes() == 64,
+        _ => true,
+    };
+    let own = VARIANTS[..common::scale(3, VARIANTS.len())]
+        .iter()
+        .filter(suits);
+    common::scale(
+        own.clone().cycle().skip(index).take(1).collect(),
+        own.collect(),
+    )
 }
 
 const PROVEN: &str = "--hang-after 300ms";
@@ -116,8 +149,10 @@ const IDLE: &str = "submitted";
 #[track_caller]
 fn hangs(name: &str, how: &str, kind: &str, blamed: Json, check: impl Fn(&Json, Finished)) {
     let is_proven = how.starts_with("--");
-    for (program, arch) in variants(name) {
-        let (gpu, scratch) = (format!("--gpu soft:{arch} --json -"), Scratch::new());
+    for variant in variants(name) {
+        let (program, arch) = (variant.program(false), variant.chip.arch);
+        let (gpu, scratch) = (variant.gpu() + " --json -", Scratch::new());
+        println!("{name} on {arch} at {}", variant.level);
         let finished = if is_proven {
             exec(&format!("{gpu} {how}"), program, name).exits(124)
         } else {
@@ -139,10 +174,13 @@ fn hangs(name: &str, how: &str, kind: &str, blamed: Json, check: impl Fn(&Json, 
         check(verdict, finished);
     }
     // Only the long form has the time to build them again without their bugs.
-    static MENDED: OnceLock<PathBuf> = OnceLock::new();
-    for arch in common::scale(&[][..], &["gfx90a", "gfx942"]) {
-        let program = MENDED.get_or_init(|| combined("-O2", true));
-        exec(&format!("--gpu soft:{arch} --hang-after 2s"), program, name).succeeds();
+    for variant in common::scale(&[][..], &VARIANTS[..3]) {
+        exec(
+            &(variant.gpu() + " --hang-after 2s"),
+            variant.program(true),
+            name,
+        )
+        .succeeds();
     }
 }
 
@@ -261,6 +299,7 @@ fn a_loop_that_reads_no_memory() {
         "spinning",
         row([2]),
         |verdict, _| {
+            // Work-item 137 has the same lane in waves of either size.
             assert_eq!(
                 verdict["waits"][0]["lanes"],
                 format!("{:#x}", 1 << (137 % 64))
@@ -368,10 +407,10 @@ fn queued_work_and_host_threads_are_named() {
 #[test]
 fn healthy_waits_get_at_most_one_notice_and_run_to_their_end() {
     for name in ["timed-wait-finishes", "wait-for-short-kernels"] {
-        for (program, arch) in variants(name) {
+        for variant in variants(name) {
             let finished = exec(
-                &format!("--gpu soft:{arch} --hang-after 500ms"),
-                program,
+                &(variant.gpu() + " --hang-after 500ms"),
+                variant.program(false),
                 name,
             )
             .succeeds();
@@ -387,7 +426,7 @@ fn healthy_waits_get_at_most_one_notice_and_run_to_their_end() {
 #[test]
 fn the_timeout_ends_what_has_no_proof() {
     let name = "peer-wait-with-abort-check";
-    let finished = exec("--timeout 1s --json -", variants(name)[0].0, name).exits(124);
+    let finished = exec("--timeout 1s --json -", VARIANTS[1].program(false), name).exits(124);
     assert_eq!(finished.json()["dump"]["trigger"], "timeout");
 }
 
@@ -395,7 +434,7 @@ fn the_timeout_ends_what_has_no_proof() {
 fn the_page_draws_the_waits() {
     let (scratch, name) = (Scratch::new(), "streams-share-a-queue");
     let options = format!("--gpu soft:gfx90a {PROVEN} --json result");
-    common::finish(&mut scratch.exec(&options, variants(name)[0].0, name)).exits(124);
+    common::finish(&mut scratch.exec(&options, VARIANTS[1].program(false), name)).exits(124);
     scratch.run("show result --html page").succeeds();
     let page = fs::read_to_string(scratch.path("page")).unwrap();
     let drawing = page.split_once("<svg class=\"waits\"").unwrap().1;

@@ -5,6 +5,7 @@ mod common;
 
 mod barrier;
 mod breakpoints;
+mod chips;
 mod faults;
 mod input;
 mod lanes;

@@ -9,18 +9,22 @@ use serde_json::Value as Json;
 use crate::common::{compiler_bin_7, finish, scale};
 use crate::{items, sites};
 
-/// The listing of `occupancy.hip`, and each kernel's waves on a SIMD according to clang's remarks.
+/// [`compile_file`] for `occupancy.hip`, which needs no headers.
 fn compile(target: &[&str]) -> (Json, BTreeMap<String, u64>) {
+    compile_file(
+        "tests/sites/occupancy.hip",
+        &[target, &["-nogpuinc", "-nogpulib"]].concat(),
+    )
+}
+
+/// The listing of a source, and each kernel's waves on a SIMD according to clang's remarks. `target`
+/// is the architecture, and then options.
+fn compile_file(source: &str, target: &[&str]) -> (Json, BTreeMap<String, u64>) {
     let code = tempfile::NamedTempFile::new().unwrap();
     let mut hipcc = Command::new(compiler_bin_7().join("hipcc"));
     hipcc
-        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/sites/occupancy.hip"))
-        .args([
-            "-O2",
-            "-nogpuinc",
-            "-nogpulib",
-            "-Rpass-analysis=kernel-resource-usage",
-        ])
+        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join(source))
+        .args(["-O2", "-Rpass-analysis=kernel-resource-usage"])
         .args(["--offload-device-only", "--no-gpu-bundle-output", "-o"])
         .arg(code.path())
         .arg(format!("--offload-arch={}", target[0]))
@@ -90,5 +94,29 @@ fn the_resource_that_runs_out_is_named() {
         let occupancy = &kernel.unwrap()["occupancy"];
         assert_eq!(occupancy["workgroups"], workgroups, "{name}");
         assert_eq!(occupancy["limit"], limit, "{name}");
+    }
+}
+
+/// Up to 64 VGPRs leave all 16 slots of a SIMD. A call and a loop cost fewer, unless the callee
+/// itself has more.
+#[test]
+fn the_spurious_waves_kernel_fills_gfx1250_and_so_it_does_with_a_call_and_a_loop() {
+    for level in ["-O0", "-O2"] {
+        let (object, remarks) =
+            compile_file("tests/sites/spurious_variants.hip", &["gfx1250", level]);
+        for (name, waves, limit) in [
+            ("spurious_waves", 16, "wave-slots"),
+            ("with_call_and_loop", 16, "wave-slots"),
+            ("with_greedy_call", 8, "vgprs"),
+        ] {
+            let kernel = items(&object, "kernels").find(|kernel| kernel["name"] == name);
+            let occupancy = &kernel.unwrap()["occupancy"];
+            assert_eq!(
+                (&occupancy["waves_per_simd"], &occupancy["limit"]),
+                (&waves.into(), &limit.into()),
+                "{name} {level}"
+            );
+            assert_eq!(remarks[name], waves, "{name} {level}");
+        }
     }
 }

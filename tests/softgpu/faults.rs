@@ -119,8 +119,8 @@ fn without_shared_virtual_memory_the_runtime_registers_user_pointers() {
 fn what_the_model_lacks_is_named() {
     run("gfx90a,seed=6", "faults", &["graphics"])
         .exits(3)
-        .says("(gfx90a, seed=6): the instruction v_cubeid_f32 at 0x");
-    crate::common::waveprobe(["run", "divergence", "--gpu", "soft:gfx1100"])
-        .exits(3)
-        .says("this instruction set is not implemented");
+        .says("(gfx90a, seed=6): the instruction v_exp_legacy_f32 at 0x");
+    crate::common::waveprobe(["run", "divergence", "--gpu", "soft:gfx1250"])
+        .exits(2)
+        .says("gfx1250 cannot run");
 }

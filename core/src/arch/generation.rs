@@ -35,11 +35,20 @@ impl Generation {
         }
     }
 
+    /// Whether a wave signals a workgroup barrier with one instruction, and waits with another.
+    pub fn splits_barrier(self) -> bool {
+        match self {
+            Gfx9 | Gfx94 | Gfx10 | Gfx11 => false,
+            Gfx12 | Gfx125 => true,
+        }
+    }
+
     /// The instruction at which a wave waits for the rest of its workgroup.
     pub fn barrier_mnemonic(self) -> &'static str {
-        match self {
-            Gfx9 | Gfx94 | Gfx10 | Gfx11 => "s_barrier",
-            Gfx12 | Gfx125 => "s_barrier_wait",
+        if self.splits_barrier() {
+            "s_barrier_wait"
+        } else {
+            "s_barrier"
         }
     }
 

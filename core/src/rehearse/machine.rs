@@ -113,6 +113,8 @@ impl Machine {
                 self.vectors[number] = Rc::new(std::array::from_fn(|it| words.get(it).copied()));
             }
             Operand::Scc => self.scc = words.first().map(|word| word & 1 == 1),
+            // From gfx12 on, SCC is here and no longer in STATUS.
+            _ if name == "state_priv" => self.scc = words.first().map(|it| it >> 9 & 1 == 1),
             _ if name == "status" => self.scc = self.scc.or(words.first().map(|it| it & 1 == 1)),
             _ => {}
         }

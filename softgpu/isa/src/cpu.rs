@@ -19,7 +19,7 @@ pub(crate) mod pool {
     /// Values that live within one instruction.
     pub(crate) const TEMPORARIES: usize = 0;
     /// A pair that has, in each lane, the mask of the lanes below it.
-    pub(crate) const LOWER_LANES: usize = 48;
+    pub(crate) const LOWER_LANES: usize = 80;
     pub(crate) const LANE_NUMBERS: usize = LOWER_LANES + 2;
     /// Every lane of entry `BROADCASTS + n` holds what scalar register `n` once did.
     pub(crate) const BROADCASTS: usize = LANE_NUMBERS + 1;

@@ -31,6 +31,7 @@ mod kernel;
 mod lane;
 mod lower;
 mod memory;
+mod narrow;
 mod operand;
 mod product;
 mod simd;

@@ -25,6 +25,8 @@ pub(crate) enum Ty {
     F16x2,
     /// Two 32-bit values in a register pair.
     F32x2,
+    /// So many VGPRs.
+    Block(u8),
     /// One bit for each lane, in a scalar pair or, for 32 lanes, one register.
     Mask,
 }
@@ -36,6 +38,7 @@ impl Ty {
             Self::Void => 0,
             Self::U64 | Self::I64 | Self::F64 | Self::F32x2 | Self::Mask => 2,
             Self::U128 => 4,
+            Self::Block(count) => count as usize,
             _ => 1,
         }
     }

@@ -4,6 +4,8 @@
 //! k; a lane's items are the values of one group. A result's lanes hold columns, and then tiles of four
 //! rows, whose rows are in consecutive registers. A tile of doubles has one row.
 //!
+//! An input of eight registers is two of four, which hold the lower and the upper half of the values of k.
+//!
 //! Each sum starts from C and takes its products by rising k, rounding once for each.
 #![allow(unsafe_code)]
 
@@ -12,12 +14,14 @@ use crate::operand::Ty;
 use crate::simd::for_each_path;
 use crate::table::float_kernels::{flush, widen};
 use crate::table::matrix::{Element, Matrix};
-use crate::{LANES, Lanes};
+use crate::{LANES, Lanes, narrow};
 
 pub(crate) struct Input {
     pub(crate) registers: Slot,
     /// The lane that each lane is read from, unless that is itself.
     pub(crate) lanes: Option<[u8; LANES]>,
+    /// The register, and the bit in it, of the exponent that scales each lane's items.
+    pub(crate) scale: Option<(Slot, u32)>,
 }
 
 /// Where C is.
@@ -61,7 +65,14 @@ fn run(product: &Product, cpu: &mut Cpu<'_>) {
         return run_doubles(product, cpu);
     }
     for (input, first) in [0, row.items(0)].into_iter().enumerate() {
-        unpack(product, cpu, input, product.work.plus(first));
+        let (work, items) = (product.work.plus(first), row.items(input));
+        unpack(product, cpu, input, work);
+        if row.input_registers(input) == 8 {
+            join_halves(cpu, work, items, row.size);
+        }
+        if let Some(scale) = product.inputs[input].scale {
+            scale_items(cpu, work, items, scale);
+        }
     }
     let indices = match product.addend {
         Addend::Sparse(register, low) => Some(map(cpu.lanes(register), |word| word >> low)),
@@ -121,15 +132,23 @@ fn unpack(product: &Product, cpu: &mut Cpu<'_>, input: usize, first: Slot) {
         }
     };
     for item in 0..product.row.items(input) {
-        let (register, low) = (item * element.bits() / 32, item * element.bits() % 32);
+        let (register, mut low) = (item * element.bits() / 32, item * element.bits() % 32);
         let (mut words, permuted) = (cpu.lanes(source.registers.plus(register)), &mut None);
+        let straddling;
+        if low + element.bits() > 32 {
+            let next = cpu.lanes(source.registers.plus(register + 1));
+            straddling = Lanes(std::array::from_fn(|lane| {
+                words.0[lane] >> low | next.0[lane] << (32 - low)
+            }));
+            (words, low) = (&straddling, 0);
+        }
         if let Some(lanes) = &source.lanes {
             words = permuted.insert(Lanes(lanes.map(|lane| words.0[usize::from(lane) % LANES])));
         }
         *cpu.lanes_mut(first.plus(item)) = match element {
             Element::I4 => unreachable!("only WMMA has these"),
             Element::I8 => map(words, |word| (word >> low) as i8 as u32),
-            Element::Float8(values) => map(words, |word| {
+            Element::Narrow(_, values) => map(words, |word| {
                 values[usize::from((word >> low) as u8)].to_bits()
             }),
             Element::F16 => map(words, |word| {
@@ -142,6 +161,34 @@ fn unpack(product: &Product, cpu: &mut Cpu<'_>, input: usize, first: Slot) {
             }),
             Element::F32 | Element::F64 => map(words, |word| tame(word, 1 << 31, 0xff << 23)),
         };
+    }
+}
+
+/// Rearranges unpacked items so that each lane has consecutive values of k.
+#[inline(never)]
+fn join_halves(cpu: &mut Cpu<'_>, first: Slot, items: usize, size: usize) {
+    let before: Vec<Lanes> = (0..items)
+        .map(|item| *cpu.lanes(first.plus(item)))
+        .collect();
+    let (run, groups) = (items / 2, LANES / size);
+    for item in 0..items {
+        cpu.lanes_mut(first.plus(item)).0 = std::array::from_fn(|lane| {
+            let place = 2 * (lane / size) + item / run;
+            before[place / groups * run + item % run].0[place % groups * size + lane % size]
+        });
+    }
+}
+
+#[inline(never)]
+fn scale_items(cpu: &mut Cpu<'_>, first: Slot, items: usize, (register, low): (Slot, u32)) {
+    let factors = cpu
+        .lanes(register)
+        .0
+        .map(|word| narrow::scale(word >> low) as f32);
+    for item in 0..items {
+        for (word, factor) in cpu.lanes_mut(first.plus(item)).0.iter_mut().zip(factors) {
+            *word = (f32::from_bits(*word) * factor).to_bits();
+        }
     }
 }
 

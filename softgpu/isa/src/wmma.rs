@@ -140,7 +140,7 @@ impl Tile {
         let flag = u32::from(modifier >> input & 1);
         let spare = 32 - element.bits();
         match element {
-            Element::Float8(values) => words.map(|word| values[usize::from(word as u8)]),
+            Element::Narrow(_, values) => words.map(|word| values[usize::from(word as u8)]),
             Element::F16 => words.map(|word| widen(word ^ flag << 15)),
             Element::Bf16 => words.map(|word| f32::from_bits(word << 16 ^ flag << 31)),
             _ if flag == 1 => words.map(|word| ((word << spare) as i32 >> spare) as f32),

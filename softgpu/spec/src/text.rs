@@ -83,7 +83,13 @@ impl FromStr for SoftGpu {
         let known = Architecture::ALL.iter().map(|&kind| (kind.name(), kind));
         let (known, mut parts) = (known.collect::<Vec<_>>(), text.split(','));
         let names = parts.next().unwrap_or_default().split('+');
-        let kinds = names.map(|name| one_of("the architecture", name, &known));
+        let kinds = names.map(|name| match name {
+            "gfx1250" | "gfx1251" => Err(format!(
+                "{name} cannot run, because no ROCm that can be installed has a dbgapi or a runtime \
+                 for it; `waveprobe sites FILE --arch {name} --rocm 7.2` needs neither"
+            )),
+            _ => one_of("the architecture", name, &known),
+        });
         let kinds = kinds.collect::<Result<Vec<_>, _>>()?;
         if kinds.len() > MAX_GPUS as usize {
             return Err(format!("there can be at most {MAX_GPUS} GPUs"));
@@ -158,7 +164,8 @@ mod tests {
     #[test]
     fn a_bad_value_is_named() {
         for (text, cause) in [
-            ("gfx803", "gfx950, not `gfx803`"),
+            ("gfx803", "gfx1201, not `gfx803`"),
+            ("gfx1250", "gfx1250 cannot run"),
             ("gfx90a+", "not ``"),
             (&["gfx90a"; 17].join("+"), "at most 16"),
             ("gfx90a,", "`` is not one of"),

@@ -48,7 +48,8 @@ pub(crate) fn assemble(
             .kernels()
             .is_empty()
             .then(|| metadata(&described, args));
-        return build("", &(exports(&described) + &supplied.unwrap_or_default()));
+        // A descriptor takes its binding from its kernel, which must have its own by then.
+        return build(&exports(&described), &supplied.unwrap_or_default());
     }
 
     let entries = code.entry_points();

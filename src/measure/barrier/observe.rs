@@ -182,11 +182,17 @@ pub(super) fn workgroup_barrier(bench: &mut Bench<'_>, modules: &[Module]) -> Re
             )
         },
     );
+    let is_split = modules[0].gpu().architecture()?.generation.splits_barrier();
     Ok(observation(
         "halted-in-workgroup-barrier",
-        "a wave that is halted at s_barrier keeps the rest of its workgroup there",
+        match is_split {
+            true => {
+                "a wave that is halted at s_barrier_wait has signalled, and the rest of its workgroup goes on"
+            }
+            false => "a wave that is halted at s_barrier keeps the rest of its workgroup there",
+        },
         observed,
-        places.map(|(halted, last)| halted.pc() == last.pc()),
+        places.map(|(halted, last)| (halted.pc() == last.pc()) != is_split),
     ))
 }
 

@@ -26,7 +26,13 @@ struct Opcode {
     depth: usize,
     blocks: usize,
     sparse: bool,
+    /// The bytes of [`SCALES`] that scale A and B, if it has scales.
+    scales: Option<[usize; 2]>,
 }
+
+const SCALES: usize = 90;
+/// The types that `cbsz` and `blgp` choose in an `f8f6f4` instruction.
+const CHOSEN: [&str; 5] = ["fp8", "bf8", "fp6", "bf6", "fp4"];
 
 #[derive(Clone, Copy)]
 struct Operands {
@@ -47,12 +53,12 @@ const PLAIN: Operands = Operands {
     blgp: 0,
 };
 
-fn bits_of(ty: &str) -> usize {
+pub fn bits_of(ty: &str) -> usize {
     let digits = ty.trim_start_matches(char::is_alphabetic);
     digits.parse().unwrap()
 }
 
-fn format_of(ty: &str) -> Format {
+pub fn format_of(ty: &str) -> Format {
     match ty {
         "f16" => Format::F16,
         "bf16" => Format::Bf16,
@@ -81,6 +87,7 @@ impl Opcode {
                 depth: dimensions[2].trim_end_matches(joined).parse().unwrap(),
                 blocks,
                 sparse: words[1] == "smfmac",
+                scales: None,
             })
             .into_iter()
             .filter(|opcode| opcode.size * opcode.blocks <= 64)
@@ -93,9 +100,9 @@ impl Opcode {
 
     /// The registers of A, B and D.
     fn registers(self) -> [usize; 3] {
-        let input = self.per_lane() * bits_of(self.types[0]) / 32;
+        let [a, b] = [0, 1].map(|input| self.per_lane() * bits_of(self.types[input]) / 32);
         let result = self.size * self.size * self.blocks / 64 * bits_of(self.types[2]) / 32;
-        [input / (1 + usize::from(self.sparse)), input, result]
+        [a / (1 + usize::from(self.sparse)), b, result]
     }
 
     fn text(self, operands: Operands) -> String {
@@ -113,6 +120,26 @@ impl Opcode {
         });
         if operands.constant {
             c = if self.types[2] == "i32" { "3" } else { "2.0" }.into();
+        }
+        if self.name.ends_with("f8f6f4") {
+            let [cbsz, blgp] = [0, 1].map(|input| {
+                CHOSEN
+                    .iter()
+                    .position(|it| *it == self.types[input])
+                    .unwrap()
+            });
+            let scales = self.scales.map(|[a, b]| {
+                let (low, high) = ([a % 2, b % 2, 0], [a / 2, b / 2, 0]);
+                format!(
+                    ", v{SCALES}, v{} op_sel:{low:?} op_sel_hi:{high:?}",
+                    SCALES + 1
+                )
+            });
+            let scales = scales.unwrap_or_default();
+            return format!(
+                "{} {d}, {a}, {b}, {c}{scales} cbsz:{cbsz} blgp:{blgp}",
+                self.name
+            );
         }
         let Operands {
             cbsz, abid, blgp, ..
@@ -168,6 +195,11 @@ impl Opcode {
                 .0
                 .fill_with(|| (0..8).fold(0, |word, _| word << 4 | random.pick(&pairs)));
         }
+        for register in &mut file[SCALES..][..2 * usize::from(self.scales.is_some())] {
+            register
+                .0
+                .fill_with(|| u32::from_le_bytes([(); 4].map(|()| 120 + random.below(15) as u8)));
+        }
         machine.restart(FILE, FILE);
         machine.wave.mode = mode;
         let words: Vec<_> = file.iter().map(|register| register.0).collect();
@@ -180,22 +212,25 @@ impl Opcode {
     }
 }
 
-fn read(registers: &[Lanes], ty: &str, item: usize, lane: usize) -> u64 {
+pub fn read(registers: &[Lanes], ty: &str, item: usize, lane: usize) -> u64 {
     let (bits, word) = (bits_of(ty), |register: usize| {
         u64::from(registers[register].0[lane])
     });
     match bits {
         64 => word(2 * item) | word(2 * item + 1) << 32,
-        _ => word(item * bits / 32) >> (item * bits % 32) & ((1 << bits) - 1),
+        _ => {
+            let (first, last) = (item * bits / 32, (item * bits + bits - 1) / 32);
+            (word(first) | word(last) << 32) >> (item * bits % 32) & ((1 << bits) - 1)
+        }
     }
 }
 
-fn write(registers: &mut [Lanes], ty: &str, item: usize, lane: usize, value: u64) {
+pub fn write(registers: &mut [Lanes], ty: &str, item: usize, lane: usize, value: u64) {
     let change = read(registers, ty, item, lane) ^ value;
     let low = item * bits_of(ty);
     registers[low / 32].0[lane] ^= (change << (low % 32)) as u32;
-    if change >> 32 != 0 {
-        registers[low / 32 + 1].0[lane] ^= (change >> 32) as u32;
+    if change >> (32 - low % 32) != 0 {
+        registers[low / 32 + 1].0[lane] ^= (change >> (32 - low % 32)) as u32;
     }
 }
 
@@ -204,7 +239,7 @@ fn random_element(random: &mut Random, ty: &str, tiny: bool) -> u64 {
     let (format, any) = (format_of(ty), random.next() >> (64 - bits_of(ty)));
     if format == Format::Integer {
         // No 8-bit float with bit 0 set and bit 3 clear is infinite or a NaN.
-        let is_free = ty.starts_with('i') || random.one_in(16);
+        let is_free = ty.starts_with('i') || bits_of(ty) < 8 || random.one_in(16);
         return if is_free { any } else { any & !8 | 1 };
     }
     if random.one_in(300) {
@@ -221,7 +256,7 @@ fn opcodes(arch: Arch) -> Vec<Opcode> {
         .opcodes()
         .filter_map(|(name, runs)| runs.then_some(name));
     let readings: Vec<_> = names
-        .filter(|name| name.contains("mfma"))
+        .filter(|name| name.contains("mfma") && !name.ends_with("f8f6f4"))
         .flat_map(Opcode::readings)
         .collect();
     let lines: Vec<_> = readings.iter().map(|opcode| opcode.text(PLAIN)).collect();
@@ -276,7 +311,29 @@ pub fn cases() -> Vec<Case> {
             cases.extend(variants.map(|(operands, mode)| opcode.case(operands, arch, mode)));
         }
     }
+    cases.extend(with_chosen_types().map(|opcode| opcode.case(PLAIN, Arch::Gfx950, DEFAULT_MODE)));
     cases
+}
+
+/// gfx950's four `f8f6f4` instructions, which take the pairs of types in turn.
+fn with_chosen_types() -> impl Iterator<Item = Opcode> {
+    let names = Arch::Gfx950.opcodes().map(|(name, _)| name);
+    let names: Vec<_> = names.filter(|name| name.ends_with("f8f6f4")).collect();
+    (0..25).map(move |pair| {
+        let name = names[pair % 4];
+        let size = if name.contains("16x16") { 16 } else { 32 };
+        Opcode {
+            name,
+            types: [CHOSEN[pair / 5], CHOSEN[pair % 5], "f32"],
+            size,
+            depth: 2048 / size,
+            blocks: 1,
+            sparse: false,
+            scales: name
+                .contains("scale")
+                .then_some([pair / 4 % 4, pair / 3 % 4]),
+        }
+    })
 }
 
 #[test]

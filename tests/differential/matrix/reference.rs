@@ -1,9 +1,10 @@
 //! What a matrix instruction should give. The place of each element is from the formulas in AMD's manual
-//! for the MI300, or from its calculator where the two differ.
+//! for the MI300, or from its calculator where the two differ. For gfx950's inputs of eight registers, it
+//! is from the tables in AMD's Composable Kernel.
 
 use softgpu_isa::{Arch, Lanes};
 
-use super::{FLUSHING_MODE, Opcode, Operands, bits_of, format_of, read};
+use super::{FLUSHING_MODE, Opcode, Operands, SCALES, bits_of, format_of, read};
 use crate::float8::Byte;
 use crate::format::Format;
 
@@ -67,14 +68,28 @@ impl Opcode {
         };
         let factors = |block: usize, i: usize, j: usize, k: usize| {
             let lane = |index, block| index + self.size * (block + self.blocks * (k / per_lane));
-            let (item, from_b) = (k % per_lane, b[k % per_lane][b_lane(lane(j, block))]);
+            let item = k % per_lane;
+            let element = |input: usize, values: &[[f64; 64]], index: usize, lane: usize| {
+                let scale = self.scales.map_or(1.0, |bytes| {
+                    let exponent = before[SCALES + input].0[index + self.size * (k / 32)]
+                        .to_le_bytes()[bytes[input]];
+                    2f64.powi(i32::from(exponent) - 127)
+                });
+                let (run, half) = (per_lane / 2, self.depth / 2);
+                scale
+                    * match self.registers()[input] {
+                        8 => values[k / half * run + k % run][index + self.size * (k % half / run)],
+                        _ => values[item][lane],
+                    }
+            };
+            let from_b = element(1, &b, j, b_lane(lane(j, block)));
             if !self.sparse {
                 let broadcast = if is_double {
                     block
                 } else {
                     (block >> operands.cbsz << operands.cbsz) + operands.abid
                 };
-                return Some((a[item][lane(i, broadcast)], from_b));
+                return Some((element(0, &a, i, lane(i, broadcast)), from_b));
             }
             let set = if operands.cbsz == 0 { operands.abid } else { 0 };
             let indices = before[operands.at[2]].0[lane(i, 0)] as usize >> (set * per_lane);
@@ -142,7 +157,7 @@ impl Opcode {
 pub fn value_of(arch: Arch, ty: &str, flushes: bool, bits: u64) -> f64 {
     match (ty, format_of(ty)) {
         ("i8", _) => (bits as i8).into(),
-        ("fp8" | "bf8", _) => Byte::of(arch, ty).value(bits as u8),
+        ("fp8" | "bf8" | "fp6" | "bf6" | "fp4", _) => Byte::of(arch, ty).value(bits as u8),
         ("xf32", format) if !format.is_nan(bits) => format.value(bits >> 13 << 13),
         (_, format) if flushes => format.value(format.flush(bits)),
         (_, format) => format.value(bits),

@@ -70,8 +70,12 @@ static void different_syncs() {
   HIP(hipDeviceSynchronize());
 }
 
-// With half of a compute unit's LDS each, two workgroups fit on one.
-constexpr unsigned HALF_OF_LDS = 32 << 10;
+// With half of its LDS each, two workgroups fit on a compute unit, or on one of RDNA's pairs.
+static unsigned half_of_lds() {
+  int lanes = 0;
+  HIP(hipDeviceGetAttribute(&lanes, hipDeviceAttributeWarpSize, 0));
+  return (lanes == 64 ? 32 : 64) << 10;
+}
 
 __global__ void own_barrier(unsigned *arrived, unsigned leaver) {
   if (blockIdx.x == leaver) return;
@@ -94,7 +98,7 @@ static unsigned fitting() {
 }
 
 static void start_own_barrier(unsigned groups, unsigned leaver, hipStream_t stream = nullptr) {
-  own_barrier<<<groups, BLOCK, HALF_OF_LDS, stream>>>(shared_with_host<unsigned>(1), leaver);
+  own_barrier<<<groups, BLOCK, half_of_lds(), stream>>>(shared_with_host<unsigned>(1), leaver);
   HIP(hipDeviceSynchronize());
 }
 
@@ -110,7 +114,7 @@ static void masked() {
 }
 
 static void too_large_spins() {
-  no_barrier<<<fitting() + 3, BLOCK, HALF_OF_LDS>>>(shared_with_host<unsigned>(1));
+  no_barrier<<<fitting() + 3, BLOCK, half_of_lds()>>>(shared_with_host<unsigned>(1));
   HIP(hipDeviceSynchronize());
 }
 

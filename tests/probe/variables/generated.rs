@@ -117,7 +117,11 @@ fn variables_equal_the_hosts() {
         for level in [0, 2, 3] {
             let (mut count, mut wrong) = (0, Vec::new());
             for seed in (0..scale(1, 8)).map(|round| round * 4 + u64::from(level)) {
-                let gpu = if seed % 3 == 0 { "gfx942" } else { "gfx90a" };
+                let gpus = match stack {
+                    "6.3" => ["gfx942", "gfx1030", "gfx90a", "gfx1100", "gfx1201"],
+                    _ => ["gfx1201", "gfx950", "gfx90a", "gfx1151", "gfx1030"],
+                };
+                let gpu = gpus[usize::try_from(seed % 5).unwrap()];
                 let found = compare(seed, stack, gpu, level);
                 count += found.0;
                 wrong.extend(found.1);

@@ -178,7 +178,7 @@ KERNEL_CASE(trap, __builtin_trap())
 KERNEL_CASE(debug_trap, __builtin_debugtrap())
 KERNEL_CASE(assertion, assert(blockIdx.x + threadIdx.x != zero + 64))
 KERNEL_CASE(illegal, asm volatile(".long 0xffffffff"))
-KERNEL_CASE(graphics, asm volatile("v_cubeid_f32 v0, v0, v0, v0" ::: "v0"))
+KERNEL_CASE(graphics, asm volatile("v_exp_legacy_f32 v0, v0" ::: "v0"))
 
 int main(int argc, char **argv) {
   // The runtime aborts, and would leave core files behind.

@@ -9,7 +9,7 @@ pub struct Format {
     /// The instruction with opcode 0.
     pub base: u32,
     /// The bits of the opcode.
-    pub field: u64,
+    pub field: u128,
     pub count: u32,
     /// Each of these lists gives one part of the operands.
     pub operands: &'static [Operands],
@@ -25,7 +25,7 @@ const fn format(
     Format {
         space,
         base,
-        field: (count.next_power_of_two() as u64 - 1) << low,
+        field: (count.next_power_of_two() as u128 - 1) << low,
         count,
         operands,
     }
@@ -138,10 +138,18 @@ pub const GFX12: &[Format] = &[
     format("sample", 0xe400_0000, (14, 256), IMAGE_12),
 ];
 
+/// A matrix instruction after `v_mfma_ld_scale_b32 v0, v0`, with `v0` for each of its own sources.
+const SCALED: &[Format] = &[format(
+    "scaled",
+    0xd3ac_0000,
+    (80, 128),
+    &[&[0x0402_0100_d380_0800_0002_0100 << 32]],
+)];
+
 pub const ARCHITECTURES: [(&str, &[&[Format]]); 7] = [
     ("gfx90a", &[SHARED, GFX9]),
     ("gfx942", &[SHARED, GFX9]),
-    ("gfx950", &[SHARED, GFX9]),
+    ("gfx950", &[SHARED, GFX9, SCALED]),
     ("gfx1030", &[SHARED, RDNA, GFX10]),
     ("gfx1100", &[SHARED, RDNA, DUAL_ISSUE, GFX11]),
     ("gfx1151", &[SHARED, RDNA, DUAL_ISSUE, GFX11]),

@@ -43,7 +43,7 @@ fn candidates(format: &Format) -> Vec<Candidate<'_>> {
         so_far.into_iter().flat_map(with).collect()
     };
     let operands = format.operands.iter().fold(vec![0], combine);
-    let places = || (0..64).filter(|place| format.field >> place & 1 == 1);
+    let places = || (0..128).filter(|place| format.field >> place & 1 == 1);
     let mut all = Vec::new();
     for opcode in 0..format.count {
         let bits = places().zip(0..);
@@ -104,8 +104,10 @@ fn names(
     let accepted = (1..).zip(known).filter(|(at, _)| !rejected.contains(at));
     let mut names = BTreeMap::<String, Vec<String>>::new();
     for ((_, (candidate, text)), words) in accepted.zip(listing.lines().filter_map(encoding)) {
-        let identity = candidate.format.field | u64::from(candidate.format.base) | 0xfc00_0000;
-        if (words ^ candidate.words) & u128::from(identity) != 0 {
+        let identity = candidate.format.field | u128::from(candidate.format.base) | 0xfc00_0000;
+        // LLVM may have made a shorter instruction of the words before the opcode.
+        let is_cut = words >> 64 == 0 && candidate.format.field >> 64 != 0;
+        if (words ^ candidate.words) & identity != 0 || is_cut {
             continue;
         }
         let name = text.rsplit(":: ").next().unwrap_or(text);

@@ -9,14 +9,20 @@ mod text;
 
 pub use text::remember_source;
 
+use std::collections::HashSet;
+
 use self::text::{Statement, Texts};
 use super::debug::Spot;
-use super::isa::Instruction;
+use super::isa::{Instruction, Op};
 use super::{CodeObject, SourceLine, names};
+use crate::arch::Generation;
 use crate::{Error, Result};
 
 /// The upper half of `s_nop N`, on every architecture.
 const OPCODE: [u8; 2] = [0x80, 0xbf];
+
+/// From gfx10 on, the compiler pads with `s_nop 0` so that a loop starts at a multiple of this.
+const LOOP_ALIGNMENT: u64 = 64;
 
 /// The `s_nop`s of a code object that are not sites, and not known to be the compiler's.
 #[derive(Debug, Default)]
@@ -41,7 +47,11 @@ struct Standing {
     has_after: bool,
     /// How many `s_nop`s stand together, itself included.
     run: usize,
+    /// How many of those come before it.
+    place: usize,
     starts_row: bool,
+    /// Whether they end where padding would: at the aligned start of a loop.
+    may_pad: bool,
 }
 
 impl CodeObject {
@@ -106,14 +116,31 @@ impl CodeObject {
             }
             let spot = |it: &Instruction| self.debug()?.spot(it.address);
             let placed = Vec::from_iter(code.iter().map(|it| (it, spot(it))));
+            let aligned = self.aligned_targets(code.iter());
             for row in placed.chunk_by(|a, b| a.1 == b.1) {
-                self.judge_row(row, &mut texts, &mut nops);
+                self.judge_row(row, &aligned, &mut texts, &mut nops);
             }
         }
         nops
     }
 
-    fn judge_row(&self, row: &[(&Instruction, Option<Spot>)], texts: &mut Texts, nops: &mut Nops) {
+    /// The targets of branches that the compiler may have aligned.
+    fn aligned_targets<'a>(&self, code: impl Iterator<Item = &'a Instruction>) -> HashSet<u64> {
+        let aligns = (self.architecture()).is_some_and(|it| it.generation >= Generation::Gfx10);
+        let target = |it: &Instruction| match it.op {
+            Op::Jump(to) | Op::Branch(to) if aligns && to % LOOP_ALIGNMENT == 0 => Some(to),
+            _ => None,
+        };
+        code.filter_map(target).collect()
+    }
+
+    fn judge_row(
+        &self,
+        row: &[(&Instruction, Option<Spot>)],
+        aligned: &HashSet<u64>,
+        texts: &mut Texts,
+        nops: &mut Nops,
+    ) {
         let counts = Vec::from_iter(row.iter().map(|it| self.nop_count(it.0)));
         let mut start = 0;
         for run in counts.chunk_by(|a, b| a.is_some() == b.is_some()) {
@@ -124,6 +151,8 @@ impl CodeObject {
                     has_before: start > 0,
                     has_after: start + run.len() < row.len(),
                     run: run.len(),
+                    place: index - start,
+                    may_pad: count == 0 && aligned.contains(&row[start + run.len() - 1].0.end()),
                     starts_row: self.is_statement_start(address),
                 };
                 match author(spot, &standing, texts) {
@@ -156,7 +185,7 @@ fn author(spot: Option<&Spot>, nop: &Standing, texts: &mut Texts) -> Author {
             false => Author::Compiler,
         };
     }
-    if line.is_library() || (spot.line == 0 && nop.has_after) {
+    if line.is_library() || (spot.line == 0 && (nop.has_after || nop.may_pad)) {
         return Author::Compiler;
     }
     if spot.line == 0 {
@@ -165,7 +194,14 @@ fn author(spot: Option<&Spot>, nop: &Standing, texts: &mut Texts) -> Author {
     let mixed = || Author::Unknown(format!("{line} has both inline assembly and other code"));
     match texts.statement(spot) {
         Err(why) => Author::Unknown(why),
-        Ok(Statement::Opaque) if !nop.has_after => Author::Unknown(format!(
+        Ok(Statement::Assembly(written) | Statement::Beside(written))
+            if nop.may_pad && nop.place >= written.counts.len() =>
+        {
+            Author::Unknown(format!(
+                "what follows {line} may be the padding before a loop"
+            ))
+        }
+        Ok(Statement::Opaque) if !nop.has_after && !nop.may_pad => Author::Unknown(format!(
             "{line} uses a macro whose definition was not found"
         )),
         Ok(Statement::Opaque | Statement::Plain) => Author::Compiler,

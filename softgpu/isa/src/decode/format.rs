@@ -8,8 +8,15 @@ use crate::table::scalar::Action;
 use crate::table::vector::flag::{LITERAL_ADDEND, LITERAL_FACTOR};
 use crate::table::{Op, Space};
 
-/// The opcode space and the opcode. The second word matters only to gfx10's MTBUF.
-pub(super) fn classify(generation: Generation, word: u32, second: u32) -> Option<(Space, u32)> {
+/// The top half of the first word of gfx950's `v_mfma_ld_scale_b32`.
+const SCALES: u32 = 0xd3ac;
+
+/// The opcode space and the opcode. The second word matters only to gfx10's MTBUF, and the third
+/// to a matrix instruction with scales.
+pub(super) fn classify(
+    generation: Generation,
+    [word, second, third]: [u32; 3],
+) -> Option<(Space, u32)> {
     let at = |space, high, low| Some((space, bits(word, high, low)));
     match word >> 23 {
         0x000..=0x0f7 => at(Space::Vop2, 30, 25),
@@ -22,6 +29,9 @@ pub(super) fn classify(generation: Generation, word: u32, second: u32) -> Option
         0x17f => at(Space::Sopp, 22, 16),
         _ if generation == Gfx9 => match word >> 26 {
             0x30 => at(Space::Smem, 25, 18),
+            0x34 if word >> 16 == SCALES && third >> 23 == 0x1a7 => {
+                Some((Space::Scaled, bits(third, 22, 16)))
+            }
             0x34 if word >> 23 == 0x1a7 => at(Space::Vop3p, 22, 16),
             0x34 => at(Space::Vop3, 25, 16),
             0x36 => at(Space::Ds, 24, 17),
@@ -102,6 +112,7 @@ pub(super) fn length(
                 is_dpp || (0..3).any(|index| is_literal(index, long(index))),
             )
         }
+        Space::Vop3p | Space::Scaled if first >> 16 == SCALES => (4, false),
         Space::Vopd => {
             // These two opcodes have a constant.
             let first_has = matches!(bits(first, 25, 22), 1 | 2);

@@ -68,7 +68,7 @@ pub(crate) fn data_registers(transfer: Transfer) -> usize {
     transfer.registers() * transfer.operands().max(1)
 }
 
-pub(super) fn decode_ds(target: Target, [first, second, _]: Words) -> DsFields {
+pub(super) fn decode_ds(target: Target, [first, second, ..]: Words) -> DsFields {
     let (in_agprs, gds) = match target.generation() {
         Gfx9 => (bit(first, 25), bit(first, 16)),
         Gfx10 | Gfx11 => (false, bit(first, 17)),
@@ -88,7 +88,7 @@ pub(super) fn decode_flat(
     target: Target,
     space: Space,
     op: Op,
-    [first, second, third]: Words,
+    [first, second, third, _]: Words,
 ) -> Option<MemoryFields> {
     /// No scalar address. In gfx10's scratch instructions it says that there is no vector one either.
     const OFF: u32 = 0x7f;
@@ -153,7 +153,10 @@ pub(super) fn decode_flat(
     })
 }
 
-pub(super) fn decode_buffer(target: Target, [first, second, third]: Words) -> Option<MemoryFields> {
+pub(super) fn decode_buffer(
+    target: Target,
+    [first, second, third, _]: Words,
+) -> Option<MemoryFields> {
     let generation = target.generation();
     let (has_vector, has_index) = match generation {
         Gfx9 | Gfx10 => (bit(first, 12), bit(first, 13)),

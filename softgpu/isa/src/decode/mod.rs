@@ -76,9 +76,9 @@ fn padded(words: &[u32]) -> Words {
 }
 
 /// The space, the row and the length.
-fn look_up(arch: Arch, [first, second, _]: Words) -> Option<(Space, &'static Row, usize)> {
+fn look_up(arch: Arch, [first, second, third, _]: Words) -> Option<(Space, &'static Row, usize)> {
     let generation = arch.facts().generation;
-    let (space, opcode) = format::classify(generation, first, second)?;
+    let (space, opcode) = format::classify(generation, [first, second, third])?;
     let row = Table::of(arch).get(space, opcode)?;
     Some((
         space,
@@ -89,7 +89,7 @@ fn look_up(arch: Arch, [first, second, _]: Words) -> Option<(Space, &'static Row
 
 impl Instruction {
     /// The most words that [`Self::word_count`] gives.
-    pub const MAX_WORDS: usize = 3;
+    pub const MAX_WORDS: usize = 4;
 
     /// The length of the instruction that starts with `words`. If that is more than there are, the
     /// next word may show that it is longer still.

@@ -55,7 +55,7 @@ pub(super) fn decode(
 pub(super) fn decode_smem(
     target: Target,
     row: Smem,
-    [first, second, _]: Words,
+    [first, second, ..]: Words,
 ) -> Option<SmemFields> {
     let (data_registers, base_registers) = match row {
         Smem::Access { transfer, base } => (data_registers(transfer), base.registers()),

@@ -160,7 +160,7 @@ pub(super) fn decode(
     row: &Vector,
     words: Words,
 ) -> Option<VectorFields> {
-    let [first, second, _] = words;
+    let [first, second, ..] = words;
     let (fields, codes) = match space {
         Space::Vop3 | Space::Vop3p => long(target, space, row, words),
         Space::Vop1 | Space::Vop2 | Space::Vopc => short(target, row, first, second)?,
@@ -180,7 +180,7 @@ pub(super) fn decode(
 pub(super) fn decode_dual(
     target: Target,
     rows: [&Vector; 2],
-    [first, second, literal]: Words,
+    [first, second, literal, _]: Words,
 ) -> Option<[VectorFields; 2]> {
     let half = |row, word, dst| {
         let sources = [bits(word, 8, 0), VGPR + bits(word, 16, 9)];
@@ -259,7 +259,7 @@ fn long(
     target: Target,
     space: Space,
     row: &Vector,
-    [first, second, third]: Words,
+    [first, second, third, _]: Words,
 ) -> (VectorFields, Codes) {
     let (generation, dst) = (target.generation(), bits(first, 7, 0));
     let mut codes = Codes {

@@ -41,11 +41,12 @@ fn lane_groups(blgp: u8) -> Permutation {
 
 impl Builder<'_> {
     pub(super) fn matrix(&mut self, row: &Matrix, fields: &MatrixFields) -> Lowered {
+        let row = &(row.with_types(fields.cbsz, fields.blgp)).ok_or(Refusal::Unimplemented)?;
         let is_double = row.result() == Ty::F64;
         if !self.is_modelled(row, fields) {
             return Err(Refusal::Unimplemented);
         }
-        let lanes = match row.sparse || is_double {
+        let lanes = match row.sparse || is_double || row.chooses_types {
             true => [None; 2],
             false => [
                 broadcast(row, fields.cbsz, fields.abid)?,
@@ -53,7 +54,15 @@ impl Builder<'_> {
             ],
         };
         let mut input = |index: usize| {
+            let scale = match fields.scales[index] {
+                (Operand::Absent, _) => None,
+                (Operand::Vgpr(register), byte) => {
+                    Some((self.vgpr(register, 1), 8 * u32::from(byte)))
+                }
+                _ => return Err(Refusal::Unimplemented),
+            };
             Ok(Input {
+                scale,
                 registers: self.register(fields.src[index], row.input_registers(index))?,
                 lanes: lanes[index],
             })
@@ -136,7 +145,7 @@ impl Builder<'_> {
         let takes_blgp = match row.inputs[0] {
             Element::F64 => facts.negates_doubles,
             Element::F32 => true,
-            _ => row.blocks > 1 || facts.permutes_one_block,
+            _ => row.blocks > 1 || row.chooses_types || facts.permutes_one_block,
         };
         let traps = row.result() == Ty::F64 && self.float_mode().traps();
         (fields.blgp == 0 || takes_blgp)

@@ -17,6 +17,7 @@ mod peephole;
 mod precise;
 mod relative;
 mod scalar;
+mod scaled;
 mod uniform;
 mod vector;
 

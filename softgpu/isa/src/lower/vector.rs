@@ -81,6 +81,7 @@ impl Builder<'_> {
             Form::Sliding if fields.dpp.is_some() => return Err(Refusal::Illegal),
             Form::Sliding => self.sliding(row, &fields)?,
             Form::Mixed { high } => self.mixed(row, &fields, high)?,
+            Form::Convert(conversion) => self.scaled(row, conversion, &fields)?,
             Form::Swap => return self.swap(row.dst, &fields),
             Form::PermuteRows { .. } | Form::PermuteHalves if fields.dpp.is_some() => {
                 return Err(Refusal::Illegal);

@@ -268,7 +268,7 @@ pub(super) static ROWS: &[Entry] = &[
     ("v_sat_pk_u8_i16", op(&[U16, U32]).exact(|a, _, _| (element(a, 0, 16, true).clamp(0, 255) | element(a, 1, 16, true).clamp(0, 255) << 8).into())),
     ("v_swap_b32", op(U32_1).form(Form::Swap)),
     ("v_accvgpr_mov_b32", MOV.with(FROM_AGPR | TO_AGPR)),
-    ("v_prng_b32", op(U32_1).exact(|a, _, _| (a << 1) ^ ((a >> 31) * 197))),
+    ("v_prng_b32", op(U32_1).exact(|a, _, _| next_random(a as u32).into())),
     ("v_permlane16_swap_b32", op(U32_1).form(Form::SwapGroups(16))),
     ("v_permlane32_swap_b32", op(U32_1).form(Form::SwapGroups(32))),
 
@@ -394,3 +394,8 @@ pub(super) static ROWS: &[Entry] = &[
     ("v_accvgpr_read_b32", MOV.with(FROM_AGPR)),
     ("v_accvgpr_write_b32", MOV.with(TO_AGPR)),
 ];
+
+/// One step of the hardware's generator of random bits.
+pub(crate) fn next_random(state: u32) -> u32 {
+    (state << 1) ^ ((state >> 31) * 197)
+}

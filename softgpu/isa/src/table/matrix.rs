@@ -10,8 +10,8 @@ use Element::{Bf16, F16, F32, F64, I8, Xf32};
 pub(crate) enum Element {
     I4,
     I8,
-    /// An 8-bit float, with the value of each code.
-    Float8(&'static [f32; 256]),
+    /// A float of so many bits, with the value of each byte's low bits.
+    Narrow(u8, &'static [f32; 256]),
     F16,
     Bf16,
     /// Single precision, of which only ten bits of mantissa count.
@@ -24,7 +24,8 @@ impl Element {
     pub(crate) const fn bits(self) -> usize {
         match self {
             Self::I4 => 4,
-            I8 | Self::Float8(_) => 8,
+            I8 => 8,
+            Self::Narrow(bits, _) => bits as usize,
             F16 | Bf16 => 16,
             Xf32 | F32 => 32,
             F64 => 64,
@@ -43,9 +44,22 @@ pub(crate) struct Matrix {
     pub(crate) inputs: [Element; 2],
     /// A holds two of every four elements, the third source says which, and C is D.
     pub(crate) sparse: bool,
+    /// `cbsz` and `blgp` give the types of A and B.
+    pub(crate) chooses_types: bool,
+    /// Two more sources have a power of two for each lane's part of A and of B.
+    pub(crate) is_scaled: bool,
 }
 
 impl Matrix {
+    /// The row as an instruction with these two fields has it. `None` if they name no type.
+    pub(crate) fn with_types(self, cbsz: u8, blgp: u8) -> Option<Self> {
+        let inputs = match self.chooses_types {
+            true => [float8::chosen(cbsz)?, float8::chosen(blgp)?],
+            false => self.inputs,
+        };
+        Some(Self { inputs, ..self })
+    }
+
     /// The elements of A (input 0) or B (input 1) that each lane holds.
     pub(crate) const fn items(&self, input: usize) -> usize {
         let dense = self.size * self.depth * self.blocks / LANES;
@@ -103,18 +117,32 @@ static DENSE: &[(Element, &str, &[Shape])] = &[
 const HALF_RATE: &[Shape] = &[(32, 2, 2), (16, 2, 4), (4, 2, 16), (32, 4, 1), (16, 8, 1)];
 
 static SPARSE: &[(Element, &str, &[Shape])] = &[
-    (F16, "f16", &[(16, 32, 1), (32, 16, 1)]),
-    (Bf16, "bf16", &[(16, 32, 1), (32, 16, 1)]),
-    (I8, "i8", &[(16, 64, 1), (32, 32, 1)]),
+    (
+        F16,
+        "f16",
+        &[(16, 32, 1), (32, 16, 1), (16, 64, 1), (32, 32, 1)],
+    ),
+    (
+        Bf16,
+        "bf16",
+        &[(16, 32, 1), (32, 16, 1), (16, 64, 1), (32, 32, 1)],
+    ),
+    (
+        I8,
+        "i8",
+        &[(16, 64, 1), (32, 32, 1), (16, 128, 1), (32, 64, 1)],
+    ),
 ];
 
 /// The shapes of 8-bit floats, and whether each is sparse. Each has four opcodes, one for each pair
 /// of formats.
-const BYTE_SHAPES: [(Shape, bool); 4] = [
+const BYTE_SHAPES: [(Shape, bool); 6] = [
     ((16, 32, 1), false),
     ((32, 16, 1), false),
     ((16, 64, 1), true),
     ((32, 32, 1), true),
+    ((16, 128, 1), true),
+    ((32, 64, 1), true),
 ];
 
 pub(super) fn add_rows(meanings: &mut Meanings) {
@@ -139,6 +167,23 @@ pub(super) fn add_rows(meanings: &mut Meanings) {
             add(meanings, shape, (inputs, &name), sparse);
         }
     }
+    for (size, depth) in [(16, 128), (32, 64)] {
+        for (word, is_scaled) in [("", false), ("scale_", true)] {
+            let matrix = Matrix {
+                size,
+                depth,
+                blocks: 1,
+                inputs: byte_pairs(meanings)[0].0,
+                sparse: false,
+                chooses_types: true,
+                is_scaled,
+            };
+            meanings.add(
+                &[&format!("v_mfma_{word}f32_{size}x{size}x{depth}_f8f6f4")],
+                Op::Matrix(matrix),
+            );
+        }
+    }
 }
 
 /// Each pair of 8-bit formats, and LLVM's words for it.
@@ -146,7 +191,10 @@ pub(super) fn byte_pairs(meanings: &Meanings) -> [([Element; 2], String); 4] {
     let formats = float8::formats(meanings.facts.has_open_floats);
     std::array::from_fn(|pair| {
         let [a, b] = [pair / 2, pair % 2].map(|format| formats[format]);
-        ([a.1, b.1].map(Element::Float8), format!("{}_{}", a.0, b.0))
+        (
+            [a.1, b.1].map(|values| Element::Narrow(8, values)),
+            format!("{}_{}", a.0, b.0),
+        )
     })
 }
 
@@ -162,6 +210,8 @@ fn add(
         blocks,
         inputs,
         sparse,
+        chooses_types: false,
+        is_scaled: false,
     };
     let result = match matrix.result() {
         Ty::I32 => "i32",

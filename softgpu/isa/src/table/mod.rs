@@ -14,6 +14,7 @@ pub(crate) mod matrix;
 pub(crate) mod memory;
 mod names;
 pub(crate) mod scalar;
+pub(crate) mod scaled;
 pub(crate) mod vector;
 pub(crate) mod wmma;
 
@@ -38,7 +39,7 @@ macro_rules! spaces {
 
 spaces! {
     Sop2 "sop2", Sopk "sopk", Sop1 "sop1", Sopc "sopc", Sopp "sopp", Smem "smem",
-    Vop2 "vop2", Vop1 "vop1", Vopc "vopc", Vop3 "vop3", Vop3p "vop3p", Vopd "vopd",
+    Vop2 "vop2", Vop1 "vop1", Vopc "vopc", Vop3 "vop3", Vop3p "vop3p", Vopd "vopd", Scaled "scaled",
     Ds "ds", Flat "flat", Scratch "scratch", Global "global", Mubuf "mubuf", Mtbuf "mtbuf",
     Mimg "mimg", Sample "sample", Interp "interp", LdsDirect "ldsdir", Export "exp",
 }
@@ -160,7 +161,9 @@ impl Meanings {
         }
         let mut older = names::older(name);
         let own = self.ops.get(name);
-        own.or_else(|| older.find_map(|name| self.ops.get(&name)))
+        let listed = own.or_else(|| older.find_map(|name| self.ops.get(&name)));
+        listed
             .copied()
+            .or_else(|| scaled::row(name).map(Op::Vector))
     }
 }

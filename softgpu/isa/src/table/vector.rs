@@ -3,6 +3,7 @@
 //! A row may say what it does twice. Its kernel is fast, and covers the usual case. Its `Precise`
 //! function takes one lane at a time, and also covers clamping, rounding modes and exceptions.
 
+use super::scaled::Conversion;
 use crate::kernel::Kernel;
 use crate::operand::Ty;
 use crate::softfloat::Fpu;
@@ -61,6 +62,8 @@ pub(crate) enum Form {
     PermuteHalves,
     /// M0 is added to the number of the source, of the destination, or of both.
     Relative(Relative),
+    /// Converts several values between formats.
+    Convert(Conversion),
     ReadFirstLane,
     ReadLane,
     WriteLane,

@@ -124,10 +124,10 @@ impl Line {
                 self.number("byte_sel", (op_sel >> 2).into())
             }
             Encoding::Long if row.has(flag::BYTE_RESULT) => self.list("op_sel", op_sel, 4, 0),
+            // The operands have named their halves, and LLVM takes no list beside a mask.
+            Encoding::Long if row.src[2] == Ty::Mask && row.dst.is_half() => {}
             Encoding::Long => {
-                // A mask has no halves.
-                let count = count + usize::from(row.has(flag::ACCUMULATES))
-                    - usize::from(row.src[2] == Ty::Mask && row.dst.is_half());
+                let count = count + usize::from(row.has(flag::ACCUMULATES));
                 let bits = op_sel & !(0xff << count) | op_sel >> 3 << count;
                 self.list("op_sel", bits, count + 1, 0);
             }
@@ -227,11 +227,19 @@ impl Line {
     }
 
     pub(super) fn matrix(&mut self, row: &Matrix, fields: &MatrixFields) {
+        let row = &row.with_types(fields.cbsz, fields.blgp).unwrap_or(*row);
         let results = row.result_registers();
         self.operand(fields.dst, results);
         self.operand(fields.src[0], row.input_registers(0));
         self.operand(fields.src[1], row.input_registers(1));
         self.operand(fields.src[2], if row.sparse { 1 } else { results });
+        if row.is_scaled {
+            let [(a, of_a), (b, of_b)] = fields.scales;
+            self.operand(a, 1);
+            self.operand(b, 1);
+            self.list("op_sel", of_a & 1 | (of_b & 1) << 1, 3, 0);
+            self.list("op_sel_hi", of_a >> 1 | of_b & 2, 3, 7);
+        }
         self.number("cbsz", fields.cbsz.into());
         self.number("abid", fields.abid.into());
         if row.result() == Ty::F64 && self.target.facts().matrix.negates_doubles {
