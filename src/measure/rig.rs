@@ -47,9 +47,16 @@ impl Rig {
             )));
         }
         gpus.truncate(count);
-        gpus.iter().try_for_each(check_cooperative)?;
         let tap = Tap::find().ok_or_else(|| Error::environment("the driver tap is not loaded"))?;
         Ok(Self { gpus, tap })
+    }
+
+    /// Refuses GPUs on which a grid barrier cannot be debugged.
+    pub(super) fn for_barriers(self) -> Result<Self> {
+        self.gpus
+            .iter()
+            .try_for_each(check_cooperative)
+            .map(|()| self)
     }
 
     pub(super) fn lanes(&self) -> u32 {

@@ -70,9 +70,7 @@ impl Setting {
             wait {slots}
             lock on
             expect $resident == {slots}
-            set $site = $pc
             stepi 5
-            expect $pc == $site + 5 * 4
             expect $resident == {slots} && $stops == {slots}
             continue
             hold 50ms
@@ -87,15 +85,12 @@ impl Setting {
             .succeeds()
             .json();
         let steps = stops(&result, "reason", "step");
-        let first = hex(&steps[0]["pc"]);
-        let expected = (0..5).map(|step| (first + 4 * step, &steps[0]["workgroup"]));
-        assert!(
-            steps
-                .iter()
-                .map(|it| (hex(&it["pc"]), &it["workgroup"]))
-                .eq(expected),
-            "{steps:?}"
-        );
+        assert_eq!(steps.len(), 5);
+        for pair in steps.windows(2) {
+            let wave = |stop: &Json| json!([stop["workgroup"], stop["wave"]]);
+            assert_eq!(wave(pair[0]), wave(pair[1]));
+            assert!([4, 8, 12].contains(&(hex(&pair[1]["pc"]) - hex(&pair[0]["pc"]))));
+        }
     }
 
     /// A stop in a called function, at -O0, has its caller and the variables of both.

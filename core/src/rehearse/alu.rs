@@ -124,6 +124,8 @@ pub(super) fn vector(stem: &str) -> Option<Function> {
         "subrev_u32" | "subrev_nc_u32" => |a, b, _| b.wrapping_sub(a),
         "add_u16" | "add_nc_u16" => |a, b, _| field(a.wrapping_add(b), 16),
         "sub_u16" | "sub_nc_u16" => |a, b, _| field(a.wrapping_sub(b), 16),
+        "mov_b16" | "cvt_u32_u16" => |a, _, _| field(a, 16),
+        "and_b16" | "or_b16" | "xor_b16" => return shared(&stem.replace("16", "32")),
         "lshlrev_b16" => |a, b, _| field(b << (a & 15), 16),
         "lshrrev_b16" => |a, b, _| field(b, 16) >> (a & 15),
         "lshlrev_b32" => |a, b, _| b << (a & 31),

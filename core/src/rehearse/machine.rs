@@ -186,6 +186,22 @@ impl Machine {
         }
     }
 
+    /// Writes 16 bits from bit `low`, and keeps the others.
+    pub(super) fn set_half(&mut self, to: Operand, low: u32, lane: usize, bits: Option<u64>) {
+        // The half that a replay has not set is never read.
+        let old = self.get(to, lane).or(self.is_replay.then_some(0));
+        let join = |(old, new): (u64, u64)| old & !(0xffff << low) | (new & 0xffff) << low;
+        self.set(to, lane, old.zip(bits).map(join));
+    }
+
+    /// Writes the first operand, or the half of it that the instruction names.
+    fn set_result(&mut self, instruction: &Instruction, lane: usize, bits: Option<u64>) {
+        match instruction.modifiers.first().and_then(|it| it.part) {
+            Some((low, _)) => self.set_half(instruction.operand(0), low, lane, bits),
+            None => self.set(instruction.operand(0), lane, bits),
+        }
+    }
+
     fn source(&self, instruction: &Instruction, index: usize, lane: usize) -> Option<u64> {
         let Some(&Modifier { clear, flip, part }) = instruction.modifiers.get(index) else {
             return Some(0);
@@ -305,8 +321,8 @@ impl Machine {
                 };
                 for lane in each_lane(self.acting(instruction)?) {
                     let index = second.map(|mask| 1 + (mask >> lane & 1) as usize);
-                    self.set(
-                        to,
+                    self.set_result(
+                        instruction,
                         lane,
                         index.and_then(|it| self.source(instruction, it, lane)),
                     );
@@ -403,7 +419,7 @@ impl Machine {
                 (Some(a), Some(b), Some(c)) => Some(function(a, b, c)),
                 _ => None,
             };
-            self.set(to, lane, result);
+            self.set_result(instruction, lane, result);
         }
         if first == 2 {
             self.set(instruction.operand(1), 0, None);

@@ -92,8 +92,9 @@ impl Machine {
         form.returns = form.loads
             || form.is(&["rtn"])
             || (!form.stores && returning.iter().any(|flag| instruction.has(flag)));
+        // Where in its register a half goes, or comes from.
+        let half = form.is(&["d16"]).then(|| 16 * u32::from(form.is(&["hi"])));
         if form.is(&[
-            "d16",
             "lds",
             "format",
             "addtid",
@@ -148,7 +149,9 @@ impl Machine {
                         instruction.operand(2)
                     };
                     for index in 0..words {
-                        let word = self.word(data, index, lane);
+                        let word = self
+                            .word(data, index, lane)
+                            .map(|it| it >> half.unwrap_or(0));
                         self.write(
                             target.plus(4 * index as u64),
                             lane,
@@ -181,7 +184,10 @@ impl Machine {
                                 self.read(target.plus(4 * index as u64), lane, bytes.min(4), stage)
                             }
                         };
-                        self.set_word(to, part * words + index, lane, word);
+                        match half {
+                            Some(low) => self.set_half(to, low, lane, word.map(u64::from)),
+                            None => self.set_word(to, part * words + index, lane, word),
+                        }
                     }
                 } else {
                     self.atomic(&form, target, lane, acting, stage);

@@ -118,6 +118,9 @@ impl<'a> Stage<'a> {
         let decode = || {
             let length = self.code.instruction_length(address)?;
             let mut instruction = Instruction::parse(&self.subject.disassembly(address)?);
+            if self.lanes == 64 {
+                instruction.widen_masks();
+            }
             let shift = if instruction.operand(0).words() == 1 {
                 32
             } else {

@@ -38,7 +38,7 @@ pub(super) struct Modifier {
     /// Sign bits to clear, and then to flip.
     pub(super) clear: u64,
     pub(super) flip: u64,
-    /// The lowest bit and the width of the part that counts.
+    /// The lowest bit and the width of the part that counts. A destination may have one too.
     pub(super) part: Option<(u32, u32)>,
 }
 
@@ -124,10 +124,7 @@ impl Instruction {
             instruction.modifiers.push(modifier);
         }
         if name.starts_with("v_") && !matches!(instruction.action, Action::PackedMove) {
-            let halves = words
-                .iter()
-                .any(|word| word.ends_with(['l', 'h']) && word.contains('.'));
-            if !instruction.select_parts() || halves || rest.contains("sext(") {
+            if !instruction.select_parts() || rest.contains("sext(") {
                 instruction.action = match name.starts_with("v_cmpx") {
                     true => Action::Lost,
                     false => Action::Opaque,
@@ -135,6 +132,25 @@ impl Instruction {
             }
         }
         instruction
+    }
+
+    /// Makes it an instruction of a wave of 64. From gfx10 on, dbgapi disassembles all code as if
+    /// for 32 lanes, and so names only the lower half of each mask.
+    pub(super) fn widen_masks(&mut self) {
+        let is = |parts: &[&str]| parts.iter().any(|part| self.name.contains(part));
+        let places: &[usize] = match self.operands.len() {
+            _ if !self.name.starts_with("v_") => &[],
+            3 if is(&["v_cmp"]) => &[0],
+            4 if is(&["v_cndmask"]) => &[3],
+            _ if is(&["_co_ci_"]) => &[1, 4],
+            _ if is(&["_co_", "v_div_scale", "v_mad_u64", "v_mad_i64"]) => &[1],
+            _ => &[],
+        };
+        for &place in places {
+            if let Some(Operand::Scalar(..=EXEC, count)) = self.operands.get_mut(place) {
+                *count = 2;
+            }
+        }
     }
 
     /// Applies the flags of a vector instruction, and returns whether all are understood.
@@ -194,7 +210,7 @@ fn action(name: &str, operands: &str) -> Action {
         _ if starts(&["s_load", "s_atomic", "s_store"]) => Action::Memory(Path::Scalar),
         _ if starts(&["v_readlane", "v_readfirstlane"]) => Action::ReadLane,
         _ if starts(&["v_writelane"]) => Action::WriteLane,
-        _ if starts(&["v_cndmask_b32", "s_cselect"]) => Action::Select,
+        _ if starts(&["v_cndmask_b", "s_cselect"]) => Action::Select,
         _ if name == "v_pk_mov_b32" => Action::PackedMove,
         _ if name == "ds_bpermute_b32" => Action::Permute,
         _ if starts(&["ds_swizzle", "ds_permute"]) => Action::Opaque,
@@ -251,6 +267,9 @@ fn integer(text: &str) -> Option<u64> {
 
 #[allow(clippy::cast_possible_truncation)]
 fn operand(word: &str, name: &str) -> (Operand, Modifier) {
+    // LLVM 22 marks a literal that could have been an inline constant.
+    let literal = word.strip_prefix("lit(").or(word.strip_prefix("lit64("));
+    let word = literal.map_or(word, |rest| rest.trim_end_matches(')'));
     let is_double = name.ends_with("f64");
     let constant = match (integer(word), word.parse::<f64>()) {
         // A literal is the upper half of a double.
@@ -267,12 +286,15 @@ fn operand(word: &str, name: &str) -> (Operand, Modifier) {
         return (Operand::Constant(bits), Modifier::default());
     }
     let sign = |is_set: bool| u64::from(is_set) << if is_double { 63 } else { 31 };
+    let bare = word.trim_matches(['-', '|']);
     let modifier = Modifier {
         clear: sign(word.contains('|')),
         flip: sign(word.starts_with('-')),
-        part: None,
+        part: [(".l", 0), (".h", 16)]
+            .into_iter()
+            .find(|half| bare.ends_with(half.0))
+            .map(|half| (half.1, 16)),
     };
-    let bare = word.trim_matches(['-', '|']);
     (register(bare.split('.').next().unwrap_or(bare)), modifier)
 }
 

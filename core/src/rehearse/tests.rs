@@ -30,11 +30,23 @@ fn operands_and_flags_are_told_apart() {
 }
 
 #[test]
+fn halves_marked_literals_and_the_masks_of_a_wide_wave_are_read() {
+    let halves = Instruction::parse("v_add_nc_u16 v0.h, v1.l, lit(0x3)");
+    let parts: Vec<_> = halves.modifiers.iter().map(|it| it.part).collect();
+    assert_eq!(parts, [Some((16, 16)), Some((0, 16)), None]);
+    assert_eq!(halves.operands[2], Operand::Constant(3));
+
+    let mut sum = Instruction::parse("v_add_co_ci_u32_e64 v1, s4, s7, v1, vcc_lo");
+    sum.widen_masks();
+    let words: Vec<_> = sum.operands.iter().map(|it| it.words()).collect();
+    assert_eq!(words, [1, 2, 1, 1, 2]);
+}
+
+#[test]
 fn what_is_not_understood_gives_no_value() {
     for text in [
         "v_add_u32_dpp v0, v1, v2 row_shr:1 row_mask:0xf bank_mask:0xf",
         "v_add_u32_e64 v0, v1, v2 clamp",
-        "v_add_u16 v0.h, v1.l, v2.l",
         "v_mfma_f32_4x4x1f32 a[0:3], v0, v1, a[0:3]",
     ] {
         assert!(

@@ -278,7 +278,7 @@ pub(crate) fn run(
     report: &mut dyn FnMut(Status),
 ) -> Result<Measurement> {
     let mut sweep = Sweep::begin(method);
-    let rig = Rig::open(plan.most_gpus())?;
+    let rig = Rig::open(plan.most_gpus())?.for_barriers()?;
     let kernels = plan.compile(&rig)?;
     let mut notes = Vec::new();
     let mut points = plan.points(&kernels, &mut notes)?;

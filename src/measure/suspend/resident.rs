@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::Result;
-use crate::launch::{Launch, Module, Running};
+use crate::launch::{Launch, Module, Running, check_cooperative};
 use crate::measure::rig::{Mailbox, PATIENCE, Rig, Shape, WATCHERS};
 
 pub(in crate::measure) const KERNEL: &str = "resident";
@@ -47,7 +47,9 @@ impl Grids {
     ) -> Result<Arc<Self>> {
         let (modules, lanes) = (&modules[..shape.gpus], modules[0].gpu().wave_size());
         let launch = |module: &Module| {
-            let launch = module.launch(KERNEL).cooperative(true).lds(lds);
+            // The waves never meet, so a plain launch serves where the driver debugs no other.
+            let cooperative = check_cooperative(module.gpu()).is_ok();
+            let launch = module.launch(KERNEL).cooperative(cooperative).lds(lds);
             launch
                 .grid(shape.workgroups())
                 .block(shape.workgroup_waves * lanes)

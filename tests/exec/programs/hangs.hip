@@ -72,9 +72,9 @@ static void different_syncs() {
 
 // With half of its LDS each, two workgroups fit on a compute unit, or on one of RDNA's pairs.
 static unsigned half_of_lds() {
-  int lanes = 0;
-  HIP(hipDeviceGetAttribute(&lanes, hipDeviceAttributeWarpSize, 0));
-  return (lanes == 64 ? 32 : 64) << 10;
+  hipDeviceProp_t properties;
+  HIP(hipGetDeviceProperties(&properties, 0));
+  return properties.sharedMemPerBlock * 32 / properties.warpSize;
 }
 
 __global__ void own_barrier(unsigned *arrived, unsigned leaver) {
