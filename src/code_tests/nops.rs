@@ -56,7 +56,7 @@ fn the_padding_before_a_loop_is_not_the_sources() {
     let text = "__global__ void k(volatile unsigned *o) {\n  unsigned i = o[0];\n  asm volatile(\"s_nop 0\");\n\
         do { o[1] = i * 3; o[2] = i * i; o[3] = o[4] + o[5] * i; o[6] = o[7] ^ o[8]; } while (o[i++]);\n}\n";
     let object = compile(&Source::new("padded.hip", text), "gfx1030").unwrap();
-    let (start, nop) = (object.kernels()[0].address, Some(&[0, 0, 0x80, 0xbf][..]));
+    let (start, nop) = (object.kernels()[0].entry, Some(&[0, 0, 0x80, 0xbf][..]));
     let nops = (start..start + 256)
         .step_by(4)
         .filter(|&at| object.read(at, 4) == nop);

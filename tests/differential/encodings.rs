@@ -188,7 +188,7 @@ impl Fields {
             } else {
                 256 + vgpr
             };
-            first | (self.maybe(|f| 4 * f.random.below(60) + 1) * (1 + bank)) % 256 << 9
+            first | ((self.maybe(|f| 4 * f.random.below(60) + 1) * (1 + bank)) % 256) << 9
         };
         let (x, y) = (half(0), half(1));
         let (first, second) = (self.random.below(14), opcodes % 32);

@@ -127,6 +127,8 @@ fn variants(name: &str) -> Vec<&'static Variant> {
     let suits = |variant: &&Variant| match name {
         // Without optimisation its load stays in the loop, and there is no bug.
         "barrier-reads-stale-value" => variant.level != "-O0",
+        // gfx11's `clock64` has 20 bits, so there the pause itself never ends once it wraps round.
+        "lock-with-clock-backoff" => !variant.chip.arch.starts_with("gfx11"),
         // It counts on 64 KiB of LDS for each of the compute units that HIP reports.
         "two-grids-split-the-gpu" => variant.chip.lanes() == 64,
         _ => true,

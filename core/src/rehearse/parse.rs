@@ -123,13 +123,14 @@ impl Instruction {
             instruction.operands.push(operand);
             instruction.modifiers.push(modifier);
         }
-        if name.starts_with("v_") && !matches!(instruction.action, Action::PackedMove) {
-            if !instruction.select_parts() || rest.contains("sext(") {
-                instruction.action = match name.starts_with("v_cmpx") {
-                    true => Action::Lost,
-                    false => Action::Opaque,
-                };
-            }
+        if name.starts_with("v_")
+            && !matches!(instruction.action, Action::PackedMove)
+            && (!instruction.select_parts() || rest.contains("sext("))
+        {
+            instruction.action = match name.starts_with("v_cmpx") {
+                true => Action::Lost,
+                false => Action::Opaque,
+            };
         }
         instruction
     }

@@ -260,7 +260,7 @@ impl Opcode {
             Modifiers {
                 neg: if is_whole { 3 } else { 0 },
                 clamp: is_whole,
-                constant: !self.sparse && !is_whole || number.is_multiple_of(2) && !self.sparse,
+                constant: !self.sparse && (!is_whole || number.is_multiple_of(2)),
                 ..plain
             },
         ]
