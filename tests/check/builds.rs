@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::common::Chip;
+use crate::common::{Chip, scale};
 use crate::support::{cases, check, headers, run, source, with_status};
 
 /// Each was confirmed in dbgapi's source; docs/check.md says where.
@@ -54,10 +54,13 @@ fn documented() -> BTreeMap<String, BTreeSet<String>> {
 
 #[test]
 fn without_the_list_0_77_fails_exactly_its_defects_and_every_function_is_called() {
-    let finished = run(check("--no-known --coverage").env_remove("WAVEPROBE_GPU")).exits(1);
+    let gpu = scale("--gpu soft:gfx90a", "");
+    let mut command = check(&format!("--no-known --coverage {gpu}"));
+    let finished = run(command.env_remove("WAVEPROBE_GPU")).exits(1);
     let result = finished.json();
     assert_eq!(result["environment"]["dbgapi"]["version"], "0.77.2");
-    let mut expected = [defects(IN_0_77), ON_RDNA.split(' ').collect()].concat();
+    let on_rdna = scale(Vec::new(), ON_RDNA.split(' ').collect());
+    let mut expected = [defects(IN_0_77), on_rdna].concat();
     expected.sort_unstable();
     assert_eq!(
         with_status(&result, "fail"),
@@ -67,18 +70,10 @@ fn without_the_list_0_77_fails_exactly_its_defects_and_every_function_is_called(
     );
     for case in cases(&result) {
         let excusable = case["status"] == "fail" && case["known"]["source"].is_string();
-        assert!(case["status"] == "pass" || excusable, "{case}");
+        let is_absent = case["status"] == "unsupported" && scale(true, false);
+        assert!(case["status"] == "pass" || excusable || is_absent, "{case}");
     }
-
-    // With no `--gpu`, a case that launches runs on each generation, and on two under a seeded schedule too.
-    let step = cases(&result).iter().find(|it| it["name"] == "step/jumps");
-    let variants = step.unwrap()["variants"].as_array().unwrap().iter();
-    let chips = variants.map(|it| it["gpu"].as_str().unwrap().split(',').next().unwrap());
-    let expected = ["1030", "1100", "1201", "90a", "90a", "942", "942"];
-    assert_eq!(
-        Vec::from_iter(chips),
-        expected.map(|it| format!("soft:gfx{it}"))
-    );
+    assert_eq!(unsupported_on_cdna(&result), [""; 0]);
 
     let row = |row: &Value| {
         assert!(row["calls"].as_u64().unwrap() > 0, "{row}");
@@ -95,15 +90,35 @@ fn without_the_list_0_77_fails_exactly_its_defects_and_every_function_is_called(
     finished.says("coverage: 67 of 67 functions called");
 }
 
+#[test]
+fn the_default_run_has_a_chip_of_each_generation() {
+    let rdna = "registers/released barrier/split waves/both-sizes";
+    let mut command = check(&format!("step/jumps {rdna} {ON_RDNA}"));
+    let result = run(command.env_remove("WAVEPROBE_GPU")).succeeds().json();
+    assert_eq!(with_status(&result, "xfail").join(" "), ON_RDNA);
+    assert_eq!(with_status(&result, "unsupported"), [""; 0]);
+
+    // With no `--gpu`, a case that launches runs on each generation, and on two under a seeded schedule too.
+    let step = cases(&result).iter().find(|it| it["name"] == "step/jumps");
+    let variants = step.unwrap()["variants"].as_array().unwrap().iter();
+    let chips = variants.map(|it| it["gpu"].as_str().unwrap().split(',').next().unwrap());
+    let expected = ["1030", "1100", "1201", "90a", "90a", "942", "942"];
+    assert_eq!(
+        Vec::from_iter(chips),
+        expected.map(|it| format!("soft:gfx{it}"))
+    );
+}
+
 /// The filters for a second run of the suite: in the short form, the `defects` and a few more.
 fn selection(defects: &[&str]) -> String {
     let few = "scenario/grid-sync barrier/step-across barrier/watchpoint process/dispatch";
-    crate::common::scale(format!("{few} {}", defects.join(" ")), String::new())
+    scale(format!("{few} {}", defects.join(" ")), String::new())
 }
 
 #[test]
 fn gfx942_is_green() {
-    let known = defects(IN_0_77);
+    let mut known = defects(IN_0_77);
+    known.retain(|name| scale(name.starts_with("step/"), true));
     let result = run(&mut check(&format!(
         "--gpu soft:gfx942 {}",
         selection(&known)
@@ -137,12 +152,8 @@ fn each_newer_chip_is_green() {
     let all = [
         "gfx1101", "gfx1151", "gfx950", "gfx1030", "gfx1100", "gfx1201",
     ];
-    for &arch in crate::common::scale(&all[..2], &all) {
-        let options = format!(
-            "{} {}",
-            Chip::named(arch).with_units(16),
-            crate::common::scale(few, "")
-        );
+    for &arch in scale(&all[..2], &all) {
+        let options = format!("{} {}", Chip::named(arch).with_units(16), scale(few, ""));
         let result = run(&mut check(&options)).succeeds().json();
         let passed = with_status(&result, "pass");
         for name in few

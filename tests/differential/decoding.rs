@@ -48,9 +48,12 @@ fn samples(target: Target) -> Vec<Sample> {
                                 .iter()
                                 .any(|it| has(&format!("cbsz{it}")) || has(&format!("blgp{it}")))
                 }
-                // A matrix of scalar registers, and one more cache policy.
+                // A matrix of scalar registers, and one more cache policy. And a 16-bit constant that
+                // LLVM assembles as a literal, for which DPP leaves no word.
                 _ => {
-                    has("mma") && (has("src_") || has("null")) || has("s_buffer_load") && has("glc")
+                    has("mma") && (has("src_") || has("null"))
+                        || has("s_buffer_load") && has("glc")
+                        || has("16_e64_dpp") && has(", 0x")
                 }
             }
     };

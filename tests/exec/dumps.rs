@@ -69,7 +69,8 @@ fn a_fault_is_dumped_and_then_takes_its_course() {
 
 #[test]
 fn the_program_goes_on_after_sigquit_in_the_middle_of_a_barrier() {
-    for gpu in ["gfx90a", "gfx90a,gws=keep", "gfx942"] {
+    let gpus = ["gfx90a", "gfx90a,gws=keep", "gfx942"];
+    for gpu in &gpus[..crate::common::scale(1, gpus.len())] {
         let scratch = Scratch::new();
         let options = format!("--gpu soft:{gpu},cus=4 --json result --capture dump-%n");
         let (running, pid) = start_waiting(&mut scratch.exec(&options, &hangs(), "gated"));

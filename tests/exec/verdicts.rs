@@ -186,31 +186,23 @@ fn try_variant(level: &str, debug: bool, chip: Chip) {
         .for_each(|case| case(&variant));
 }
 
-/// In the short form, only one architecture has debug information, and only the other lacks it.
-fn try_level(level: &str, arch: &'static str, debug: bool) {
-    for &debug in common::scale(&[debug][..], &[false, true]) {
+/// The short form takes only the first variant.
+fn try_chip(arch: &'static str, variants: [(&str, bool); 4]) {
+    for &(level, debug) in &variants[..common::scale(1, variants.len())] {
         try_variant(level, debug, Chip::named(arch));
     }
 }
 
 #[test]
-fn gfx90a_unoptimised() {
-    try_level("-O0", "gfx90a", true);
+fn gfx90a() {
+    let variants = [("-O0", true), ("-O0", false), ("-O3", true), ("-O3", false)];
+    try_chip("gfx90a", variants);
 }
 
 #[test]
-fn gfx90a_optimised() {
-    try_level("-O3", "gfx90a", true);
-}
-
-#[test]
-fn gfx942_unoptimised() {
-    try_level("-O0", "gfx942", false);
-}
-
-#[test]
-fn gfx942_optimised() {
-    try_level("-O3", "gfx942", false);
+fn gfx942() {
+    let variants = [("-O3", false), ("-O3", true), ("-O0", false), ("-O0", true)];
+    try_chip("gfx942", variants);
 }
 
 /// Clang 19 cannot compile a grid sync for RDNA without optimisation.

@@ -12,19 +12,28 @@ use crate::{Result, bindings};
 /// Makes the tests that have a short and a long form take the long one.
 const LONG: (&str, &str) = ("WAVEPROBE_LONG", "1");
 const THREADS: &str = "RUST_TEST_THREADS";
+const CLIPPY: &str =
+    "clippy --locked --workspace --all-targets --features waveprobe-fuzz/program -- -D warnings";
 
 /// Runs all steps that can run, so that one run shows every failure.
 pub fn run(long: bool) -> Result {
     let mut steps = Steps::default();
     steps.run("format", || must_pass(&mut cargo("fmt --all --check")));
-    steps.run("clippy", || {
-        must_pass(&mut cargo(
-            "clippy --locked --workspace --all-targets --features waveprobe-fuzz/program -- -D warnings",
-        ))
-    });
-    if let Some(programs) = steps.run("build", build) {
+    let programs = steps.run("build", build);
+    // Set-up spends much of its time waiting for downloads, so the lints run beside it.
+    let prefix = std::thread::scope(|scope| {
+        let set_up = (programs.as_deref()).map(|programs| scope.spawn(|| set_up(programs)));
+        steps.run("clippy", || must_pass(&mut cargo(CLIPPY)));
         steps.run("check", || must_pass(&mut cargo("check --locked")));
+        let set_up = set_up?;
+        steps.run("the rest of set-up", || {
+            Ok(set_up.join().map_err(|_| "set-up panicked")??)
+        })
+    });
+    if let (Some(programs), Some(prefix)) = (programs, prefix) {
         run_built(&mut steps, &programs, long);
+        // Last, since it sets a variable that makes Cargo rebuild bindgen.
+        steps.run("bindings", || bindings::check(&prefix));
     }
     steps.finish()
 }
@@ -36,18 +45,16 @@ pub fn stress() -> Result {
     must_pass(command.envs([LONG]))
 }
 
+/// Returns the prefix of the default stack.
+fn set_up(programs: &[Program]) -> std::result::Result<PathBuf, String> {
+    let waveprobe = programs
+        .iter()
+        .find(|p| p.kind == "bin" && p.name == "waveprobe");
+    let waveprobe = waveprobe.ok_or("Cargo built no waveprobe")?;
+    workspace::set_up_with(&mut Command::new(&waveprobe.path)).map_err(|error| error.to_string())
+}
+
 fn run_built(steps: &mut Steps, programs: &[Program], long: bool) {
-    let set_up = || {
-        let waveprobe = programs
-            .iter()
-            .find(|p| p.kind == "bin" && p.name == "waveprobe");
-        let waveprobe = waveprobe.ok_or("Cargo built no waveprobe")?;
-        workspace::set_up_with(&mut Command::new(&waveprobe.path))
-    };
-    let Some(prefix) = steps.run("set-up", set_up) else {
-        return;
-    };
-    steps.run("bindings", || bindings::check(&prefix));
     steps.run("tests", || {
         let mut tests = cargo("test --locked --workspace --no-fail-fast");
         if std::env::var_os(THREADS).is_none() {
