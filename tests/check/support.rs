@@ -38,7 +38,9 @@ pub fn sabotaged(fault: &str, args: &str) -> Command {
 
 /// Runs `command` with its JSON on standard output, and so its text on standard error.
 pub fn run(command: &mut Command) -> Finished {
-    Running::start(command.args(["--json", "-"])).finish(DEADLINE)
+    // The long form runs the whole suite, on several chips and beside other tests.
+    let deadline = DEADLINE * crate::common::scale(1, 5);
+    Running::start(command.args(["--json", "-"])).finish(deadline)
 }
 
 /// The installed 0.77.
