@@ -105,19 +105,26 @@ template <Element element> __global__ void each(uint32_t *output, const uint32_t
   output[index] = element(index, input);
 }
 
-// The product of `matrix`, by MFMA. Each wave makes a tile of 32 by 32.
-__global__ void tiles(float *output, const float *input) {
+// The product of `matrix`, by MFMA. Each wave makes N by N tiles of 32 by 32, so each load serves N of them.
+template <int N> __global__ void tiles(float *output, const float *input) {
 #ifdef __GFX9__
+  constexpr uint32_t EDGE = 32 * N;
   const uint32_t tile = blockIdx.x, lane = threadIdx.x % 32, half = threadIdx.x / 32;
-  const uint32_t row = tile / (SIDE / 32) * 32, column = tile % (SIDE / 32) * 32 + lane;
+  const uint32_t row = tile / (SIDE / EDGE) * EDGE, column = tile % (SIDE / EDGE) * EDGE + lane;
   typedef float Sums __attribute__((ext_vector_type(16)));
-  Sums sums = 0;
+  Sums sums[N][N] = {};
 #pragma unroll 8
-  for (uint32_t k = 0; k < SIDE; k += 2) {
-    const float a = input[(row + lane) * SIDE + half + k], b = input[(half + k) * SIDE + column];
-    sums = __builtin_amdgcn_mfma_f32_32x32x2f32(a, b, sums, 0, 0, 0);
-  }
-  for (int at = 0; at < 16; at++) output[(row + at / 4 * 8 + half * 4 + at % 4) * SIDE + column] = sums[at];
+  for (uint32_t k = 0; k < SIDE; k += 2)
+    for (int i = 0; i < N; i++)
+      for (int j = 0; j < N; j++) {
+        const float a = input[(row + 32 * i + lane) * SIDE + half + k];
+        const float b = input[(half + k) * SIDE + column + 32 * j];
+        sums[i][j] = __builtin_amdgcn_mfma_f32_32x32x2f32(a, b, sums[i][j], 0, 0, 0);
+      }
+  for (int i = 0; i < N; i++)
+    for (int j = 0; j < N; j++)
+      for (int at = 0; at < 16; at++)
+        output[(row + 32 * i + at / 4 * 8 + half * 4 + at % 4) * SIDE + column + 32 * j] = sums[i][j][at];
 #endif
 }
 
@@ -155,8 +162,8 @@ template <typename T> void launch_stream(uint32_t *output, const uint32_t *input
   stream<<<64, BLOCK>>>((T *)output, (const T *)input, 4 * size_t(COPIED) / sizeof(T));
 }
 
-static void launch_tiles(uint32_t *output, const uint32_t *input) {
-  tiles<<<ELEMENTS / 1024, 64>>>((float *)output, (const float *)input);
+template <int N> void launch_tiles(uint32_t *output, const uint32_t *input) {
+  tiles<N><<<ELEMENTS / (1024 * N * N), 64>>>((float *)output, (const float *)input);
 }
 
 static void launch_short_waves(uint32_t *output, const uint32_t *input) {
@@ -186,7 +193,8 @@ int main() {
       {"polynomial", arithmetic<polynomial>()},
       {"mandelbrot", arithmetic<mandelbrot>()},
       {"matrix", arithmetic<matrix>()},
-      {"mfma", {ELEMENTS, arithmetic<matrix>().host, launch_tiles}},
+      {"mfma", {ELEMENTS, arithmetic<matrix>().host, launch_tiles<2>}},
+      {"mfma_one_tile", {ELEMENTS, arithmetic<matrix>().host, launch_tiles<1>}},
       {"gravity", arithmetic<gravity>()},
       {"stream16", copy(launch_stream<uint4>)},
       {"stream4", copy(launch_stream<uint32_t>)},

@@ -85,7 +85,14 @@ fn main() {
         ("integer", &["hash", "hash64", "chacha"]),
         (
             "f32",
-            &["polynomial", "mandelbrot", "matrix", "mfma", "gravity"],
+            &[
+                "polynomial",
+                "mandelbrot",
+                "matrix",
+                "mfma",
+                "mfma_one_tile",
+                "gravity",
+            ],
         ),
         ("copy", &["stream16", "stream4", "short_waves"]),
     ];
@@ -94,7 +101,7 @@ fn main() {
         .iter()
         .flat_map(|group| group.1)
         .copied()
-        .filter(|&name| name != "mfma");
+        .filter(|name| !name.starts_with("mfma"));
     let names = Vec::from_iter(all_but_mfma);
     for arch in ["gfx1030", "gfx1201"] {
         compare(&mut criterion, (arch, "-O3"), &[(arch, &names)]);

@@ -21,7 +21,7 @@ pub(crate) mod pool {
     /// A pair that has, in each lane, the mask of the lanes below it.
     pub(crate) const LOWER_LANES: usize = 80;
     pub(crate) const LANE_NUMBERS: usize = LOWER_LANES + 2;
-    /// Every lane of entry `BROADCASTS + n` holds what scalar register `n` once did.
+    /// Each half of entry `BROADCASTS + n` holds, in every lane, what scalar register `n` once did.
     pub(crate) const BROADCASTS: usize = LANE_NUMBERS + 1;
     pub(crate) const CONSTANTS: usize = BROADCASTS + 128;
 }

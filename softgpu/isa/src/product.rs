@@ -262,12 +262,34 @@ fn run_at<const N: usize>(lanes: &Lanes, lane: usize) -> &[u32; N] {
 impl Factors<'_> {
     #[inline(always)]
     fn add_to<T: Sum>(&self, row: &Matrix, sums: &mut [Lanes]) {
+        let is_single = self.a.len() == 1 && self.blocks == 1;
         match (row.size, row.sparse) {
+            (16, false) if is_single => self.add_single::<T, 16>(sums),
+            (32, false) if is_single => self.add_single::<T, 32>(sums),
             (4, _) => self.add_tiles::<T, 4, 4, false>(sums),
             (16, false) => self.add_tiles::<T, 16, 16, false>(sums),
             (16, true) => self.add_tiles::<T, 16, 16, true>(sums),
             (_, false) => self.add_tiles::<T, 32, 16, false>(sums),
             (_, true) => self.add_tiles::<T, 32, 16, true>(sums),
+        }
+    }
+
+    /// For one item and one block, where all of B stays in the host's vector registers.
+    #[inline(always)]
+    fn add_single<T: Sum, const SIZE: usize>(&self, sums: &mut [Lanes]) {
+        let (a, b) = (&self.a[0], self.b[0]);
+        for (register, lanes) in sums.iter_mut().enumerate() {
+            for (part, words) in lanes.0.as_chunks_mut::<SIZE>().0.iter_mut().enumerate() {
+                let row = 4 * (register / 4 * (LANES / SIZE) + part) + register % 4;
+                let mut sums = *words;
+                for start in 0..LANES / SIZE {
+                    let factor = T::of(a.0[start * SIZE + row % SIZE]);
+                    for (sum, &b) in sums.iter_mut().zip(run_at::<SIZE>(&b, start * SIZE)) {
+                        *sum = T::of(*sum).plus_product(factor, T::of(b)).word();
+                    }
+                }
+                *words = sums;
+            }
         }
     }
 

@@ -123,7 +123,7 @@ pub(super) struct Dispatch {
     blocked: bool,
     /// Whether the current round is the first since a resume.
     owed: bool,
-    random: Option<fastrand::Rng>,
+    pub(super) random: Option<fastrand::Rng>,
 }
 
 impl Dispatch {

@@ -59,7 +59,14 @@ impl Dispatch {
                 value,
                 len,
             } => self.gws(context, (group, index), (op, resource, value), len),
-            Exit::SendMsg { message } => trap::message(gpu, wave, context.doorbell, message),
+            Exit::SendMsg { message } => {
+                let before = wave.status;
+                trap::message(gpu, wave, context.doorbell, message);
+                // `s_endpgm` follows a release of VGPRs. A wave that ends now never leaves the host's cache.
+                if wave.status ^ before == status::NO_VGPRS && self.random.is_none() {
+                    return self.run(context, group, index, 1);
+                }
+            }
             Exit::Trap { id } => trap::enter(gpu, wave, id),
             Exit::Step | Exit::Watch | Exit::AluException => trap::after_instruction(gpu, wave),
             Exit::MemoryFault { address, access } => {

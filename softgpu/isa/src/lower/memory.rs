@@ -4,11 +4,13 @@ use std::sync::atomic::{Ordering, fence};
 
 use super::uniform::{Read, Source};
 use super::{Builder, Lowered, Refusal, Registers};
-use crate::cpu::{Cpu, Slot, pool};
+use crate::LANES;
+use crate::cpu::{Cpu, Site, Slot, pool};
 use crate::decode::memory::{Addressing, DsFields, MemoryFields};
 use crate::decode::scalar::SmemFields;
 use crate::memory::{self, Descriptor, Region, Request, Stream};
 use crate::operand::{Operand, Ty};
+use crate::simd::HALF;
 use crate::step::Step;
 use crate::table::integer::{AND, MOVE, SHIFT_ADD, SHIFT_LEFT};
 use crate::table::memory::{Base, Ds, Smem};
@@ -67,16 +69,29 @@ impl Builder<'_> {
     }
 
     /// Adds an access, whose region `locate` works out when it runs.
-    fn access(&mut self, request: Request, locate: impl Fn(&Cpu<'_>) -> Region + Send + 'static) {
-        let site = self.site;
-        let stream = Stream::default();
-        let access = request.transfer.access();
+    fn access(
+        &mut self,
+        request: Request,
+        locate: impl Fn(&Cpu<'_>) -> Region + Copy + Send + 'static,
+    ) {
+        let (site, access, stream) = (self.site, request.transfer.access(), Stream::default());
         let action = move |cpu: &mut Cpu<'_>| {
             cpu.attempt(site.pc, access);
             let result = memory::vector(cpu, &request, &locate(cpu), &stream);
             memory::conclude(cpu, result, site)
         };
-        self.push(Step::other::<false, _>(action), Registers::NONE);
+        let step = match (request.transfer, self.target.lanes) {
+            (Transfer::Load { bytes: 4, .. } | Transfer::Store { bytes: 4, .. }, lanes) => {
+                match lanes {
+                    LANES => {
+                        Step::with_shortcut(self.simd, row::<LANES>(site, request, locate), action)
+                    }
+                    _ => Step::with_shortcut(self.simd, row::<HALF>(site, request, locate), action),
+                }
+            }
+            _ => Step::other::<false, _>(action),
+        };
+        self.push(step, Registers::NONE);
     }
 
     fn optional_vgpr(&mut self, index: Option<u8>) -> Slot {
@@ -333,4 +348,21 @@ impl Builder<'_> {
         });
         Ok(())
     }
+}
+
+/// The shortcut for a word's load or store in a wave of `W`.
+fn row<const W: usize>(
+    site: Site,
+    request: Request,
+    locate: impl Fn(&Cpu<'_>) -> Region + Send + 'static,
+) -> impl Fn(&mut Cpu<'_>, u64) -> bool + Send + 'static {
+    let (access, stream) = (request.transfer.access(), Stream::default());
+    std::convert::identity(
+        #[inline(always)]
+        move |cpu: &mut Cpu<'_>, exec: u64| {
+            cpu.attempt(site.pc, access);
+            cpu.watches.is_none()
+                && memory::attempt_row::<W>(cpu, &request, &locate(cpu), &stream, exec).is_some()
+        },
+    )
 }

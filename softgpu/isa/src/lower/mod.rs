@@ -264,7 +264,12 @@ impl<'a> Builder<'a> {
         self.peephole.note_read(only);
         if self.stale.overlaps(only) {
             let copy = &self.pool.arrays[pool::BROADCASTS + usize::from(register)];
-            let step = Step::broadcast(self.simd, register, std::ptr::from_ref(copy).addr());
+            let step = Step::broadcast(
+                self.simd,
+                self.target.lanes,
+                register,
+                std::ptr::from_ref(copy).addr(),
+            );
             self.steps.push(step);
             self.stale = self.stale.without(only);
         }

@@ -40,10 +40,17 @@ impl<'a, const W: usize> Values<'a, W> {
         let start = self.lanes.0[self.first].checked_sub(self.first as u32 * step)?;
         start.checked_add((W as u32 - 1) * step)?;
         let difference = |lane: usize| self.lanes.0[lane] ^ (start + lane as u32 * step);
-        let differences = match self.active {
-            None => (0..W).fold(0, |all, lane| all | difference(lane)),
-            Some(active) => (0..W).fold(0, |all, lane| all | difference(lane) & active.0[lane]),
-        };
+        // A `fold` is not always inlined, and is then not compiled for the path.
+        let mut differences = 0;
+        if let Some(active) = self.active {
+            for lane in 0..W {
+                differences |= difference(lane) & active.0[lane];
+            }
+        } else {
+            for lane in 0..W {
+                differences |= difference(lane);
+            }
+        }
         (differences == 0).then_some(start)
     }
 

@@ -14,6 +14,7 @@ mod window;
 
 pub(crate) use general::{add_in_lds, scalar};
 pub(crate) use region::{Descriptor, Region};
+pub(crate) use row::attempt as attempt_row;
 pub(crate) use stream::Stream;
 
 use crate::cpu::{Cpu, Flow, Site, Slot};
@@ -36,15 +37,11 @@ pub(crate) struct Request {
 /// the SIMD path that it was compiled for.
 type Attempt = unsafe fn(&mut Cpu<'_>, &Request, &Region, &Stream) -> Option<()>;
 
-/// An attempt for each wave size and SIMD path.
-macro_rules! attempts {
-    ($($body:path),*) => {
-        [$(for_each_path!($body, (cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Stream) -> Option<()>)),*]
-    };
-}
-
-static ROW: [[Attempt; 2]; 2] = attempts!(row::attempt::<HALF>, row::attempt::<LANES>);
-static BULK: [[Attempt; 2]; 2] = attempts!(bulk::attempt::<HALF>, bulk::attempt::<LANES>);
+/// For each wave size and SIMD path.
+static BULK: [[Attempt; 2]; 2] = [
+    for_each_path!(bulk::attempt::<HALF>, (cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Stream) -> Option<()>),
+    for_each_path!(bulk::attempt::<LANES>, (cpu: &mut Cpu<'_>, request: &Request, region: &Region, stream: &Stream) -> Option<()>),
+];
 
 /// An error leaves every register as it was.
 #[inline(always)]
@@ -54,20 +51,9 @@ pub(crate) fn vector(
     region: &Region,
     stream: &Stream,
 ) -> Result<(), Exit> {
-    let is_word = matches!(
-        request.transfer,
-        Transfer::Load { bytes: 4, .. } | Transfer::Store { bytes: 4, .. }
-    );
-    let (is_row, is_watched) = (
-        is_word && cpu.wave.exec() == cpu.wave.all_lanes(),
-        cpu.watches.is_some(),
-    );
-    let width = usize::from(cpu.wave.lanes() == LANES);
-    let mut succeeds = |attempt: &[[Attempt; 2]; 2]| {
-        // SAFETY: a `Cpu`'s path is one that the host has.
-        unsafe { attempt[width][cpu.simd as usize](cpu, request, region, stream) }.is_some()
-    };
-    if !is_watched && (is_row && succeeds(&ROW) || succeeds(&BULK)) {
+    let attempt = BULK[usize::from(cpu.wave.lanes() == LANES)][cpu.simd as usize];
+    // SAFETY: a `Cpu`'s path is one that the host has.
+    if cpu.watches.is_none() && unsafe { attempt(cpu, request, region, stream) }.is_some() {
         return Ok(());
     }
     general::vector(cpu, request, region)

@@ -3,9 +3,9 @@
 
 use super::region::{Region, swizzle};
 use super::{Request, Stream};
+use crate::apply::write;
 use crate::cpu::Cpu;
-
-use crate::Lanes;
+use crate::{LANES, Lanes};
 
 /// Lane 0, if each lane is `STEP` more than the one before.
 #[inline(always)]
@@ -21,15 +21,19 @@ fn start_of<const STEP: u32, const W: usize>(lanes: &Lanes) -> Option<u32> {
     (differences == 0).then_some(start)
 }
 
-/// Serves only loads and stores of one word, by all `W` lanes.
+/// Serves only loads and stores of one word: by all `W` lanes, or by any of them in scratch.
 #[inline(always)]
-pub(super) fn attempt<const W: usize>(
+pub(crate) fn attempt<const W: usize>(
     cpu: &mut Cpu<'_>,
     request: &Request,
     region: &Region,
     stream: &Stream,
+    exec: u64,
 ) -> Option<()> {
-    let bytes = 4 * W;
+    let (bytes, is_whole) = (4 * W, exec == u64::MAX >> (LANES - W));
+    if !is_whole && (exec == 0 || !matches!(region, Region::Private { .. })) {
+        return None;
+    }
     let region = match *region {
         Region::Wide {
             base,
@@ -61,6 +65,18 @@ pub(super) fn attempt<const W: usize>(
     let row = host.cast::<[u32; W]>();
     // SAFETY: each case has checked the row, and no register is in it.
     unsafe {
+        if !is_whole {
+            let ([lanes], active) = cpu.group_and_active(request.dst.unwrap_or(request.data[0]));
+            let mut words = row.read_unaligned();
+            if stores {
+                // Only this wave writes its scratch, so inactive lanes' words can be written back.
+                write(&mut words, lanes.first(), active);
+                row.write_unaligned(words);
+            } else {
+                write(lanes.first_mut(), &words, active);
+            }
+            return Some(());
+        }
         match request.dst {
             Some(dst) => *cpu.lanes_mut(dst).first_mut() = row.read_unaligned(),
             None => row.write_unaligned(*cpu.lanes(request.data[0]).first()),

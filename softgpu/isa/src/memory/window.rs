@@ -193,6 +193,14 @@ impl<const W: usize> Window<'_, W> {
                 } else {
                     interleave::<N, W>(registers, self.host.cast());
                 }
+            } else if loads && N == 1 && active.is_none() {
+                for (word, &offset) in registers[0].0.iter_mut().zip(self.offsets) {
+                    *word = self
+                        .host
+                        .add(offset as usize)
+                        .cast::<u32>()
+                        .read_unaligned();
+                }
             } else if loads {
                 self.gather(registers);
             } else {

@@ -10,6 +10,7 @@
 #![allow(unsafe_code)]
 
 mod scalar;
+mod shortcut;
 mod vector;
 mod wide_add;
 
@@ -17,6 +18,7 @@ pub(crate) use scalar::{Bitwise, aligned};
 pub(crate) use vector::{Call, MaskOut, Place, kernel_handlers};
 pub(crate) use wide_add::{QUIET_WIDE_ADD, WIDE_ADD};
 
+use crate::Simd;
 use crate::cpu::{Cpu, Flow, Stop};
 
 /// Runs the steps, starting with its own. The last argument is EXEC.
@@ -114,6 +116,19 @@ impl Step {
         F: Fn(&mut Cpu<'_>) -> Flow + Send + 'static,
     {
         Self::calling(run_other::<BRIEF, F>, Box::new(action))
+    }
+
+    /// Like [`Self::other`], with a `shortcut` that is compiled for the path and tried first. That is
+    /// given EXEC, must not change it, and says whether it has done the work.
+    pub(crate) fn with_shortcut<S, F>(simd: Simd, shortcut: S, action: F) -> Self
+    where
+        S: Fn(&mut Cpu<'_>, u64) -> bool + Send + 'static,
+        F: Fn(&mut Cpu<'_>) -> Flow + Send + 'static,
+    {
+        Self::calling(
+            shortcut::handlers::<S, F>()[simd as usize],
+            Box::new(shortcut::Both { action, shortcut }),
+        )
     }
 
     /// A step that says whether it has done the work of the one after it, which must exist.

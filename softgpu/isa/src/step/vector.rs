@@ -68,13 +68,18 @@ impl Step {
         }
     }
 
-    /// Makes every lane of the pool's array at `copy` equal to a scalar register.
-    pub(crate) fn broadcast(simd: Simd, register: u8, copy: usize) -> Self {
-        const PATHS: [Handler; 2] =
-            for_each_path!(broadcast, (cpu: &mut Cpu<'_>, step: *const Step, exec: u64));
+    /// Makes that many `lanes` of the pool's array at `copy` equal to a scalar register.
+    pub(crate) fn broadcast(simd: Simd, lanes: usize, register: u8, copy: usize) -> Self {
+        const PATHS: [[Handler; 2]; 2] = [
+            for_each_path!(broadcast::<HALF>, (cpu: &mut Cpu<'_>, step: *const Step, exec: u64)),
+            for_each_path!(broadcast::<LANES>, (cpu: &mut Cpu<'_>, step: *const Step, exec: u64)),
+        ];
         Self {
             operands: [copy as u64, register.into(), 0, 0],
-            ..Self::new(PATHS[simd as usize], Work::Nothing)
+            ..Self::new(
+                PATHS[usize::from(lanes == LANES)][simd as usize],
+                Work::Nothing,
+            )
         }
     }
 }
@@ -83,20 +88,22 @@ impl Step {
 ///
 /// As for [`Handler`].
 #[inline(always)]
-unsafe fn broadcast(cpu: &mut Cpu<'_>, step: *const Step, exec: u64) {
+unsafe fn broadcast<const W: usize>(cpu: &mut Cpu<'_>, step: *const Step, exec: u64) {
     // SAFETY: the step is this handler's, and its copy is in the pool that `cpu` borrows.
     unsafe {
         let [copy, register, ..] = (*step).operands;
         let copy = &mut *with_exposed_provenance_mut::<Lanes>(copy as usize);
         let value = cpu.wave.sgpr[register as usize % 128];
-        if copy.0[0] != value {
-            copy.0 = [value; LANES];
+        // A wave of 32 leaves the upper half as it was.
+        if copy.0[0] != value || W > HALF && copy.0[HALF] != value {
+            *copy.first_mut() = [value; W];
         }
         go_on(cpu, step, 1, exec);
     }
 }
 
-/// The handlers of a kernel, by SIMD path.
+/// The handlers of a kernel, by SIMD path. The fast one serves only a full wave itself. It leaves the
+/// rest to a function whose tests and registers would cost as much as a simple kernel's work.
 pub(crate) const fn kernel_handlers<F: LaneFn, const UNIFORM: u8>() -> [Handler; 2] {
     unsafe fn baseline<F: LaneFn, const UNIFORM: u8>(
         cpu: &mut Cpu<'_>,
@@ -104,86 +111,143 @@ pub(crate) const fn kernel_handlers<F: LaneFn, const UNIFORM: u8>() -> [Handler;
         exec: u64,
     ) {
         // SAFETY: the caller's promise is the same.
-        unsafe { run_kernel::<F, UNIFORM>(cpu, step, exec, Simd::Baseline) }
+        unsafe { run_masked::<F, UNIFORM>(cpu, step, exec, Simd::Baseline) }
     }
     #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,bmi1,bmi2"))]
     unsafe fn avx2<F: LaneFn, const UNIFORM: u8>(cpu: &mut Cpu<'_>, step: *const Step, exec: u64) {
         // SAFETY: the caller's promise is the same.
-        unsafe { run_kernel::<F, UNIFORM>(cpu, step, exec, Simd::Avx2) }
+        unsafe {
+            match exec {
+                u64::MAX => run_whole::<F, UNIFORM>(cpu, step, u64::MAX, Simd::Avx2),
+                LOWER_HALF => run_whole::<F, UNIFORM>(cpu, step, LOWER_HALF, Simd::Avx2),
+                _ => masked::<F, UNIFORM>(cpu, step, exec),
+            }
+        }
+    }
+    #[inline(never)]
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,bmi1,bmi2"))]
+    unsafe fn masked<F: LaneFn, const UNIFORM: u8>(
+        cpu: &mut Cpu<'_>,
+        step: *const Step,
+        exec: u64,
+    ) {
+        // SAFETY: the caller's promise is the same.
+        unsafe { run_masked::<F, UNIFORM>(cpu, step, exec, Simd::Avx2) }
     }
     [baseline::<F, UNIFORM>, avx2::<F, UNIFORM>]
 }
 
+pub(super) const LOWER_HALF: u64 = u32::MAX as u64;
+
+/// Runs the step, and those that repeat it, for all 64 lanes or for the first 32.
+///
 /// # Safety
 ///
 /// As for [`Handler`], with `simd` as the kernel's path.
 #[inline(always)]
-unsafe fn run_kernel<F: LaneFn, const UNIFORM: u8>(
+unsafe fn run_whole<F: LaneFn, const UNIFORM: u8>(
     cpu: &mut Cpu<'_>,
     mut step: *const Step,
-    mut exec: u64,
+    exec: u64,
     simd: Simd,
 ) {
-    loop {
-        own_work!(Kernel(call) = step);
-        // SAFETY: the caller promises the step, its operands and the path. `active` is no operand. A
-        // shortcut is followed by the kernel that it stands for.
-        unsafe {
-            // Only a register's inactive lanes must keep their values.
-            let is_partial =
-                F::Out::REGISTERS > 0 && apply::is_partial(exec) && (*step).in_wave & 1 != 0;
-            if is_partial && !cpu.active.is_for(exec) {
-                return EXPAND_EXEC[simd as usize](cpu, step, exec);
-            }
-            let at = |index: usize| {
-                with_exposed_provenance_mut::<Lanes>((*step).operands[index] as usize)
-            };
-            let mask;
-            let (a, b, mut c) = (at(1), at(2), at(3).cast_const());
-            if F::C::IS_MASK {
-                mask = expand(cpu.mask(call.mask_in));
-                c = &raw const mask;
-            }
-            let target = Target {
-                arrays: [at(0), at(0).wrapping_add(1)],
-                active: is_partial.then(|| cpu.active.lanes()),
-                has_upper: exec >> HALF != 0,
-            };
-            let function = std::convert::identity(
-                #[inline(always)]
-                move |lane| {
-                    let from = |source: u8| if source == UNIFORM { 0 } else { lane };
-                    F::call(
-                        read(a.cast(), from(0)),
-                        read(b.cast(), from(1)),
-                        read(c.cast(), from(2)),
-                    )
-                },
-            );
-            let conditions = if const { F::Out::IS_SHORTCUT } {
-                // It must write all of the wave or none.
-                match target.has_upper {
-                    true => target.fill::<_, LANES>(0, simd, function),
-                    false => target.fill::<_, HALF>(0, simd, function),
-                }
-            } else if const { F::Out::REGISTERS + F::Out::HAS_CONDITION as u8 > 1 } {
-                target.fill_halves(simd, function)
-            } else {
-                target.fill_needed(simd, function)
-            };
-            let Some(conditions) = conditions else {
-                return go_on(cpu, step, 1, exec);
-            };
-            if F::Out::HAS_CONDITION {
-                call.mask_out.write(cpu, conditions, exec);
-                exec = cpu.wave.exec();
-            }
-            let distance = 1 + usize::from(F::Out::IS_SHORTCUT);
-            if !repeats(step, distance) {
-                return go_on(cpu, step, distance, exec);
+    // SAFETY: the caller's promise is the same.
+    unsafe {
+        loop {
+            let (distance, after) = run_kernel::<F, UNIFORM>(cpu, step, exec, false, simd);
+            if F::Out::HAS_CONDITION || !repeats(step, distance) {
+                return go_on(cpu, step, distance, after);
             }
             step = step.add(distance);
         }
+    }
+}
+
+/// Runs the step for any lanes.
+///
+/// # Safety
+///
+/// As for [`run_whole`].
+#[inline(always)]
+unsafe fn run_masked<F: LaneFn, const UNIFORM: u8>(
+    cpu: &mut Cpu<'_>,
+    step: *const Step,
+    exec: u64,
+    simd: Simd,
+) {
+    // SAFETY: the caller's promise is the same.
+    unsafe {
+        // Only a register's inactive lanes must keep their values.
+        let is_partial =
+            F::Out::REGISTERS > 0 && apply::is_partial(exec) && (*step).in_wave & 1 != 0;
+        if is_partial && !cpu.active.is_for(exec) {
+            return EXPAND_EXEC[simd as usize](cpu, step, exec);
+        }
+        let (distance, after) = run_kernel::<F, UNIFORM>(cpu, step, exec, is_partial, simd);
+        go_on(cpu, step, distance, after);
+    }
+}
+
+/// Gives the distance to the step that runs next, and EXEC.
+///
+/// # Safety
+///
+/// As for [`run_whole`]. If `is_partial`, `cpu.active` must be for `exec`.
+#[inline(always)]
+unsafe fn run_kernel<F: LaneFn, const UNIFORM: u8>(
+    cpu: &mut Cpu<'_>,
+    step: *const Step,
+    mut exec: u64,
+    is_partial: bool,
+    simd: Simd,
+) -> (usize, u64) {
+    own_work!(Kernel(call) = step);
+    // SAFETY: the caller promises the step, its operands and the path. `active` is no operand. A
+    // shortcut is followed by the kernel that it stands for.
+    unsafe {
+        let at =
+            |index: usize| with_exposed_provenance_mut::<Lanes>((*step).operands[index] as usize);
+        let mask;
+        let (a, b, mut c) = (at(1), at(2), at(3).cast_const());
+        if F::C::IS_MASK {
+            mask = expand(cpu.mask(call.mask_in));
+            c = &raw const mask;
+        }
+        let target = Target {
+            arrays: [at(0), at(0).wrapping_add(1)],
+            active: is_partial.then(|| cpu.active.lanes()),
+            has_upper: exec >> HALF != 0,
+        };
+        let function = std::convert::identity(
+            #[inline(always)]
+            move |lane| {
+                let from = |source: u8| if source == UNIFORM { 0 } else { lane };
+                F::call(
+                    read(a.cast(), from(0)),
+                    read(b.cast(), from(1)),
+                    read(c.cast(), from(2)),
+                )
+            },
+        );
+        let conditions = if const { F::Out::IS_SHORTCUT } {
+            // It must write all of the wave or none.
+            match target.has_upper {
+                true => target.fill::<_, LANES>(0, simd, function),
+                false => target.fill::<_, HALF>(0, simd, function),
+            }
+        } else if const { F::Out::REGISTERS + F::Out::HAS_CONDITION as u8 > 1 } {
+            target.fill_halves(simd, function)
+        } else {
+            target.fill_needed(simd, function)
+        };
+        let Some(conditions) = conditions else {
+            return (1, exec);
+        };
+        if F::Out::HAS_CONDITION {
+            call.mask_out.write(cpu, conditions, exec);
+            exec = cpu.wave.exec();
+        }
+        (1 + usize::from(F::Out::IS_SHORTCUT), exec)
     }
 }
 

@@ -4,7 +4,7 @@
 
 use std::ptr::with_exposed_provenance_mut;
 
-use super::vector::EXPAND_EXEC;
+use super::vector::{EXPAND_EXEC, LOWER_HALF};
 use super::{Handler, Step, go_on, own_work};
 use crate::apply::{Target, is_partial, read};
 use crate::cpu::Cpu;
@@ -26,6 +26,30 @@ pub(crate) const QUIET_WIDE_ADD: [Handler; 2] =
 /// As for [`Handler`], with a second kernel step after this one, and `simd` as their path.
 #[inline(always)]
 unsafe fn add<const CARRIES: bool>(cpu: &mut Cpu<'_>, step: *const Step, exec: u64, simd: Simd) {
+    const MASKED: [[Handler; 2]; 2] = [
+        for_each_path!(add_lanes::<false>, (cpu: &mut Cpu<'_>, step: *const Step, exec: u64), with path),
+        for_each_path!(add_lanes::<true>, (cpu: &mut Cpu<'_>, step: *const Step, exec: u64), with path),
+    ];
+    // SAFETY: the caller's promise is the same.
+    unsafe {
+        match exec {
+            u64::MAX => add_lanes::<CARRIES>(cpu, step, u64::MAX, simd),
+            LOWER_HALF => add_lanes::<CARRIES>(cpu, step, LOWER_HALF, simd),
+            _ => MASKED[usize::from(CARRIES)][simd as usize](cpu, step, exec),
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for [`add`].
+#[inline(always)]
+unsafe fn add_lanes<const CARRIES: bool>(
+    cpu: &mut Cpu<'_>,
+    step: *const Step,
+    exec: u64,
+    simd: Simd,
+) {
     own_work!(Kernel(call) = step);
     // SAFETY: the caller promises both steps, their operands and the path. `active` is no operand.
     unsafe {
