@@ -340,12 +340,13 @@ impl Machine {
                 let lane = self.source(instruction, 2, 0).ok_or(Halt::Lost)? as usize;
                 self.set(to, lane % self.lanes, self.source(instruction, 1, 0));
             }
-            Action::Permute => {
+            Action::Permute(group) => {
+                let group = group.min(self.lanes);
                 let (before, exec) = (self.fork(), self.exec()?);
                 for lane in each_lane(exec) {
                     let bits = before.source(instruction, 1, lane).and_then(|address| {
                         let from = address.wrapping_add(instruction.number("offset:")) / 4;
-                        match from as usize % self.lanes {
+                        match lane - lane % group + from as usize % group {
                             from if exec >> from & 1 == 0 => Some(0),
                             from => before.source(instruction, 2, from),
                         }

@@ -119,7 +119,7 @@ impl<'a> Stage<'a> {
             let length = self.code.instruction_length(address)?;
             let mut instruction = Instruction::parse(&self.subject.disassembly(address)?);
             if self.lanes == 64 {
-                instruction.widen_masks();
+                instruction.widen(self.code.architecture().map(|it| it.generation));
             }
             let shift = if instruction.operand(0).words() == 1 {
                 32

@@ -2,6 +2,7 @@
 //! encodings do.
 
 use super::alu::{self, Function, Test};
+use crate::arch::Generation;
 
 pub(super) const VCC: usize = 106;
 pub(super) const TTMP: usize = 108;
@@ -75,7 +76,8 @@ pub(super) enum Action {
     Select,
     ReadLane,
     WriteLane,
-    Permute,
+    /// A lane reads another one of its group, which has at most this many.
+    Permute(usize),
     PackedMove,
     Memory(Path),
     /// It writes its first operand, and what it writes is not known.
@@ -123,9 +125,12 @@ impl Instruction {
             instruction.operands.push(operand);
             instruction.modifiers.push(modifier);
         }
+        let signs_part = |it: &Modifier| it.part.is_some() && it.clear | it.flip != 0;
         if name.starts_with("v_")
             && !matches!(instruction.action, Action::PackedMove)
-            && (!instruction.select_parts() || rest.contains("sext("))
+            && (!instruction.select_parts()
+                || rest.contains("sext(")
+                || instruction.modifiers.iter().any(signs_part))
         {
             instruction.action = match name.starts_with("v_cmpx") {
                 true => Action::Lost,
@@ -136,8 +141,16 @@ impl Instruction {
     }
 
     /// Makes it an instruction of a wave of 64. From gfx10 on, dbgapi disassembles all code as if
-    /// for 32 lanes, and so names only the lower half of each mask.
-    pub(super) fn widen_masks(&mut self) {
+    /// for 32 lanes, and so names only the lower half of each mask. On gfx10 and gfx11, a
+    /// permutation stays within each half of the wave.
+    pub(super) fn widen(&mut self, generation: Option<Generation>) {
+        if let Action::Permute(_) = self.action {
+            self.action = match generation {
+                Some(Generation::Gfx10 | Generation::Gfx11) => Action::Permute(32),
+                Some(_) => Action::Permute(64),
+                None => Action::Opaque,
+            };
+        }
         let is = |parts: &[&str]| parts.iter().any(|part| self.name.contains(part));
         let places: &[usize] = match self.operands.len() {
             _ if !self.name.starts_with("v_") => &[],
@@ -213,7 +226,7 @@ fn action(name: &str, operands: &str) -> Action {
         _ if starts(&["v_writelane"]) => Action::WriteLane,
         _ if starts(&["v_cndmask_b", "s_cselect"]) => Action::Select,
         _ if name == "v_pk_mov_b32" => Action::PackedMove,
-        _ if name == "ds_bpermute_b32" => Action::Permute,
+        _ if name == "ds_bpermute_b32" => Action::Permute(64),
         _ if starts(&["ds_swizzle", "ds_permute"]) => Action::Opaque,
         "global" => Action::Memory(Path::Global),
         "flat" => Action::Memory(Path::Flat),

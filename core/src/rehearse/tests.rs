@@ -2,6 +2,7 @@
 
 use super::alu::{self, Test};
 use super::parse::{Action, Instruction, Operand, Path};
+use crate::arch::Generation;
 
 #[test]
 fn operands_and_flags_are_told_apart() {
@@ -37,9 +38,19 @@ fn halves_marked_literals_and_the_masks_of_a_wide_wave_are_read() {
     assert_eq!(halves.operands[2], Operand::Constant(3));
 
     let mut sum = Instruction::parse("v_add_co_ci_u32_e64 v1, s4, s7, v1, vcc_lo");
-    sum.widen_masks();
+    sum.widen(Some(Generation::Gfx10));
     let words: Vec<_> = sum.operands.iter().map(|it| it.words()).collect();
     assert_eq!(words, [1, 2, 1, 1, 2]);
+}
+
+#[test]
+fn a_wide_wave_permutes_within_its_halves_on_gfx10_and_gfx11() {
+    use Generation::{Gfx10, Gfx11, Gfx12, Gfx94};
+    for (generation, lanes) in [(Gfx94, 64), (Gfx10, 32), (Gfx11, 32), (Gfx12, 64)] {
+        let mut permute = Instruction::parse("ds_bpermute_b32 v0, v1, v2");
+        permute.widen(Some(generation));
+        assert!(matches!(permute.action, Action::Permute(group) if group == lanes));
+    }
 }
 
 #[test]
@@ -47,6 +58,7 @@ fn what_is_not_understood_gives_no_value() {
     for text in [
         "v_add_u32_dpp v0, v1, v2 row_shr:1 row_mask:0xf bank_mask:0xf",
         "v_add_u32_e64 v0, v1, v2 clamp",
+        "v_cndmask_b16 v0.l, -v1.l, |v2.l|, s0",
         "v_mfma_f32_4x4x1f32 a[0:3], v0, v1, a[0:3]",
     ] {
         assert!(

@@ -127,10 +127,11 @@ fn status_write(context: &Context) -> Outcome {
 
 fn status_read_only(context: &Context) -> Outcome {
     // The lowest bit is SCC, until that leaves STATUS and the bit has no field.
-    let fixed = if Chip::of(context)?.is_split() {
-        1
+    // Users' lists of known failures match these words.
+    let (fixed, observed) = if Chip::of(context)?.is_split() {
+        (1, "bit 0 too")
     } else {
-        EXECZ
+        (EXECZ, "EXECZ too")
     };
     let (kernel, start) = Trapped::padded(context, &[S_NOP])?;
     let (rig, wave) = (&kernel.rig, kernel.waves[0]);
@@ -140,7 +141,7 @@ fn status_read_only(context: &Context) -> Outcome {
     match rig.scalar(wave, "status")? ^ before {
         0 => {}
         bits if bits == fixed => {
-            return Err(fail("the bits that changed", "none", "the read-only one"));
+            return Err(fail("the bits that change", "writable ones", observed));
         }
         bits => {
             return Err(fail(
