@@ -238,6 +238,11 @@ fn whole_program(source: &Source, main: program::Main) -> String {
 }
 
 fn rejection(source: &Source, arch: &str, messages: &str, main: Option<program::Main>) -> Error {
+    // Clang 22 warns that one of its stages has no use for the `-MF` that `run` adds.
+    let own = messages
+        .split_inclusive('\n')
+        .filter(|line| !line.contains("compilation: '-MF "));
+    let messages = &String::from_iter(own);
     if messages.contains("invalid target ID") || messages.contains("unsupported HIP gpu") {
         return unknown_target(arch);
     }
