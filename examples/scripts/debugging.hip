@@ -110,6 +110,9 @@ __global__ void raise_exception(float zero, float tiny, float huge, float *out) 
 #define ENABLED "hwreg(1, 12, 7)"
 #endif
   asm volatile("s_setreg_b32 " ENABLED ", %0\ns_nop 7" ::"s"(__builtin_amdgcn_readfirstlane(1 << kind)));
+  unsigned enabled;
+  asm volatile("s_getreg_b32 %0, " ENABLED : "=s"(enabled));
+  if (!enabled) return;
   float result;
   if (kind == 0) result = zero * __builtin_inff();
   if (kind == 1) result = tiny * huge;
@@ -122,8 +125,11 @@ __global__ void raise_exception(float zero, float tiny, float huge, float *out) 
 }
 
 static void alu_exceptions() {
-  raise_exception<<<7, 1>>>(0.0f, 1e-40f, 1e30f, shared<float>(7));
+  float *out = shared<float>(7);
+  raise_exception<<<7, 1>>>(0.0f, 1e-40f, 1e30f, out);
   HIP(hipDeviceSynchronize());
+  // The case is unsupported where only a debugger may write that register.
+  if (out[2] == 0) exit(77);
 }
 
 // The debugger's built-ins must agree with what the kernel itself reads.

@@ -294,7 +294,14 @@ impl Scripted {
         let said = output.iter().rfind(|line| line.starts_with("error: "));
         let said = said.map(|line| line["error: ".len()..].to_owned());
         let has_unmet = replies.iter().any(|reply| reply.found.is_some());
-        let (status, reason) = match exit.map(|exit| (exit, exit.code())) {
+        // With `--expect`, the program's own status is not the command's.
+        let gave_up =
+            |line: &String| line.starts_with("failed: the program exited with status 77 ");
+        let code = |exit: ExitStatus| match output.iter().any(gave_up) {
+            true => Some(77),
+            false => exit.code(),
+        };
+        let (status, reason) = match exit.map(|exit| (exit, code(exit))) {
             _ if has_unmet => (Status::Fail, None),
             None => {
                 let last = replies.last().map(|it| format!(" after line {}", it.line));

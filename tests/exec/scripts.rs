@@ -60,8 +60,13 @@ fn the_examples_pass() {
         let mut command = Scratch::new().command(&format!("check --json - {machine} --cases"));
         command.arg(example("scripts")).current_dir("/");
         let result = common::finish(&mut command).succeeds().json();
-        let statuses = list(&result["cases"]).iter().map(|case| &case["status"]);
-        assert_eq!(Vec::from_iter(statuses), [&json!("pass"); 17]);
+        assert_eq!(list(&result["cases"]).len(), 17);
+        for case in list(&result["cases"]) {
+            // There a kernel cannot turn its own exceptions on.
+            let is_absent = machine.contains("gfx12") && case["name"] == "alu-exceptions";
+            let expected = if is_absent { "unsupported" } else { "pass" };
+            assert_eq!(case["status"], expected, "{case}");
+        }
     }
 }
 
