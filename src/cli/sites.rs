@@ -88,12 +88,11 @@ fn read_binary(path: &Path) -> Result<Option<Vec<u8>>> {
 }
 
 fn select(args: &Args, bytes: &[u8]) -> Result<Vec<Embedded>> {
-    let lists = [
-        args.defines.len(),
-        args.include_dirs.len(),
-        args.features.len(),
-    ];
-    if args.opt_level.is_some() || lists != [0; 3] {
+    if args.opt_level.is_some()
+        || !args.defines.is_empty()
+        || !args.include_dirs.is_empty()
+        || !args.features.is_empty()
+    {
         return Err(Error::input(
             "it is compiled already; -O, -D, -I and -m apply to source files",
         ));

@@ -80,16 +80,14 @@ impl Builder<'_> {
             let result = memory::vector(cpu, &request, &locate(cpu), &stream);
             memory::conclude(cpu, result, site)
         };
-        let step = match (request.transfer, self.target.lanes) {
-            (Transfer::Load { bytes: 4, .. } | Transfer::Store { bytes: 4, .. }, lanes) => {
-                match lanes {
-                    LANES => {
-                        Step::with_shortcut(self.simd, row::<LANES>(site, request, locate), action)
-                    }
-                    _ => Step::with_shortcut(self.simd, row::<HALF>(site, request, locate), action),
-                }
-            }
-            _ => Step::other::<false, _>(action),
+        let is_word = matches!(
+            request.transfer,
+            Transfer::Load { bytes: 4, .. } | Transfer::Store { bytes: 4, .. }
+        );
+        let step = match self.target.lanes {
+            _ if !is_word => Step::other::<false, _>(action),
+            LANES => Step::with_shortcut(self.simd, row::<LANES>(site, request, locate), action),
+            _ => Step::with_shortcut(self.simd, row::<HALF>(site, request, locate), action),
         };
         self.push(step, Registers::NONE);
     }

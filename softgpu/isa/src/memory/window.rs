@@ -195,11 +195,7 @@ impl<const W: usize> Window<'_, W> {
                 }
             } else if loads && N == 1 && active.is_none() {
                 for (word, &offset) in registers[0].0.iter_mut().zip(self.offsets) {
-                    *word = self
-                        .host
-                        .add(offset as usize)
-                        .cast::<u32>()
-                        .read_unaligned();
+                    [*word] = read_words(self.host.add(offset as usize), 4);
                 }
             } else if loads {
                 self.gather(registers);
